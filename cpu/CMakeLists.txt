@@ -1,0 +1,15 @@
+find_package(Zydis REQUIRED)
+pkg_check_modules(Capstone REQUIRED IMPORTED_TARGET capstone)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+if(NOT EMUSTUB_JIT)
+  list(FILTER sources EXCLUDE REGEX "/cpu/jit/")
+endif()
+add_library(cpu STATIC ${sources})
+target_link_libraries(cpu PUBLIC fmt::fmt Zydis::Zydis PRIVATE PkgConfig::Capstone)
+
+if(EMUSTUB_JIT)
+  find_package(asmjit REQUIRED)
+  target_link_libraries(cpu PRIVATE asmjit::asmjit)
+  target_compile_definitions(cpu PRIVATE EMUSTUB_JIT)
+endif()
