@@ -1,0 +1,28 @@
+"""Fixtures for every end-to-end test. Guests are built and run with the `guests` package beside this file."""
+
+import resource
+
+import pytest
+
+import guests
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # many guests crash on purpose, natively too
+
+
+@pytest.fixture(scope="session")
+def emustub():
+    """The program under test: $EMUSTUB, or build/emustub."""
+    assert guests.EMUSTUB.is_file(), f"{guests.EMUSTUB} is missing: build it, or set EMUSTUB"
+    return guests.EMUSTUB
+
+
+@pytest.fixture(scope="session", params=guests.CPUS)
+def cpu(request):
+    """Runs the test once for each CPU."""
+    return guests.CPUS[request.param]
+
+
+@pytest.fixture(scope="session", params=["jit", "interpreter"])
+def engine(request):
+    """Runs the test once for each engine."""
+    return request.param

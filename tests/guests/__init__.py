@@ -1,0 +1,100 @@
+"""Builds guest programs for each CPU, and runs them on something other than emustub."""
+
+import fcntl
+import hashlib
+import os
+import platform
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Sequence, Union
+
+GUESTS = Path(__file__).resolve().parent
+ROOT = GUESTS.parent.parent
+EMUSTUB = Path(os.environ.get("EMUSTUB", ROOT / "build" / "emustub")).resolve()
+BUILD = EMUSTUB.parent
+
+Word = Union[str, Path]
+
+
+@dataclass(frozen=True)
+class Cpu:
+    name: str  # as --arch spells it
+    triplet: str
+    qemu: str
+    bits: int
+
+    @property
+    def is_mips(self) -> bool:
+        return self.name.startswith("mips")
+
+    def __str__(self) -> str:
+        return self.name
+
+
+CPUS = {
+    cpu.name: cpu
+    for cpu in (
+        Cpu("x86-64", "x86_64-linux-gnu", "qemu-x86_64", 64),
+        Cpu("i386", "i686-linux-gnu", "qemu-i386", 32),
+        Cpu("mips", "mips-linux-gnu", "qemu-mips", 32),
+        Cpu("mipsel", "mipsel-linux-gnu", "qemu-mipsel", 32),
+    )
+}
+
+
+def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str = ".c") -> Path:
+    """Compiles a file (a Path, relative to tests/guests) or a program's text (a str, in the language of `suffix`).
+
+    The result is cached in the build folder by the source, the headers beside it and the flags.
+    """
+    cpu = CPUS[str(cpu)]
+    if isinstance(source, Path):
+        path = GUESTS / source
+        inputs = [file.read_bytes() for file in (path, *sorted(path.parent.glob("*.h")))] + [bytes(path)]
+    else:
+        inputs = [source.encode(), suffix.encode()]
+    digest = hashlib.sha256(repr((inputs, flags)).encode()).hexdigest()[:16]
+    folder = BUILD / "guests" / f"{cpu}-{digest}"
+    folder.mkdir(parents=True, exist_ok=True)
+    if not isinstance(source, Path):
+        path = folder / f"guest{suffix}"
+    program = folder / path.stem
+    with open(folder / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # pytest-xdist's workers share the cache
+        if not program.exists():
+            if not isinstance(source, Path):
+                path.write_text(source)
+            compiler = f"{cpu.triplet}-{'g++' if path.suffix == '.cpp' else 'gcc'}"
+            partial = folder / "partial"
+            subprocess.run([compiler, path, "-o", partial, *flags], check=True)
+            partial.rename(program)
+    return program
+
+
+def oracle_command(cpu: Union[Cpu, str]) -> list[str]:
+    """What goes before a program to run it on the host's CPU where that can, and on qemu-user otherwise."""
+    cpu = CPUS[str(cpu)]
+    if not cpu.is_mips and platform.machine() == "x86_64":
+        return []
+    return [cpu.qemu, "-L", f"/usr/{cpu.triplet}"]
+
+
+def run(command: Sequence[Word], **options: Any) -> "subprocess.CompletedProcess[Any]":
+    """subprocess.run with the output captured as text, no input, a timeout, and a shell's 128 + N for signal N."""
+    defaults: dict[str, Any] = {"capture_output": True, "text": True, "timeout": 120}
+    if "input" not in options:
+        defaults["stdin"] = subprocess.DEVNULL
+    result = subprocess.run(command, **{**defaults, **options})
+    if result.returncode < 0:
+        result.returncode = 128 - result.returncode
+    return result
+
+
+def run_oracle(cpu: Union[Cpu, str], *command: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
+    return run([*oracle_command(cpu), *command], **options)
+
+
+def run_emustub(*arguments: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
+    """`emustub run ARGUMENTS`."""
+    return run([EMUSTUB, "run", *arguments], **options)
