@@ -1,0 +1,119 @@
+#pragma once
+
+#include <optional>
+#include <utility>
+
+#include "cpu/float/round.hpp"
+
+// The operations of IEEE 754. What normal operands need is inline, and the rest is in arithmetic.cpp.
+namespace cpu::fp {
+
+enum class Relation : u8 { Less, Equal, Greater, Unordered };
+
+bool is_signalling(Value value, NanRules rules);
+// Raises the invalid-operation exception and gives the default NaN.
+Wide invalid(Environment& environment);
+// The result of an operation of which at least one operand is unordered.
+Wide propagate_nan(Value a, Value b, Environment& environment);
+
+constexpr void note_denormals(Value a, Value b, Environment& environment) {
+    if (a.kind == Kind::Denormal || b.kind == Kind::Denormal) environment.raised |= kDenormal;
+}
+
+namespace detail {
+
+constexpr bool both_normal(Value a, Value b) { return a.kind == Kind::Normal && b.kind == Kind::Normal; }
+
+constexpr bool smaller_magnitude(Value a, Value b) {
+    return a.exponent != b.exponent ? a.exponent < b.exponent : a.significand < b.significand;
+}
+
+[[gnu::always_inline]] constexpr Wide add_numbers(Value a, Value b, Rounding rounding) {
+    if (smaller_magnitude(a, b)) std::swap(a, b);
+    const auto distance = static_cast<u32>(a.exponent - b.exponent);
+    const u128 larger = u128{a.significand} << 63;
+    const u128 smaller =
+        distance < 64 ? u128{b.significand} << (63 - distance) : shift_right_sticky(b.significand, distance - 63);
+    const u128 sum = a.negative == b.negative ? larger + smaller : larger - smaller;
+    if (sum == 0) return zero(rounding == Rounding::Down);
+    return normalise(a.negative, a.exponent + 1, sum);
+}
+
+[[gnu::always_inline]] constexpr Wide multiply_numbers(Value a, Value b) {
+    const u128 product = u128{a.significand} * b.significand;
+    const bool carried = product >> 127 != 0;
+    return {carried ? product : product << 1, a.exponent + b.exponent + carried, a.negative != b.negative,
+            Kind::Normal};
+}
+
+// Rounding needs to know of the bits below a 64-bit result only how they compare with a half.
+constexpr u128 with_rest(u64 result, bool half_or_more, bool inexact) {
+    return u128{result} << 64 | u64{half_or_more} << 63 | inexact;
+}
+
+[[gnu::always_inline]] constexpr Wide divide_numbers(Value a, Value b) {
+    const bool smaller = a.significand < b.significand;
+    const u128 dividend = u128{a.significand} << (smaller ? 64 : 63);
+    const auto quotient = static_cast<u64>(dividend / b.significand);
+    const u64 rest = static_cast<u64>(dividend) - quotient * b.significand;
+    return {with_rest(quotient, rest > b.significand - rest, rest != 0), a.exponent - b.exponent - smaller,
+            a.negative != b.negative, Kind::Normal};
+}
+
+constexpr Relation compare_numbers(Value a, Value b) {
+    if (a.negative != b.negative) return a.negative ? Relation::Less : Relation::Greater;
+    if (a.exponent == b.exponent && a.significand == b.significand) return Relation::Equal;
+    return smaller_magnitude(a, b) != a.negative ? Relation::Less : Relation::Greater;
+}
+
+Wide add_unusual(Value a, Value b, Environment& environment);
+Wide multiply_unusual(Value a, Value b, Environment& environment);
+Wide divide_unusual(Value a, Value b, Environment& environment);
+Relation compare_unusual(Value a, Value b, bool signalling, Environment& environment);
+
+}  // namespace detail
+
+[[gnu::always_inline]] inline Wide add(Value a, Value b, Environment& environment) {
+    if (detail::both_normal(a, b)) [[likely]]
+        return detail::add_numbers(a, b, environment.rounding);
+    return detail::add_unusual(a, b, environment);
+}
+
+[[gnu::always_inline]] inline Wide subtract(Value a, Value b, Environment& environment) {
+    b.negative ^= b.kind != Kind::Nan;
+    return add(a, b, environment);
+}
+
+[[gnu::always_inline]] inline Wide multiply(Value a, Value b, Environment& environment) {
+    if (detail::both_normal(a, b)) [[likely]]
+        return detail::multiply_numbers(a, b);
+    return detail::multiply_unusual(a, b, environment);
+}
+
+[[gnu::always_inline]] inline Wide divide(Value a, Value b, Environment& environment) {
+    if (detail::both_normal(a, b)) [[likely]]
+        return detail::divide_numbers(a, b);
+    return detail::divide_unusual(a, b, environment);
+}
+
+// A signalling comparison finds a quiet NaN invalid too.
+[[gnu::always_inline]] inline Relation compare(Value a, Value b, bool signalling, Environment& environment) {
+    if (detail::both_normal(a, b)) [[likely]]
+        return detail::compare_numbers(a, b);
+    return detail::compare_unusual(a, b, signalling, environment);
+}
+
+// A value on its way to another format.
+[[gnu::always_inline]] inline Wide convert(Value value, Environment& environment) {
+    if (value.is_unordered()) [[unlikely]]
+        return propagate_nan(value, value, environment);
+    note_denormals(value, value, environment);
+    return widen(value);
+}
+
+Wide square_root(Value value, Environment& environment);
+Wide round_to_integral(Value value, Rounding rounding, Environment& environment);
+// Nothing, with the invalid-operation exception raised, unless the result fits a signed integer of that many bits.
+std::optional<i64> to_integer(Value value, unsigned bits, Rounding rounding, Environment& environment);
+
+}  // namespace cpu::fp
