@@ -1,0 +1,82 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "cpu/ir/block.hpp"
+
+namespace cpu {
+
+class Memory;
+namespace ir {
+class Builder;
+}
+
+enum class Isa : u8 { I386, X86_64, Mips };
+
+struct Traits {
+    Isa isa;
+    std::string_view name;  // "i386", "x86-64", "mips" or "mipsel"
+    unsigned address_bits;
+    ByteOrder byte_order;
+    bool watch_stops_after;  // as debuggers expect of this CPU
+    size_t pc_register;      // indices into Architecture::registers
+    size_t sp_register;
+    std::vector<ir::Slot> busiest_slots;  // busiest first; the JIT keeps them in host registers between blocks
+    u32 host_float_flags;                 // those that the host's SSE raises just as this CPU does
+
+    unsigned word_size() const { return address_bits / 8; }
+};
+
+struct RegisterInfo {
+    std::string_view name;  // as gdb shows it
+    unsigned size;          // in bytes
+};
+
+struct Disassembly {
+    std::string text;
+    unsigned size = 0;  // 0 if the bytes run out
+};
+
+// Lifts the instructions of one block, in the order in which they run.
+class Lifter {
+public:
+    virtual ~Lifter() = default;
+    // Lifts what makes one tick and returns how many bytes that is. What cannot run is lifted as a trap.
+    virtual unsigned lift(Address pc) = 0;
+};
+
+// All that is particular to one CPU. Instances hold no state.
+class Architecture {
+public:
+    explicit Architecture(Traits traits) : traits_(std::move(traits)) {}
+    virtual ~Architecture() = default;
+    const Traits& traits() const { return traits_; }
+
+    virtual State initial_state() const = 0;  // as a new Linux process finds it
+    // Settles lazy records, so that equal machines compare equal.
+    virtual void normalize(State& state) const = 0;
+    // Does to the registers what the hardware does when it takes this trap.
+    virtual void note_trap(State& state, const Stop& stop) const = 0;
+
+    virtual std::span<const RegisterInfo> registers() const = 0;
+    virtual u128 read_register(const State& state, size_t index) const = 0;
+    virtual void write_register(State& state, size_t index, u128 value) const = 0;
+    std::optional<size_t> find_register(std::string_view name) const;
+    Address stack_pointer(const State& state) const {
+        return static_cast<Address>(read_register(state, traits_.sp_register));
+    }
+
+    virtual std::unique_ptr<Lifter> make_lifter(ir::Builder& builder, const Memory& memory, u32 mode) const = 0;
+    // Where the delay slot of the instruction at pc lies, if it has one.
+    virtual std::optional<Address> delay_slot(const Memory& memory, Address pc) const = 0;
+    virtual Disassembly disassemble(ByteView bytes, Address address) const = 0;
+
+private:
+    Traits traits_;
+};
+
+const Architecture& architecture(Isa isa, ByteOrder order = ByteOrder::Little);
+
+}  // namespace cpu

@@ -1,0 +1,103 @@
+#pragma once
+
+#include <bit>
+#include <string>
+
+#include "cpu/ir/ops.hpp"
+#include "cpu/state.hpp"
+#include "cpu/stop.hpp"
+
+namespace cpu::ir {
+
+// A place in State. Slots never overlap, and each is always used with one type.
+struct Slot {
+    u16 offset = 0;
+    Type type = Type::None;
+};
+
+// `offset` is an offsetof within a CPU's Registers.
+constexpr Slot register_slot(size_t offset, Type type) {
+    return {static_cast<u16>(offsetof(State, storage) + offset), type};
+}
+constexpr Slot scratch_slot(size_t index) {
+    return {static_cast<u16>(offsetof(State, scratch) + index * sizeof(Vector)), Type::V128};
+}
+constexpr bool is_scratch(u64 offset) { return offset >= offsetof(State, scratch); }
+// Slots are at least four bytes apart, so tables of them stay small.
+constexpr size_t kSlotCount = sizeof(State) / 4;
+constexpr size_t slot_index(u64 offset) { return offset / 4; }
+
+// A rare instruction, or part of one, as a function that both engines call. It never touches guest memory.
+struct Helper {
+    enum class Effect : u8 {
+        Reads,    // changes nothing
+        Scratch,  // changes State::scratch alone, so a fault may still follow
+        Writes,   // may change its registers
+    };
+
+    u64 (*function)(State&, u64 a, u64 b, u64 c);
+    Effect effect = Effect::Writes;
+    // The bytes of Registers that it may touch; the JIT keeps the others in host registers. It may also use scratch.
+    u16 begin = 0;
+    u16 end = sizeof(State::storage);
+    bool uses_float_status = false;
+
+    bool touches(u64 state_offset) const {
+        return is_scratch(state_offset) ||
+               (state_offset >= offsetof(State, storage) + begin && state_offset < offsetof(State, storage) + end);
+    }
+};
+
+using Index = u16;  // of an Inst in its Block, and so of its value; 0 is "none"
+
+struct Inst {
+    Op op = Op::Nop;
+    Type type = Type::None;  // of the result
+    u8 detail = 0;           // a Lane, a Condition, or the scale of an index
+    u8 flags = 0;
+    Index a = 0, b = 0, c = 0;
+    u64 imm = 0;
+
+    static constexpr u8 kBigEndian = 1;  // Load, Store
+    static constexpr u8 kFromStack = 2;  // Load, Store: a non-canonical address is Trap::StackSegment
+    static constexpr u8 kEarly = 4;      // Put: changes the slot only if the ExitIf after it is taken
+
+    Lane lane() const { return static_cast<Lane>(detail); }
+    Condition condition() const { return static_cast<Condition>(detail); }
+    FloatForm form() const { return std::bit_cast<FloatForm>(imm); }
+    const Helper& helper() const { return *reinterpret_cast<const Helper*>(imm); }
+};
+
+struct TrapInfo {
+    Trap trap{};
+    u32 code = 0;
+    Access access = kNoAccess;
+    std::string_view detail;
+};
+
+struct CodeRange {
+    Address start = 0;
+    u32 size = 0;
+};
+
+// Typed SSA in a flat vector: one entry, side exits, and a Jump at the end.
+struct Block {
+    Address start = 0;
+    u32 ticks = 0;
+    bool alone = false;  // one instruction, for the slow path
+    std::vector<Inst> insts;
+    std::vector<Vector> vectors;
+    std::vector<TrapInfo> traps;
+    std::vector<CodeRange> code;  // the guest bytes that it was lifted from
+    Bytes expected_code;          // if not empty, those bytes, which must be checked on entry: nothing protects them
+};
+
+u8 effects_of(const Inst& inst);
+
+// Turns into Nop each Put that is overwritten before anything can see it, and each unused value.
+void remove_dead_code(Block& block);
+
+// What is wrong with the block's types, or with its order of faults and changes. Empty if nothing is.
+std::string verify(const Block& block);
+
+}  // namespace cpu::ir

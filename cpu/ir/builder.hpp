@@ -1,0 +1,165 @@
+#pragma once
+
+#include <optional>
+
+#include "cpu/ir/block.hpp"
+
+namespace cpu::ir {
+
+class Builder;
+
+struct Value {
+    Builder* builder = nullptr;
+    Index index = 0;
+    Type type = Type::None;
+
+    explicit operator bool() const { return index != 0; }
+    unsigned bits() const { return bits_of(type); }
+    std::optional<u64> constant() const;  // of an integer
+};
+
+// The second operand of an integer operation: a value, or a number that takes the first operand's type.
+struct Operand {
+    Value value;
+    u64 number = 0;
+
+    Operand(Value from) : value(from) {}
+    Operand(u64 from) : number(from) {}
+};
+
+// How the instruction being lifted passes control on.
+struct Flow {
+    enum class Kind : u8 { Next, Jump, Branch, Call, Return, Never };
+
+    Kind kind = Kind::Next;
+    Value target;
+    Value condition;      // Branch, and optionally Call
+    Value stack_pointer;  // Call, Return: as the callee's first instruction sees it
+    Value return_slot;
+    bool ends_block = false;
+};
+
+// Appends to a Block, folding constants and forwarding registers as it goes.
+//
+// `put` takes effect for `get` at once, but reaches State only when the instruction ends. So a lifter may write in the
+// manual's order, and the instruction still restarts cleanly after a fault. Two things are up to the lifter, and the
+// verifier checks both: no load follows a store, and nothing that can fault follows a helper that writes.
+class Builder {
+public:
+    Builder(Block& block, Type address_type, ByteOrder order);
+
+    Value constant(Type type, u64 value);
+    Value constant(Vector value);
+    Value address(Address value) { return constant(address_type_, value); }
+    Value boolean(bool value) { return constant(Type::I1, value); }
+
+    Value get(Slot slot);
+    void put(Slot slot, Operand value);
+    Value get_float_status();
+    void put_float_status(Value status);  // a change: nothing that can fault may follow
+    Value tick();                         // I64
+    void put_mode(Value mode);            // I32
+    // Arguments are zero-extended, and the result is an I64.
+    Value helper(const Helper& helper, Value a = {}, Value b = {}, Value c = {});
+
+    Value load(Type type, Value address, u8 flags = 0);
+    void store(Value address, Value value, u8 flags = 0);
+
+    void trap_if(Value condition, const TrapInfo& trap, Value address = {});
+    void trap(const TrapInfo& trap, Value address = {});
+    void leave_if(Value condition);
+    // Ends the instruction here, with what it has put so far, if the condition holds.
+    void finish_early_if(Value condition, Address next);
+    void delay_slot(Value destination);
+
+    // These take effect after the rest of the instruction. Without one, control goes to the next instruction.
+    void jump(Value target);
+    void branch(Value condition, Address target);
+    void call(Value target, Value stack_pointer, Value return_slot, Value condition = {});
+    void return_to(Value target, Value stack_pointer);
+    void note_return_slot(Value slot) { return_slot_ = slot; }
+
+    // Integers; the free functions below read better. Narrow operands of I32 operations are widened as needed.
+    Value binary(Op op, Value a, Operand b);
+    Value unary(Op op, Value a);
+    Value convert(Op op, Type type, Value a);
+    Value compare(Condition condition, Value a, Operand b);
+    Value select(Value condition, Value if_true, Operand if_false);
+    Value divide(Op op, Value high, Value low, Value divisor);
+
+    Value vector(Op op, Lane lane, Value a, Value b = {}, Value c = {});
+    Value vector_from(Value integer);
+    Value extract(Lane lane, Value vector, unsigned index);
+    Value insert(Lane lane, Value vector, unsigned index, Value integer);
+    Value shuffle(Value a, Value b, const std::array<u8, 16>& bytes);
+    // `result` matters for FToInt alone.
+    Value floating(Op op, Lane lane, FloatForm form, Value a, Value b = {}, Type result = Type::I32);
+
+    // For the block former.
+    void begin_instruction(Address pc);
+    // Writes the registers and the shadow stack; `next` is the address that follows the instruction.
+    Flow end_instruction(Address next);
+    void exit_if(Value condition, Address target);
+    void exit(Value target);
+    bool stored() const { return stored_; }
+
+    const Inst& inst(Value value) const { return block_.insts[value.index]; }
+
+private:
+    struct PendingPut {
+        Slot slot;
+        Index value;
+        Index before;  // 0 if never read
+    };
+
+    Value emit(const Inst& inst);
+    Value value(Index index) { return {this, index, block_.insts[index].type}; }
+    Value resolve(Operand operand, Type type) { return operand.value ? operand.value : constant(type, operand.number); }
+    Value simplify(Op op, Value a, Value b);
+    Value simplify_conversion(Op op, Type type, Value a);
+    Value narrow_binary(Op op, Value a, Value b);
+    Inst memory_access(Op op, Value address, u8 flags) const;
+    bool is_fresh(Index index) const { return index > instruction_start_; }
+    void commit_puts();
+
+    Block& block_;
+    Type address_type_;
+    u8 order_flag_;
+    std::array<Index, kSlotCount> known_{};
+    std::vector<PendingPut> pending_;
+    Index instruction_start_ = 0;
+    Flow flow_;
+    Value return_slot_;
+    bool stored_ = false;
+};
+
+inline Value operator+(Value a, Operand b) { return a.builder->binary(Op::Add, a, b); }
+inline Value operator-(Value a, Operand b) { return a.builder->binary(Op::Sub, a, b); }
+inline Value operator*(Value a, Operand b) { return a.builder->binary(Op::Mul, a, b); }
+inline Value operator&(Value a, Operand b) { return a.builder->binary(Op::And, a, b); }
+inline Value operator|(Value a, Operand b) { return a.builder->binary(Op::Or, a, b); }
+inline Value operator^(Value a, Operand b) { return a.builder->binary(Op::Xor, a, b); }
+inline Value operator<<(Value a, Operand b) { return a.builder->binary(Op::Shl, a, b); }
+inline Value operator>>(Value a, Operand b) { return a.builder->binary(Op::Shr, a, b); }
+inline Value sar(Value a, Operand b) { return a.builder->binary(Op::Sar, a, b); }
+inline Value rotr(Value a, Operand b) { return a.builder->binary(Op::Rotr, a, b); }
+inline Value operator~(Value a) { return a ^ ~u64{0}; }  // also the negation of an I1
+inline Value operator-(Value a) { return a.builder->constant(a.type, 0) - a; }
+
+inline Value eq(Value a, Operand b) { return a.builder->compare(Condition::Eq, a, b); }
+inline Value ne(Value a, Operand b) { return a.builder->compare(Condition::Ne, a, b); }
+inline Value below(Value a, Operand b) { return a.builder->compare(Condition::LtU, a, b); }
+inline Value above(Value a, Operand b) { return a.builder->compare(Condition::GtU, a, b); }
+inline Value less(Value a, Operand b) { return a.builder->compare(Condition::LtS, a, b); }
+inline Value greater(Value a, Operand b) { return a.builder->compare(Condition::GtS, a, b); }
+inline Value is_negative(Value a) { return less(a, 0); }
+inline Value any_of(Value a, u64 mask) { return ne(a & mask, 0); }
+inline Value select(Value condition, Value a, Operand b) { return condition.builder->select(condition, a, b); }
+
+// Each gives the type asked for, truncating if that is narrower.
+inline Value zext(Type type, Value a) { return a.builder->convert(Op::ZeroExtend, type, a); }
+inline Value sext(Type type, Value a) { return a.builder->convert(Op::SignExtend, type, a); }
+inline Value widen(Type type, Value a) { return a.builder->convert(Op::Widen, type, a); }
+inline Value trunc(Type type, Value a) { return a.builder->convert(Op::Truncate, type, a); }
+
+}  // namespace cpu::ir

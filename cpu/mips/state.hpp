@@ -1,0 +1,41 @@
+#pragma once
+
+#include "cpu/mips/fpu_state.hpp"
+
+namespace cpu::mips {
+
+// clang-format off
+enum Gpr : u8 {
+    kZero, kAt, kV0, kV1, kA0, kA1, kA2, kA3, kT0, kT1, kT2, kT3, kT4, kT5, kT6, kT7,
+    kS0, kS1, kS2, kS3, kS4, kS5, kS6, kS7, kT8, kT9, kK0, kK1, kGp, kSp, kFp, kRa,
+};
+// clang-format on
+
+// Bits of State::mode.
+constexpr u32 kFr1Mode = 1 << 0;
+constexpr u32 kNan2008Mode = 1 << 1;
+constexpr u32 kKernelMode = 1 << 2;  // CP0 instructions run
+// lh, lhu, lw, sh and sw accept any address, as after Linux's fix-up. Other misaligned accesses still trap.
+constexpr u32 kFixUnalignedMode = 1 << 3;
+
+struct Cp0 {
+    u32 status = 0;
+    u32 cause = 0;
+    u32 bad_vaddr = 0;
+    u32 user_local = 0;  // what `rdhwr $29` reads
+};
+
+struct Registers {
+    std::array<u32, 32> gpr{};
+    u32 hi = 0;
+    u32 lo = 0;
+    u32 linked = 0;  // set by ll; whoever serves a trap clears it
+    u32 unused = 0;
+    Fpu fpu;
+    Cp0 cp0;
+};
+
+inline Registers& registers(State& state) { return state.as<Registers>(); }
+inline const Registers& registers(const State& state) { return state.as<Registers>(); }
+
+}  // namespace cpu::mips

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "cpu/stop.hpp"
+
+namespace cpu {
+
+// A sorted vector, so that two sets compare as fast as memory does.
+class AddressSet {
+public:
+    void insert(Address address);
+    void erase(Address address);
+    void clear() { sorted_.clear(); }
+    bool contains(Address address) const;
+    bool empty() const { return sorted_.empty(); }
+    auto begin() const { return sorted_.begin(); }
+    auto end() const { return sorted_.end(); }
+    bool operator==(const AddressSet&) const = default;
+
+private:
+    std::vector<Address> sorted_;
+};
+
+struct Watch {
+    Address start = 0;
+    u64 size = 0;
+    Access kind = kWrite;  // kRead, kWrite or both
+    bool operator==(const Watch&) const = default;
+};
+
+// Where an observer wants execution to stop. Not part of the machine: probes never change a result.
+struct Probes {
+    AddressSet breakpoints;  // one in a MIPS delay slot stops at its branch
+    std::vector<Watch> watches;
+    std::function<bool(Address breakpoint)> condition;  // asked at each hit, if set; false goes on
+    bool stop_at_bad_return = false;
+};
+
+}  // namespace cpu

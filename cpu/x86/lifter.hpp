@@ -1,0 +1,93 @@
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "cpu/architecture.hpp"
+#include "cpu/ir/builder.hpp"
+#include "cpu/x86/flags.hpp"
+
+namespace cpu::x86 {
+
+using ir::Type;
+using ir::Value;
+
+class Lifter;
+
+// A mnemonic and the function that lifts it; `variant` lets one function serve many rows.
+struct Row {
+    ZydisMnemonic mnemonic;
+    void (*lift)(Lifter&, u32 variant);
+    u32 variant = 0;
+};
+
+// One table per family. MOVSD and CMPSD each name a string and an SSE instruction: string_rows has the former.
+std::span<const Row> arithmetic_rows();
+std::span<const Row> bit_rows();
+std::span<const Row> control_rows();
+std::span<const Row> decimal_rows();
+std::span<const Row> move_rows();
+std::span<const Row> string_rows();
+std::span<const Row> system_rows();
+std::vector<Row> simd_rows();  // MMX and SSE to SSE4.2, with fxsave, fxrstor, ldmxcsr, stmxcsr, movnti and crc32
+std::vector<Row> x87_rows();   // with fwait
+
+constexpr ir::Slot xmm_slot(unsigned index) {
+    return ir::register_slot(offsetof(Registers, xmm) + index * sizeof(Vector), Type::V128);
+}
+constexpr ir::Slot gpr_slot(unsigned index, Type word) {
+    return ir::register_slot(offsetof(Registers, gpr) + index * sizeof(u64), word);
+}
+
+// The decoded instruction, and the ways to reach its operands. Operands are numbered as Zydis lists them.
+class Lifter final : public cpu::Lifter {
+public:
+    Lifter(ir::Builder& builder, const Memory& memory, bool long_mode);
+    unsigned lift(Address pc) override;
+
+    ir::Builder& ir() { return ir_; }
+    Flags& flags() { return flags_; }
+    const ZydisDecodedInstruction& instruction() const { return instruction_; }
+    const ZydisDecodedOperand& operand(unsigned index) const { return operands_[index]; }
+    bool is_memory(unsigned index) const { return operands_[index].type == ZYDIS_OPERAND_TYPE_MEMORY; }
+    Address pc() const { return pc_; }
+    Address next_pc() const { return (pc_ + instruction_.length) & low_bits(bits_of(word_)); }
+    bool long_mode() const { return word_ == Type::I64; }
+    Type word() const { return word_; }
+    Type operand_type() const { return ir::type_of_width(instruction_.operand_width); }
+    Type address_type() const { return ir::type_of_width(instruction_.address_width); }
+
+    // General registers, memory and immediates, at the operand's own size; an immediate takes the operand width.
+    Value read(unsigned index);
+    void write(unsigned index, Value value);
+    u64 immediate(unsigned index) const { return operands_[index].imm.value.u; }
+    Value offset_of(unsigned index);   // a memory operand's effective address, at the address width
+    Value address_of(unsigned index);  // with its segment's base, as a word
+    u8 access_flags(unsigned index) const;
+    Value linear(ZydisRegister segment, Value offset);
+
+    Value get(unsigned gpr, Type type);
+    Value get(unsigned gpr) { return get(gpr, word_); }
+    void set(unsigned gpr, Value value);  // as writing a register of the value's size does
+    Value get_register(ZydisRegister name);
+    void set_register(ZydisRegister name, Value value);
+
+    void push(Value value);
+    Value pop(Type type);
+
+private:
+    void reject(ZyanStatus status, size_t fetched);
+
+    ir::Builder& ir_;
+    const Memory& memory_;
+    Type word_;
+    Flags flags_;
+    ZydisDecoder decoder_;
+    ZydisDecodedInstruction instruction_;
+    ZydisDecodedOperand operands_[ZYDIS_MAX_OPERAND_COUNT];
+    Address pc_ = 0;
+    Value address_;  // of the explicit memory operand, so that reading and writing it share one
+};
+
+Disassembly disassemble(ByteView bytes, Address address, bool long_mode);
+
+}  // namespace cpu::x86
