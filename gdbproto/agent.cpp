@@ -1,0 +1,190 @@
+#include "gdbproto/agent.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "gdbproto/target.hpp"
+
+namespace gdbproto {
+namespace {
+
+using Signed = std::int64_t;
+
+struct Evaluation {
+    Target& target;
+    size_t next = 0;
+    size_t depth = 0;
+    bool failed = false;
+    std::array<Word, Expression::kMaxDepth> stack;
+
+    explicit Evaluation(Target& subject) : target(subject) {}
+
+    Word fail() {
+        failed = true;
+        return 0;
+    }
+    Word pop() { return depth == 0 ? fail() : stack[--depth]; }
+    Word pick(Word index) { return index < depth ? stack[depth - 1 - index] : fail(); }
+    void push(Word value) {
+        if (depth == stack.size()) fail();
+        if (!failed) stack[depth++] = value;
+    }
+};
+
+template <auto kOperation>
+void binary(Evaluation& e, Word /*operand*/) {
+    const Word b = e.pop();
+    e.push(kOperation(e.pop(), b));
+}
+
+template <auto kOperation>
+void division(Evaluation& e, Word operand) {
+    if (e.pick(0) == 0) e.fail();
+    if (!e.failed) binary<kOperation>(e, operand);
+}
+
+Word add(Word a, Word b) { return a + b; }
+Word sub(Word a, Word b) { return a - b; }
+Word mul(Word a, Word b) { return a * b; }
+Word div_signed(Word a, Word b) { return Signed(b) == -1 ? -a : Signed(a) / Signed(b); }
+Word div_unsigned(Word a, Word b) { return a / b; }
+Word rem_signed(Word a, Word b) { return Signed(b) == -1 ? 0 : Signed(a) % Signed(b); }
+Word rem_unsigned(Word a, Word b) { return a % b; }
+Word lsh(Word a, Word b) { return b < 64 ? a << b : 0; }
+Word rsh_signed(Word a, Word b) { return Signed(a) >> std::min<Word>(b, 63); }
+Word rsh_unsigned(Word a, Word b) { return b < 64 ? a >> b : 0; }
+Word bit_and(Word a, Word b) { return a & b; }
+Word bit_or(Word a, Word b) { return a | b; }
+Word bit_xor(Word a, Word b) { return a ^ b; }
+Word equal(Word a, Word b) { return a == b; }
+Word less_signed(Word a, Word b) { return Signed(a) < Signed(b); }
+Word less_unsigned(Word a, Word b) { return a < b; }
+
+Word spare_bits(Word width) { return 64 - std::min<Word>(width, 64); }
+void ext(Evaluation& e, Word width) { e.push(rsh_signed(lsh(e.pop(), spare_bits(width)), spare_bits(width))); }
+void zero_ext(Evaluation& e, Word width) { e.push(e.pop() & rsh_unsigned(~Word{0}, spare_bits(width))); }
+void constant(Evaluation& e, Word value) { e.push(value); }
+
+template <size_t kSize>
+void ref(Evaluation& e, Word /*operand*/) {
+    const Description& description = e.target.description();
+    const auto range = description.range({e.pop(), kSize});
+    std::array<Byte, kSize> bytes{};
+    const bool readable = range && e.target.read_memory(range->start, bytes) == kSize;
+    e.push(readable ? description.decode(bytes) : e.fail());
+}
+
+void reg(Evaluation& e, Word number) {
+    const Description& description = e.target.description();
+    if (number >= description.registers.size() || description.registers[number].size > sizeof(Word)) {
+        e.fail();
+        return;
+    }
+    std::array<Byte, sizeof(Word)> buffer{};
+    const std::span bytes(buffer.data(), description.registers[number].size);
+    e.target.read_register(number, bytes);
+    e.push(description.decode(bytes));
+}
+
+// Moves the top of the stack below the `kCount - 1` items under it.
+template <size_t kCount>
+void rotate(Evaluation& e, Word /*operand*/) {
+    e.pick(kCount - 1);
+    Word* const top = e.stack.data() + e.depth;
+    if (!e.failed) std::rotate(top - kCount, top - 1, top);
+}
+
+struct Opcode {
+    Byte code = 0;
+    Byte operand_size = 0;
+    void (*execute)(Evaluation&, Word operand) = nullptr;
+};
+
+constexpr Byte kIfGoto = 0x20;
+constexpr Byte kGoto = 0x21;
+constexpr Byte kEnd = 0x27;
+
+constexpr Opcode kOpcodes[] = {
+    {0x02, 0, binary<add>},
+    {0x03, 0, binary<sub>},
+    {0x04, 0, binary<mul>},
+    {0x05, 0, division<div_signed>},
+    {0x06, 0, division<div_unsigned>},
+    {0x07, 0, division<rem_signed>},
+    {0x08, 0, division<rem_unsigned>},
+    {0x09, 0, binary<lsh>},
+    {0x0a, 0, binary<rsh_signed>},
+    {0x0b, 0, binary<rsh_unsigned>},
+    {0x0e, 0, [](Evaluation& e, Word) { e.push(e.pop() == 0); }},  // log_not
+    {0x0f, 0, binary<bit_and>},
+    {0x10, 0, binary<bit_or>},
+    {0x11, 0, binary<bit_xor>},
+    {0x12, 0, [](Evaluation& e, Word) { e.push(~e.pop()); }},  // bit_not
+    {0x13, 0, binary<equal>},
+    {0x14, 0, binary<less_signed>},
+    {0x15, 0, binary<less_unsigned>},
+    {0x16, 1, ext},
+    {0x17, 0, ref<1>},
+    {0x18, 0, ref<2>},
+    {0x19, 0, ref<4>},
+    {0x1a, 0, ref<8>},
+    {kIfGoto, 2, [](Evaluation& e, Word offset) { e.next = e.pop() != 0 ? offset : e.next; }},
+    {kGoto, 2, [](Evaluation& e, Word offset) { e.next = offset; }},
+    {0x22, 1, constant},
+    {0x23, 2, constant},
+    {0x24, 4, constant},
+    {0x25, 8, constant},
+    {0x26, 2, reg},
+    {kEnd, 0, [](Evaluation&, Word) {}},
+    {0x28, 0, [](Evaluation& e, Word) { e.push(e.pick(0)); }},  // dup
+    {0x29, 0, [](Evaluation& e, Word) { e.pop(); }},            // pop
+    {0x2a, 1, zero_ext},
+    {0x2b, 0, rotate<2>},                                                 // swap
+    {0x32, 1, [](Evaluation& e, Word index) { e.push(e.pick(index)); }},  // pick
+    {0x33, 0, rotate<3>},                                                 // rot
+};
+
+constexpr auto kByCode = [] {
+    std::array<Opcode, 256> table{};
+    for (const Opcode& opcode : kOpcodes) table[opcode.code] = opcode;
+    return table;
+}();
+
+// Operands are big-endian on every target.
+Word operand_of(const Bytes& code, size_t offset) {
+    Word value = 0;
+    for (size_t i = 1; i <= kByCode[code[offset]].operand_size; ++i) value = value << 8 | code[offset + i];
+    return value;
+}
+
+}  // namespace
+
+std::optional<Expression> Expression::parse(Bytes code) {
+    std::vector<Word> starts;
+    std::vector<Word> destinations;
+    for (size_t offset = 0; offset < code.size(); offset += 1 + kByCode[code[offset]].operand_size) {
+        const Opcode& opcode = kByCode[code[offset]];
+        if (!opcode.execute || offset + opcode.operand_size >= code.size()) return std::nullopt;
+        starts.push_back(offset);
+        if (opcode.code == kGoto || opcode.code == kIfGoto) destinations.push_back(operand_of(code, offset));
+    }
+    if (starts.empty() || (code[starts.back()] != kEnd && code[starts.back()] != kGoto)) return std::nullopt;
+    for (const Word destination : destinations) {
+        if (!std::binary_search(starts.begin(), starts.end(), destination)) return std::nullopt;
+    }
+    return Expression(std::move(code));
+}
+
+std::optional<Word> Expression::evaluate(Target& target) const {
+    Evaluation e(target);
+    for (size_t steps = 0; steps < kMaxSteps && !e.failed; ++steps) {
+        const Opcode& opcode = kByCode[code_[e.next]];
+        if (opcode.code == kEnd) return e.depth == 0 ? std::nullopt : std::optional(e.pop());
+        const Word operand = operand_of(code_, e.next);
+        e.next += 1 + opcode.operand_size;
+        opcode.execute(e, operand);
+    }
+    return std::nullopt;
+}
+
+}  // namespace gdbproto

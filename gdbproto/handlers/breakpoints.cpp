@@ -1,0 +1,84 @@
+#include <utility>
+
+#include "gdbproto/handlers/handlers.hpp"
+
+namespace gdbproto::handlers {
+namespace {
+
+// `Z` and `z` number software and hardware breakpoints 0 and 1, and write, read and access watchpoints 2 to 4.
+constexpr Word kFirstWatchType = 2;
+constexpr Word kLastType = 4;
+
+std::vector<Expression> read_conditions(Parser& args) {
+    std::vector<Expression> conditions;
+    while (args.more()) {
+        args.skip(";");
+        const Word size = args.expect("X").number();
+        Bytes code = args.expect(",").hex_bytes();
+        args.require(code.size() == size);
+        auto condition = Expression::parse(std::move(code));
+        args.require(condition.has_value());
+        if (condition) conditions.push_back(std::move(*condition));
+    }
+    return conditions;
+}
+
+Reply change_breakpoint(Session& session, Parser args, BreakpointKind kind, bool insert) {
+    const auto address = session.target.description().address(args.range().start);
+    std::vector<Expression> conditions = insert ? read_conditions(args) : std::vector<Expression>{};
+    if (!args.complete()) return Error::Malformed;
+    if (!address) return Error::BadAddress;
+    if (insert) {
+        session.triggers.breakpoints.insert_or_assign({*address, kind}, std::move(conditions));
+    } else {
+        session.triggers.breakpoints.erase({*address, kind});
+    }
+    return Reply::ok();
+}
+
+Reply change_watchpoint(Session& session, Parser args, WatchKind kind, bool insert) {
+    const auto range = session.target.description().range(args.range());
+    if (!args.complete()) return Error::Malformed;
+    if (!range || range->length == 0) return Error::BadAddress;
+    if (insert) {
+        session.triggers.watchpoints.insert({range->start, range->length, kind});
+    } else {
+        session.triggers.watchpoints.erase({range->start, range->length, kind});
+    }
+    return Reply::ok();
+}
+
+Reply change_point(Session& session, Parser args, bool insert) {
+    const Word type = args.number();
+    args.expect(",");
+    if (type > kLastType) return Reply::unsupported();
+    if (type < kFirstWatchType) return change_breakpoint(session, args, static_cast<BreakpointKind>(type), insert);
+    return change_watchpoint(session, args, static_cast<WatchKind>(type - kFirstWatchType), insert);
+}
+
+}  // namespace
+
+Reply insert_point(Session& session, Parser args) { return change_point(session, args, true); }
+
+Reply remove_point(Session& session, Parser args) { return change_point(session, args, false); }
+
+Reply catch_syscalls(Session& session, Parser args) {
+    std::optional<std::set<Word>> numbers;
+    if (args.expect(":").number_up_to(1) == 1) {
+        numbers.emplace();
+        while (args.skip(";")) numbers->insert(args.number());
+    }
+    if (!args.complete()) return Error::Malformed;
+    session.triggers.syscalls = std::move(numbers);
+    return Reply::ok();
+}
+
+Reply pass_signals(Session& session, Parser args) {
+    decltype(Triggers::passed_signals) signals;
+    for (args.expect(":"); args.more(); args.skip(";")) signals.set(args.number_up_to(signals.size() - 1));
+    if (!args.complete()) return Error::Malformed;
+    session.triggers.passed_signals = signals;
+    return Reply::ok();
+}
+
+}  // namespace gdbproto::handlers

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "gdbproto/parser.hpp"
+#include "gdbproto/reply.hpp"
+#include "gdbproto/session.hpp"
+
+// A handler gets what follows its packet's name. It reads all of it before it changes anything.
+namespace gdbproto::handlers {
+
+using Handler = Reply(Session& session, Parser args);
+
+// The most data that a reply carries, since each byte may take two characters.
+constexpr size_t kMaxReplyData = kMaxPacketSize / 2;
+
+// registers.cpp
+Handler read_registers, write_registers, read_register, write_register;
+void append_register(std::string& out, Target& target, unsigned number);
+
+// memory.cpp
+Handler read_memory, read_memory_binary, write_memory, write_memory_binary;
+
+// breakpoints.cpp
+Handler insert_point, remove_point, catch_syscalls, pass_signals;
+
+// execution.cpp
+Handler report_stop, list_resume_actions, resume_threads, continue_plain, continue_with_signal, step_plain,
+    step_with_signal, reverse_step, reverse_continue;
+Reply stop_reply(Session& session, const Stop& stop);
+
+// process.cpp
+Handler negotiate, start_no_ack, enable_extended, run_program, attach, detach, kill, kill_process, query_attached,
+    query_offsets, decline_symbols, monitor;
+
+// threads.cpp
+Handler select_thread, check_thread, current_thread, first_threads, more_threads;
+std::string thread_id(const Session& session);
+// Reads a thread id, and says whether it takes in the target's thread.
+bool read_thread_id(const Session& session, Parser& args);
+
+// objects.cpp
+Handler read_features, read_threads, read_exec_file, read_auxv, read_siginfo, read_libraries;
+
+// files.cpp
+Handler file_setfs, file_open, file_close, file_pread, file_fstat, file_readlink, file_refuse_change;
+
+// lldb.cpp
+Handler host_info, process_info, region_info, watchpoint_info, allocate_memory, deallocate_memory;
+
+}  // namespace gdbproto::handlers

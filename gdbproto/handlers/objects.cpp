@@ -1,0 +1,61 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "gdbproto/handlers/handlers.hpp"
+
+// `qXfer:OBJECT:read:ANNEX:OFFSET,LENGTH`
+namespace gdbproto::handlers {
+namespace {
+
+constexpr const char* kBadRequest = "E00";  // the manual's reply to a malformed request or an unknown annex
+
+Reply send_part(Parser args, std::string_view annex, std::string_view object) {
+    const Range part = args.expect(":").expect(annex).expect(":").range();
+    if (!args.complete()) return kBadRequest;
+    if (part.start >= object.size()) return "l";
+    const std::string_view data = object.substr(part.start, std::min<Word>(part.length, kMaxReplyData - 1));
+    return (part.start + data.size() == object.size() ? "l" : "m") + escape(as_bytes(data));
+}
+
+}  // namespace
+
+Reply read_features(Session& session, Parser args) {
+    return send_part(args, "target.xml", session.target.description().xml());
+}
+
+Reply read_threads(Session& session, Parser args) {
+    std::string xml = "<threads>";
+    if (session.has_process()) {
+        const std::string path = session.target.executable();
+        xml += fmt::format(R"(<thread id="{}" name="{}"/>)", thread_id(session),
+                           escape_xml(printable(path.substr(path.rfind('/') + 1))));
+    }
+    return send_part(args, "", xml + "</threads>");
+}
+
+// With the prefix gdb fetches the file from the stub, whatever its sysroot is.
+Reply read_exec_file(Session& session, Parser args) {
+    const std::string_view annex = Parser(args).expect(":").until(':');
+    Parser process(annex);
+    if (process.more() && (process.number() != session.target.process_id() || !process.complete())) return kBadRequest;
+    return send_part(args, annex, "target:" + session.target.executable());
+}
+
+Reply read_auxv(Session& session, Parser args) { return send_part(args, "", as_text(session.target.auxv())); }
+
+Reply read_siginfo(Session& session, Parser args) { return send_part(args, "", as_text(session.target.siginfo())); }
+
+Reply read_libraries(Session& session, Parser args) {
+    const std::vector<Library> libraries = session.target.libraries();
+    std::string xml = R"(<library-list-svr4 version="1.0")";
+    xml += libraries.empty() ? ">" : fmt::format(R"( main-lm="{:#x}">)", libraries[0].link_map);
+    for (size_t i = 1; i < libraries.size(); ++i) {
+        const Library& library = libraries[i];
+        xml += fmt::format(R"(<library name="{}" lm="{:#x}" l_addr="{:#x}" l_ld="{:#x}"/>)", escape_xml(library.path),
+                           library.link_map, library.bias, library.dynamic);
+    }
+    return send_part(args, "", xml + "</library-list-svr4>");
+}
+
+}  // namespace gdbproto::handlers

@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include "gdbproto/handlers/handlers.hpp"
+#include "gdbproto/packets.hpp"
+
+namespace gdbproto::handlers {
+
+Reply negotiate(Session& session, Parser args) {
+    session.client = {};
+    while (args.skip(":") || args.skip(";")) {
+        const std::string_view feature = args.until(';');
+        session.client.multiprocess |= feature == "multiprocess+";
+        session.client.swbreak |= feature == "swbreak+";
+        session.client.hwbreak |= feature == "hwbreak+";
+    }
+    return supported_features(session.target);
+}
+
+Reply start_no_ack(Session& session, Parser args) {
+    if (!args.complete()) return Error::Malformed;
+    session.link.send("OK");  // the last packet that the client acknowledges
+    session.link.stop_acknowledging();
+    return Reply::none();
+}
+
+Reply enable_extended(Session& session, Parser args) {
+    if (!args.complete()) return Error::Malformed;
+    session.extended = true;
+    return Reply::ok();
+}
+
+// A client may start the same program again, but no other.
+Reply run_program(Session& session, Parser args) {
+    const std::string program = args.expect(";").hex_text();
+    std::vector<std::string> arguments;
+    while (args.skip(";")) arguments.push_back(args.hex_text());
+    if (!args.complete()) return Error::Malformed;
+    if (!program.empty() && program != session.target.executable()) return Error::Refused;
+    if (!session.target.restart(arguments)) return Error::Refused;
+    session.detached = false;
+    session.triggers.breakpoints.clear();  // a client takes them to have gone with the old process
+    session.triggers.watchpoints.clear();
+    return stop_reply(session, session.target.last_stop());
+}
+
+Reply attach(Session& session, Parser args) {
+    const Word process = args.expect(";").number();
+    if (!args.complete()) return Error::Malformed;
+    if (process != session.target.process_id() || session.target.last_stop().is_final()) return Error::NoProcess;
+    session.detached = false;
+    return stop_reply(session, session.target.last_stop());
+}
+
+Reply detach(Session& session, Parser args) {
+    const bool ours = !args.skip(";") || args.number() == session.target.process_id();
+    if (!args.complete()) return Error::Malformed;
+    if (!ours) return Error::NoProcess;
+    session.detached = true;
+    session.triggers = {};
+    return Reply::ok();
+}
+
+// The manual gives `k` no reply, and lldb waits for one. gdb sends it only where `vKill` is missing.
+Reply kill(Session& session, Parser args) {
+    if (!args.complete()) return Error::Malformed;
+    if (session.has_process()) session.target.kill();
+    session.finished = !session.extended;
+    return session.extended ? Reply::none() : report_stop(session, args);
+}
+
+// Without multiprocess ids gdb makes up a pid.
+Reply kill_process(Session& session, Parser args) {
+    const Word process = args.expect(";").number();
+    if (!args.complete()) return Error::Malformed;
+    if (session.client.multiprocess && process != session.target.process_id()) return Error::NoProcess;
+    session.target.kill();
+    return Reply::ok();
+}
+
+// The stub started the process, so gdb's `quit` kills it.
+Reply query_attached(Session& /*session*/, Parser /*args*/) { return "0"; }
+
+Reply query_offsets(Session& session, Parser /*args*/) {
+    const auto bias = session.target.load_bias();
+    return bias ? fmt::format("Text={0:x};Data={0:x};Bss={0:x}", *bias) : Reply::unsupported();
+}
+
+Reply decline_symbols(Session& /*session*/, Parser /*args*/) { return Reply::ok(); }
+
+Reply monitor(Session& session, Parser args) {
+    const std::string command = args.expect(",").hex_text();
+    if (!args.complete()) return Error::Malformed;
+    session.link.flush();  // the acknowledgement, ahead of a command that may take long
+    return Reply::ok_or(session.target.monitor(command, session), Error::Refused);
+}
+
+}  // namespace gdbproto::handlers

@@ -1,0 +1,54 @@
+#include "gdbproto/handlers/handlers.hpp"
+
+namespace gdbproto::handlers {
+
+void append_register(std::string& out, Target& target, unsigned number) {
+    Bytes value(target.description().registers[number].size);
+    target.read_register(number, value);
+    append_hex(out, value);
+}
+
+Reply read_registers(Session& session, Parser args) {
+    if (!args.complete()) return Error::Malformed;
+    std::string out;
+    for (unsigned number = 0; number < session.target.description().registers.size(); ++number) {
+        append_register(out, session.target, number);
+    }
+    return out;
+}
+
+Reply write_registers(Session& session, Parser args) {
+    const std::vector<Register>& registers = session.target.description().registers;
+    const Bytes values = args.hex_bytes();
+    size_t size = 0;
+    for (const Register& reg : registers) size += reg.size;
+    if (!args.complete() || values.size() != size) return Error::Malformed;
+
+    ByteView rest = values;
+    for (unsigned number = 0; number < registers.size(); ++number) {
+        // `G` has no way to leave out a read-only register, so a refusal is no error here.
+        session.target.write_register(number, rest.first(registers[number].size));
+        rest = rest.subspan(registers[number].size);
+    }
+    return Reply::ok();
+}
+
+Reply read_register(Session& session, Parser args) {
+    const Description& description = session.target.description();
+    const Word number = args.number_up_to(description.registers.size() + description.unavailable_registers - 1);
+    if (!args.complete()) return Error::Malformed;
+    if (number >= description.registers.size()) return std::string(size_t{2} * description.pointer_size, 'x');
+    std::string out;
+    append_register(out, session.target, number);
+    return out;
+}
+
+Reply write_register(Session& session, Parser args) {
+    const std::vector<Register>& registers = session.target.description().registers;
+    const Word number = args.number_up_to(registers.size() - 1);
+    const Bytes value = args.expect("=").hex_bytes();
+    if (!args.complete() || value.size() != registers[number].size) return Error::Malformed;
+    return Reply::ok_or(session.target.write_register(number, value), Error::Refused);
+}
+
+}  // namespace gdbproto::handlers

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdio>
+
+#include "gdbproto/target.hpp"
+#include "gdbproto/transport/listener.hpp"
+
+namespace gdbproto {
+
+// Serves one client at a time, and runs the target between clients after a detach.
+class Server {
+public:
+    // `console` takes what the target has to say while it has no client. `packet_log` may be null.
+    Server(Target& target, Console& console, std::FILE* packet_log)
+        : target_(target), console_(console), packet_log_(packet_log) {}
+
+    // Serves clients in turn, until the target has ended and its client has left, or until `quit` is readable.
+    void serve(Listener& listener, int quit = -1);
+    // Serves the only client that there will be. If that detaches, the target runs to its end.
+    void serve(Client client);
+
+private:
+    void talk(const Client& client);
+    Wait advance();
+    bool ended() const { return target_.last_stop().is_final(); }
+
+    Target& target_;
+    Console& console_;
+    std::FILE* packet_log_;
+    Triggers no_triggers_;
+    bool running_ = false;
+};
+
+}  // namespace gdbproto

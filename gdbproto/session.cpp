@@ -1,0 +1,44 @@
+#include "gdbproto/session.hpp"
+
+#include "gdbproto/packets.hpp"
+
+namespace gdbproto {
+
+Departure Session::serve() {
+    bool spoke = false;
+    while (!finished) {
+        const auto packet = link.receive();
+        if (!packet) break;
+        spoke = true;
+        const Reply reply = dispatch(*this, *packet);
+        if (reply.payload()) link.send(*reply.payload());
+    }
+    link.flush();
+    if (!spoke) return Departure::Silent;
+    target.forget_client();
+    return detached ? Departure::Detached : Departure::Left;
+}
+
+Stop Session::run(const Resume& resume) {
+    target.resume(resume, triggers);
+    while (!link.take_interrupt() && !link.closed()) {
+        const Progress progress = target.run_slice(*this);
+        if (const auto* stop = std::get_if<Stop>(&progress)) return *stop;
+        const auto* wait = std::get_if<Wait>(&progress);
+        link.poll(wait ? *wait : Wait{.timeout_ms = 0});
+    }
+    return target.interrupt();
+}
+
+void Session::print(std::string_view text) {
+    constexpr size_t kPiece = 1024;
+    for (size_t offset = 0; offset < text.size(); offset += kPiece)
+        link.send("O" + to_hex(text.substr(offset, kPiece)));
+}
+
+bool Session::interrupted() {
+    link.poll({.timeout_ms = 0});
+    return link.take_interrupt() || link.closed();
+}
+
+}  // namespace gdbproto

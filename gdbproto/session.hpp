@@ -1,0 +1,56 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "gdbproto/link.hpp"
+#include "gdbproto/target.hpp"
+
+namespace gdbproto {
+
+struct SessionOptions {
+    FileView file_view = FileView::ProgramOnly;
+    std::FILE* packet_log = nullptr;
+};
+
+enum class Departure : Byte {
+    Silent,    // it sent no packet, so it was no debugger
+    Left,      // the target is stopped, or has ended
+    Detached,  // the target should run on
+};
+
+// One client's time with the target. The public members are the state that packet handlers share.
+class Session final : public Console {
+public:
+    Session(Stream& stream, Target& subject, const SessionOptions& options)
+        : target(subject), link(stream, options.packet_log), file_view(options.file_view) {}
+
+    // Answers packets until the client goes.
+    Departure serve();
+
+    // Resumes the target and runs it to its next stop, watching the link meanwhile.
+    Stop run(const Resume& resume);
+
+    void print(std::string_view text) override;
+    bool interrupted() override;
+
+    bool has_process() const { return !detached && !target.last_stop().is_final(); }
+
+    Target& target;
+    Link link;
+    const FileView file_view;
+    Triggers triggers;
+    std::map<Word, std::unique_ptr<File>> files;
+
+    struct {
+        bool multiprocess = false;
+        bool swbreak = false;
+        bool hwbreak = false;
+    } client;
+    bool extended = false;
+    bool detached = false;
+    bool finished = false;
+};
+
+}  // namespace gdbproto

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "gdbproto/description.hpp"
+#include "gdbproto/triggers.hpp"
+
+namespace gdbproto {
+
+// Signals carry GDB's own numbers, which are the same for every target.
+using Signal = Byte;
+constexpr Signal kNoSignal = 0;
+constexpr Signal kSigInt = 2;
+constexpr Signal kSigTrap = 5;
+constexpr Signal kSigKill = 9;
+
+struct Resume {
+    bool step = false;
+    bool backwards = false;
+    Range step_range;  // a step goes on while the pc is in here
+    Signal signal = kNoSignal;
+};
+
+struct Stop {
+    enum class Kind : Byte {
+        Signalled,  // which includes a finished step and an interrupt
+        SoftwareBreakpoint,
+        HardwareBreakpoint,
+        WriteWatch,
+        ReadWatch,
+        AccessWatch,
+        SyscallEntry,
+        SyscallReturn,
+        HistoryBegin,
+        HistoryEnd,
+        Exited,
+        Terminated,
+    };
+
+    Kind kind = Kind::Signalled;
+    Signal signal = kSigTrap;
+    Word value = 0;  // the watched address, the system call's number or the exit status
+
+    bool is_final() const { return kind == Kind::Exited || kind == Kind::Terminated; }
+};
+
+struct Running {};
+using Progress = std::variant<Running, Wait, Stop>;
+
+// The debugger's console.
+class Console {
+public:
+    virtual ~Console() = default;
+    virtual void print(std::string_view text) = 0;
+    // Whether the user has given up or left. Long commands ask now and then.
+    virtual bool interrupted() = 0;
+};
+
+struct Permissions {
+    bool read = false;
+    bool write = false;
+    bool execute = false;
+};
+
+struct Region {
+    Range range;
+    Permissions permissions;
+    std::string name;
+};
+
+// The dynamic loader's list of objects, the program first.
+struct Library {
+    std::string path;
+    Address link_map = 0;
+    Address bias = 0;
+    Address dynamic = 0;
+};
+
+// GDB manual, "Errno Values".
+enum class FileError : unsigned {
+    NotFound = 2,
+    BadDescriptor = 9,
+    Denied = 13,
+    NotDirectory = 20,
+    IsDirectory = 21,
+    Invalid = 22,
+    TooManyOpen = 24,
+    ReadOnly = 30,
+    Unknown = 9999,
+};
+
+template <class T>
+using FileResult = std::variant<T, FileError>;
+
+class File {
+public:
+    virtual ~File() = default;
+    virtual Word size() = 0;
+    virtual Bytes read(Word offset, size_t length) = 0;
+};
+
+enum class FileView : Byte {
+    Guest,        // whatever the program can read
+    ProgramOnly,  // the program, its libraries and /proc, for a client that may be anyone
+};
+
+// The machine that a session drives: one process with one thread. It is stopped except between `resume` and the
+// `Stop` that `run_slice` gives. Addresses and register numbers have been checked against the description.
+class Target {
+public:
+    virtual ~Target() = default;
+
+    virtual const Description& description() const = 0;
+    virtual void read_register(unsigned number, std::span<Byte> value) = 0;
+    virtual bool write_register(unsigned number, ByteView value) = 0;
+    // Gives how many bytes were readable from the start.
+    virtual size_t read_memory(Address address, std::span<Byte> bytes) = 0;
+    // Writes all or nothing, whatever the pages' permissions.
+    virtual bool write_memory(Address address, ByteView bytes) = 0;
+
+    // Why it is stopped, or how it ended.
+    virtual Stop last_stop() const = 0;
+    // `triggers` stays valid and unchanged until the next stop.
+    virtual void resume(const Resume& resume, const Triggers& triggers) = 0;
+    // Runs for a few milliseconds at most.
+    virtual Progress run_slice(Console& console) = 0;
+    // Ends a run between two slices.
+    virtual Stop interrupt() = 0;
+    virtual void kill() = 0;
+    // Starts the program afresh. With no arguments it keeps the ones it had.
+    virtual bool restart(const std::vector<std::string>& arguments) = 0;
+    virtual bool can_reverse() const = 0;
+    // Drops what was kept for the client that has just left.
+    virtual void forget_client() = 0;
+
+    virtual Word process_id() const = 0;
+    virtual std::string executable() const = 0;         // its path, for `open`
+    virtual std::optional<Word> load_bias() const = 0;  // nothing if the client should read it from auxv
+    virtual Bytes auxv() = 0;
+    virtual Bytes siginfo() = 0;
+    virtual std::vector<Library> libraries() = 0;
+    virtual std::vector<Region> regions() = 0;  // in ascending order
+    virtual FileResult<std::unique_ptr<File>> open(const std::string& path, FileView view) = 0;
+    virtual FileResult<std::string> read_link(const std::string& path, FileView view) = 0;
+
+    // Memory for the expressions that lldb compiles.
+    virtual std::optional<Address> allocate(Word size, Permissions permissions) = 0;
+    virtual bool deallocate(Address address) = 0;
+
+    // Runs a `monitor` command and says whether it succeeded.
+    virtual bool monitor(std::string_view command, Console& console) = 0;
+};
+
+}  // namespace gdbproto

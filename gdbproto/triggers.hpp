@@ -1,0 +1,44 @@
+#pragma once
+
+#include <bitset>
+#include <compare>
+#include <map>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "gdbproto/agent.hpp"
+
+namespace gdbproto {
+
+enum class BreakpointKind : Byte { Software, Hardware };
+enum class WatchKind : Byte { Write, Read, Access };
+
+struct Breakpoint {
+    Address address = 0;
+    BreakpointKind kind = BreakpointKind::Software;
+
+    auto operator<=>(const Breakpoint&) const = default;
+};
+
+struct Watchpoint {
+    Address address = 0;
+    Word length = 0;
+    WatchKind kind = WatchKind::Write;
+
+    auto operator<=>(const Watchpoint&) const = default;
+};
+
+// What one client wants the target to stop for. It belongs to the session, and so leaves with the client.
+struct Triggers {
+    std::map<Breakpoint, std::vector<Expression>> breakpoints;  // with their conditions
+    std::set<Watchpoint> watchpoints;
+    std::optional<std::set<Word>> syscalls;  // an empty set catches all
+    std::bitset<256> passed_signals;         // go to the program without a stop
+
+    // The breakpoint at `address`, if any of its conditions holds or cannot be evaluated.
+    std::optional<BreakpointKind> breakpoint_hit(Address address, Target& target) const;
+    bool catches_syscall(Word number) const { return syscalls && (syscalls->empty() || syscalls->contains(number)); }
+};
+
+}  // namespace gdbproto
