@@ -32,7 +32,10 @@ void Server::serve(Client client) {
 }
 
 void Server::talk(const Client& client) {
-    if (running_) target_.interrupt();
+    if (running_) {
+        target_.interrupt();
+        target_.forget_client();
+    }
     const FileView view = client.trusted ? FileView::Guest : FileView::ProgramOnly;
     const Departure departure = Session(*client.stream, target_, {view, packet_log_}).serve();
     if (departure != Departure::Silent) running_ = departure == Departure::Detached;

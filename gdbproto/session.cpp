@@ -21,7 +21,9 @@ Departure Session::serve() {
 
 Stop Session::run(const Resume& resume) {
     target.resume(resume, triggers);
-    while (!link.take_interrupt() && !link.closed()) {
+    // A signal is delivered before any interrupt is heeded, so that it is not lost.
+    for (bool must_run = resume.signal != kNoSignal; must_run || !(link.take_interrupt() || link.closed());
+         must_run = false) {
         const Progress progress = target.run_slice(*this);
         if (const auto* stop = std::get_if<Stop>(&progress)) return *stop;
         const auto* wait = std::get_if<Wait>(&progress);

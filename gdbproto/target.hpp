@@ -135,7 +135,7 @@ public:
     // Starts the program afresh. With no arguments it keeps the ones it had.
     virtual bool restart(const std::vector<std::string>& arguments) = 0;
     virtual bool can_reverse() const = 0;
-    // Drops what was kept for the client that has just left.
+    // Drops what only the last client cared about, such as its allocations and the breakpoint that it stopped at.
     virtual void forget_client() = 0;
 
     virtual Word process_id() const = 0;

@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <deque>
+#include <string>
+
+#include "gdbproto/session.hpp"
+#include "gdbproto/text.hpp"
+
+namespace gdbproto::testing {
+
+// A big-endian 32-bit CPU with two registers and one page at a kernel address. It stops after `slices_to_stop`.
+struct FakeTarget final : Target {
+    static constexpr Address kBase = 0x8000'1000;
+
+    struct Note final : File {
+        Word size() override { return text.size(); }
+        Bytes read(Word offset, size_t length) override {
+            const ByteView part = as_bytes(text.substr(std::min(offset, size()), length));
+            return {part.begin(), part.end()};
+        }
+        std::string_view text = "a#b$c";
+    };
+
+    Description cpu{.architecture = "fake",
+                    .osabi = "none",
+                    .big_endian = true,
+                    .features = {{"core"}},
+                    .registers = {{"a", 4, "int", "core"}, {"pc", 4, "code_ptr", "core", "", "", true}}};
+    std::vector<Bytes> registers{{0xff, 0xff, 0xff, 0xfe}, {0x80, 0x00, 0x10, 0x00}};
+    Bytes memory = Bytes(0x1000);
+    Stop stop;
+    Stop next_stop;
+    int slices_to_stop = 1;
+    bool reversible = true;
+    std::vector<Resume> resumes;
+    Triggers triggers;
+
+    const Description& description() const override { return cpu; }
+    void read_register(unsigned number, std::span<Byte> value) override {
+        std::copy_n(registers.at(number).begin(), value.size(), value.begin());
+    }
+    bool write_register(unsigned number, ByteView value) override {
+        registers.at(number).assign(value.begin(), value.end());
+        return true;
+    }
+    size_t room(Address address) const { return address - kBase < memory.size() ? kBase + memory.size() - address : 0; }
+    size_t read_memory(Address address, std::span<Byte> bytes) override {
+        const size_t size = std::min(bytes.size(), room(address));
+        if (size != 0) std::copy_n(&memory[address - kBase], size, bytes.begin());
+        return size;
+    }
+    bool write_memory(Address address, ByteView bytes) override {
+        if (bytes.size() > room(address)) return false;
+        std::copy(bytes.begin(), bytes.end(), &memory[address - kBase]);
+        return true;
+    }
+
+    Stop last_stop() const override { return stop; }
+    void resume(const Resume& resume, const Triggers& armed) override {
+        resumes.push_back(resume);
+        triggers = armed;
+    }
+    Progress run_slice(Console& /*console*/) override {
+        if (--slices_to_stop > 0) return Running{};
+        return stop = next_stop;
+    }
+    Stop interrupt() override { return stop = {.signal = kSigInt}; }
+    void kill() override { stop = {Stop::Kind::Terminated, kSigKill}; }
+    bool restart(const std::vector<std::string>& /*arguments*/) override {
+        stop = {};
+        return true;
+    }
+    bool can_reverse() const override { return reversible; }
+    void forget_client() override {}
+
+    Word process_id() const override { return 0x2a; }
+    std::string executable() const override { return "/bin/<fake>"; }
+    std::optional<Word> load_bias() const override { return 0; }
+    Bytes auxv() override { return {'}', '*', 1, 2}; }
+    Bytes siginfo() override { return {}; }
+    std::vector<Library> libraries() override { return {{"", 0x10}, {"/lib/a\"&.so", 0x20, 0x30, 0x40}}; }
+    std::vector<Region> regions() override { return {{{kBase, memory.size()}, {true, true, false}, "ram"}}; }
+    FileResult<std::unique_ptr<File>> open(const std::string& path, FileView /*view*/) override {
+        if (path != "/note") return FileError::NotFound;
+        return std::make_unique<Note>();
+    }
+    FileResult<std::string> read_link(const std::string& /*path*/, FileView /*view*/) override { return "/note"; }
+    std::optional<Address> allocate(Word /*size*/, Permissions /*permissions*/) override { return std::nullopt; }
+    bool deallocate(Address /*address*/) override { return false; }
+    bool monitor(std::string_view command, Console& console) override {
+        console.print(command);
+        return command == "hi";
+    }
+};
+
+// A client whose reads are fixed beforehand, and which then hangs up.
+struct ScriptedStream final : Stream {
+    std::deque<std::string> reads;
+    std::vector<std::string> writes;
+
+    size_t read(std::span<char> buffer) override {
+        if (reads.empty()) return 0;
+        const size_t size = reads.front().copy(buffer.data(), buffer.size());
+        if (reads.front().erase(0, size).empty()) reads.pop_front();
+        return size;
+    }
+    bool write(std::string_view bytes) override {
+        writes.emplace_back(bytes);
+        return true;
+    }
+    bool wait_readable(const Wait& /*other*/) override { return true; }
+};
+
+inline std::string packet(std::string_view payload) {
+    Byte sum = 0;
+    for (const char c : payload) sum += c;
+    return "$" + std::string(payload) + "#" + to_hex(ByteView(&sum, 1));
+}
+
+// Each write that the stub makes in a session with these reads.
+inline std::vector<std::string> converse(Target& target, std::deque<std::string> reads) {
+    ScriptedStream stream;
+    stream.reads = std::move(reads);
+    Session(stream, target, {}).serve();
+    return stream.writes;
+}
+
+// The payload of the last reply in a session with these requests, with its runs expanded.
+inline std::string ask(Target& target, std::initializer_list<std::string> requests) {
+    std::deque<std::string> reads;
+    for (const std::string& request : requests) reads.push_back(packet(request));
+    const std::string last = converse(target, reads).back();
+    std::string payload;
+    for (size_t i = last.rfind('$') + 1; last.at(i) != '#'; ++i) {
+        payload += last[i] == '*' ? std::string(last[++i] - 29, payload.back()) : std::string(1, last[i]);
+    }
+    return payload;
+}
+
+}  // namespace gdbproto::testing
