@@ -70,6 +70,10 @@ public:
     void leave_if(Value condition);
     // Ends the instruction here, with what it has put so far, if the condition holds.
     void finish_early_if(Value condition, Address next);
+    // Likewise, by way of the slow path, which costs less when the condition does not hold.
+    void rarely_finish_early_if(Value condition, Address next) {
+        block_.alone ? finish_early_if(condition, next) : leave_if(condition);
+    }
     void delay_slot(Value destination);
 
     // These take effect after the rest of the instruction. Without one, control goes to the next instruction.

@@ -1,0 +1,43 @@
+#include "cpu/x86/x87/lifting.hpp"
+
+#include "cpu/x86/x87/unit.hpp"
+
+namespace cpu::x86 {
+
+std::vector<Row> x87_rows() {
+    std::vector<Row> rows;
+    for (const auto family : {x87::arithmetic_rows(), x87::transfer_rows(), x87::control_rows()}) {
+        rows.insert(rows.end(), family.begin(), family.end());
+    }
+    return rows;
+}
+
+void x87::wait(Lifter& lifter) { lifter.ir().trap_if(any_of(lifter.ir().get(kStatusSlot), kPending), {Trap::X87}); }
+
+bool x87::has_memory_operand(const Lifter& lifter) { return lifter.instruction().raw.modrm.mod != 3; }
+
+Value x87::site(Lifter& lifter) {
+    const auto& modrm = lifter.instruction().raw.modrm;
+    const u64 opcode = (lifter.instruction().opcode & 7) << 8 | modrm.mod << 6 | modrm.reg << 3 | modrm.rm;
+    return lifter.ir().constant(Type::I64, lifter.pc() << Site::kOpcodeBits | opcode);
+}
+
+void x87::note_data_pointer(Lifter& lifter) {
+    lifter.ir().put(slot(offsetof(X87, data_pointer), Type::I64), zext(Type::I64, lifter.offset_of(0)));
+}
+
+Value x87::call(Lifter& lifter, const ir::Helper& helper, Number operand) {
+    ir::Builder& ir = lifter.ir();
+    wait(lifter);
+    if (!has_memory_operand(lifter)) return ir.helper(helper, site(lifter));
+
+    const unsigned bits = lifter.operand(0).size;
+    const Value address = lifter.address_of(0);
+    const Value low = ir.load(ir::type_of_width(std::min(bits, 64U)), address, lifter.access_flags(0));
+    const Value high = bits == 80 ? ir.load(Type::I16, address + 8, lifter.access_flags(0)) : Value{};
+    const Value result = ir.helper(helper, site(lifter), operand == Number::Integer ? sext(Type::I64, low) : low, high);
+    note_data_pointer(lifter);
+    return result;
+}
+
+}  // namespace cpu::x86
