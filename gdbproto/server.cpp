@@ -8,13 +8,13 @@ void Server::serve(Listener& listener, int quit) {
     while (true) {
         Wait wait = advance();
         if (ended()) return;
-        wait.descriptors.push_back(quit);
+        wait.readable.push_back(quit);
         if (wait_readable(listener.descriptor(), wait)) {
             const Client client = listener.accept();
             if (client.stream) {
                 talk(client);
             } else {
-                console_.print("refused a connection that could not be traced to this user or root\n");
+                console_.print("emustub: refused a connection that could not be traced to this user or root\n");
             }
         } else if (quit >= 0 && wait_readable(quit, {.timeout_ms = 0})) {
             return;

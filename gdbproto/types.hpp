@@ -20,11 +20,12 @@ struct Range {
     bool contains(Address address) const { return address - start < length; }
 };
 
-// What an idle target waits for: any of some host descriptors to become readable, or a time to pass.
+// What an idle target waits for: any of some host descriptors to become ready, or a time to pass.
 struct Wait {
     static constexpr int kForever = -1;
 
-    std::vector<int> descriptors;
+    std::vector<int> readable;
+    std::vector<int> writable;
     int timeout_ms = kForever;
 };
 

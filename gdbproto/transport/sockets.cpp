@@ -97,7 +97,8 @@ std::unique_ptr<Stream> descriptor_stream(int input, int output) {
 // Not Asio's reactor: it cannot wait on a regular file, which the guest's input may be.
 bool wait_readable(int descriptor, const Wait& other) {
     std::vector<pollfd> set{{.fd = descriptor, .events = POLLIN}};
-    for (const int extra : other.descriptors) set.push_back({.fd = extra, .events = POLLIN});
+    for (const int extra : other.readable) set.push_back({.fd = extra, .events = POLLIN});
+    for (const int extra : other.writable) set.push_back({.fd = extra, .events = POLLOUT});
     return poll(set.data(), set.size(), other.timeout_ms) > 0 && set.front().revents != 0;
 }
 

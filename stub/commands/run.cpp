@@ -1,0 +1,76 @@
+#include <fmt/core.h>
+
+#include <csignal>
+#include <limits>
+
+#include "stub/commands/guest_options.hpp"
+#include "stub/crash_report.hpp"
+#include "stub/host_signals.hpp"
+#include "stub/listing.hpp"
+#include "stub/messages.hpp"
+#include "stub/signals.hpp"
+
+namespace stub {
+namespace {
+
+using targets::Event;
+
+// A guest with a handler gets the signal. One that ignores or blocks it ends all the same, so that Ctrl-C always works.
+bool pass_to_guest(targets::Machine& machine, int signal) {
+    machine.raise(signal);
+    return machine.environment().pending_signal().has_value();
+}
+
+// Gives Paused at the limit.
+Event run_to_end(Guest& guest) {
+    const HostSignals host_signals{SIGINT, SIGTERM};
+    const Tick limit = guest.options().limit.value_or(std::numeric_limits<Tick>::max());
+    const targets::Observer nothing;
+    while (true) {
+        Event event = guest.timeline().run(limit, nothing);
+        if (event.kind == Event::Kind::Blocked) {
+            event.wait.readable.push_back(host_signals.descriptor());
+            targets::wait_for(event.wait);
+        } else if (event.kind != Event::Kind::Paused || guest.machine().now() >= limit) {
+            return event;
+        }
+        const std::optional<int> signal = host_signals.take();
+        if (signal && !pass_to_guest(guest.machine(), *signal)) return {.kind = Event::Kind::Killed, .number = *signal};
+    }
+}
+
+// As shells do, this keeps quiet about Ctrl-C and a closed pipe.
+void report_death(Guest& guest, const Event& death) {
+    if (signal_is_crash(death.number)) {
+        say(crash_report(guest, death));
+    } else if (death.number != SIGINT && death.number != SIGPIPE) {
+        say("the guest was killed by " + signal_name(death.number));
+    }
+}
+
+int conclude(Guest& guest, const Event& end) {
+    const targets::Machine& machine = guest.machine();
+    if (end.kind == Event::Kind::Exited) return end.number;
+    if (end.kind == Event::Kind::Killed) {
+        report_death(guest, end);
+        return kKilledBySignal + end.number;
+    }
+    const std::string place = format_place(guest, machine.state().pc);
+    if (end.kind == Event::Kind::Paused) {
+        say(fmt::format("stopped at {} by the --limit of {} ticks", place, machine.now()));
+        return kLimitReached;
+    }
+    fmt::print("{}\n{}", harmless(fmt::format("{} at {}", end.message, place)), format_registers(machine));
+    return 0;
+}
+
+}  // namespace
+
+int run_command(CommandLine& line) {
+    Guest guest(parse_guest(line, {}), false);
+    const int status = conclude(guest, run_to_end(guest));
+    guest.print_closing_notes(status != 0);
+    return status;
+}
+
+}  // namespace stub

@@ -1,0 +1,25 @@
+#include "stub/crash_report.hpp"
+
+#include <fmt/core.h>
+
+#include "stub/listing.hpp"
+#include "stub/signals.hpp"
+
+namespace stub {
+
+std::string crash_report(Guest& guest, const targets::Event& death) {
+    const targets::Machine& machine = guest.machine();
+    const Address pc = machine.state().pc;
+    std::string out =
+        fmt::format("the guest was killed by {} at {}", signal_name(death.number), format_place(guest, pc));
+    if (!death.message.empty()) out += ": " + death.message;
+    out += '\n';
+    // The pc names a branch even when its delay slot is at fault.
+    const bool has_slot = machine.architecture().delay_slot(machine.memory(), pc).has_value();
+    out += format_listing(machine, disassemble(guest, pc, has_slot ? 2 : 1));
+    out += format_registers(machine);
+    out.pop_back();
+    return out;
+}
+
+}  // namespace stub

@@ -1,0 +1,120 @@
+#include "stub/debugger/debuggee.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "stub/describe/profile.hpp"
+#include "stub/messages.hpp"
+#include "stub/monitor/monitor.hpp"
+#include "stub/signals.hpp"
+
+namespace stub {
+
+using gdbproto::Stop;
+
+Debuggee::Debuggee(Guest& guest)
+    : guest_(guest), runner_(guest, *this), description_(profile_of(machine().traits()).description) {
+    for (const gdbproto::Register& reg : description_.registers) {
+        const std::string& name = reg.alias.empty() ? reg.name : reg.alias;
+        register_indices_.push_back(machine().architecture().find_register(name).value());
+    }
+}
+
+// A notice waits for the next resume or monitor command, since no other reply may carry text.
+void Debuggee::forward_notices() {
+    constexpr size_t kMaxWaiting = size_t{1} << 16;
+    guest_.on_notice = [this](const std::string& line) {
+        if (notices_.size() < kMaxWaiting) notices_ += fmt::format("emustub: {}\n", harmless(line));
+    };
+}
+
+void Debuggee::flush_notices(gdbproto::Console& console) {
+    if (!notices_.empty()) console.print(std::exchange(notices_, {}));
+}
+
+void Debuggee::read_register(unsigned number, std::span<u8> value) {
+    u128 bits = machine().architecture().read_register(machine().state(), register_indices_[number]);
+    for (u8& byte : value) byte = static_cast<u8>(std::exchange(bits, bits >> 8));
+    if (description_.big_endian) std::reverse(value.begin(), value.end());
+}
+
+bool Debuggee::write_register(unsigned number, ByteView value) {
+    u128 bits = 0;
+    for (size_t i = 0; i < value.size(); ++i)
+        bits = bits << 8 | value[description_.big_endian ? i : value.size() - 1 - i];
+    machine().write_register(register_indices_[number], bits);
+    return true;
+}
+
+size_t Debuggee::read_memory(Address address, std::span<u8> bytes) { return machine().memory().peek(address, bytes); }
+
+bool Debuggee::write_memory(Address address, ByteView bytes) { return machine().write_memory(address, bytes); }
+
+void Debuggee::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
+    runner_.resume(resume, triggers);
+}
+
+gdbproto::Progress Debuggee::run_slice(gdbproto::Console& console) {
+    gdbproto::Progress progress = runner_.run_slice(console);
+    flush_notices(console);
+    if (const auto* stop = std::get_if<Stop>(&progress)) {
+        last_stop_ = *stop;
+        if (stop->is_final()) guest_.print_closing_notes(stop->kind != Stop::Kind::Exited || stop->value != 0);
+    }
+    return progress;
+}
+
+Stop Debuggee::interrupt() {
+    runner_.interrupt();
+    return last_stop_ = {.signal = gdbproto::kSigInt};
+}
+
+void Debuggee::kill() {
+    last_stop_ = {.kind = Stop::Kind::Terminated, .signal = gdbproto::kSigKill};
+    guest_.print_closing_notes(false);
+}
+
+bool Debuggee::restart(const std::vector<std::string>& arguments) {
+    try {
+        guest_.restart(arguments);
+    } catch (const std::runtime_error& error) {
+        say(error.what());
+        return false;
+    }
+    runner_.forget_stop();
+    allocations_.clear();
+    last_stop_ = {};
+    return true;
+}
+
+// The next client learns of a signal that is still to be delivered, and of no other reason.
+void Debuggee::forget_client() {
+    for (const Address address : std::exchange(allocations_, {})) machine().free_transient(address);
+    notices_.clear();
+    runner_.forget_stop();
+    if (last_stop_.is_final()) return;
+    const auto pending = machine().environment().pending_signal();
+    if (!pending || to_gdb_signal(pending->number) != last_stop_.signal) last_stop_ = {};
+}
+
+std::optional<Address> Debuggee::allocate(u64 size, gdbproto::Permissions permissions) {
+    const cpu::Access access = (permissions.read ? cpu::kRead : cpu::kNoAccess) |
+                               (permissions.write ? cpu::kWrite : cpu::kNoAccess) |
+                               (permissions.execute ? cpu::kExecute : cpu::kNoAccess);
+    const auto address = machine().allocate_transient(size, access);
+    if (address) allocations_.insert(*address);
+    return address;
+}
+
+bool Debuggee::deallocate(Address address) {
+    return allocations_.erase(address) != 0 && machine().free_transient(address);
+}
+
+bool Debuggee::monitor(std::string_view command, gdbproto::Console& console) {
+    const bool succeeded = monitor::execute(guest_, command, console);
+    flush_notices(console);
+    return succeeded;
+}
+
+}  // namespace stub

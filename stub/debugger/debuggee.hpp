@@ -1,0 +1,63 @@
+#pragma once
+
+#include <set>
+
+#include "stub/debugger/runner.hpp"
+
+namespace stub {
+
+// A guest as the protocol sees it.
+class Debuggee final : public gdbproto::Target {
+public:
+    explicit Debuggee(Guest& guest);
+
+    // Repeats notices on the debugger's console, for a user who may not see emustub's stderr.
+    void forward_notices();
+
+    const gdbproto::Description& description() const override { return description_; }
+    void read_register(unsigned number, std::span<u8> value) override;
+    bool write_register(unsigned number, ByteView value) override;
+    size_t read_memory(Address address, std::span<u8> bytes) override;
+    bool write_memory(Address address, ByteView bytes) override;
+
+    gdbproto::Stop last_stop() const override { return last_stop_; }
+    void resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) override;
+    gdbproto::Progress run_slice(gdbproto::Console& console) override;
+    gdbproto::Stop interrupt() override;
+    void kill() override;
+    bool restart(const std::vector<std::string>& arguments) override;
+    bool can_reverse() const override { return guest_.timeline().recording(); }
+    void forget_client() override;
+
+    // inspection.cpp
+    u64 process_id() const override;
+    std::string executable() const override;
+    std::optional<u64> load_bias() const override;
+    Bytes auxv() override;
+    Bytes siginfo() override;
+    std::vector<gdbproto::Library> libraries() override;
+    std::vector<gdbproto::Region> regions() override;
+    gdbproto::FileResult<std::unique_ptr<gdbproto::File>> open(const std::string& path,
+                                                               gdbproto::FileView view) override;
+    gdbproto::FileResult<std::string> read_link(const std::string& path, gdbproto::FileView view) override;
+
+    std::optional<Address> allocate(u64 size, gdbproto::Permissions permissions) override;
+    bool deallocate(Address address) override;
+    bool monitor(std::string_view command, gdbproto::Console& console) override;
+
+private:
+    targets::Machine& machine() const { return guest_.machine(); }
+    std::vector<targets::Module> modules() const { return machine().environment().modules(machine()); }
+    bool may_read(const std::string& path, gdbproto::FileView view) const;
+    void flush_notices(gdbproto::Console& console);
+
+    Guest& guest_;
+    Runner runner_;
+    gdbproto::Description description_;
+    std::vector<size_t> register_indices_;  // the architecture's, by the description's number
+    gdbproto::Stop last_stop_;
+    std::set<Address> allocations_;
+    std::string notices_;
+};
+
+}  // namespace stub

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace stub {
+
+// A debugger for `emustub debug` to open.
+struct FrontEnd {
+    bool lldb = false;
+    bool batch = false;
+    std::string program;  // empty for the usual one on PATH
+    std::vector<std::string> commands;
+
+    // The command that opens it on this file, attached to this unix socket. Throws if it is not installed.
+    std::vector<std::string> command_line(const std::string& file, const std::string& socket) const;
+};
+
+}  // namespace stub

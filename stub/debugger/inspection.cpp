@@ -1,0 +1,110 @@
+// What a debugger may learn about the process and its files.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "stub/debugger/debuggee.hpp"
+
+namespace stub {
+namespace {
+
+using gdbproto::FileError;
+
+class SharedFile final : public gdbproto::File {
+public:
+    explicit SharedFile(std::shared_ptr<const Bytes> bytes) : bytes_(std::move(bytes)) {}
+
+    u64 size() override { return bytes_->size(); }
+    Bytes read(u64 offset, size_t length) override {
+        const ByteView rest = ByteView(*bytes_).subspan(std::min(offset, size()));
+        const ByteView part = rest.first(std::min(length, rest.size()));
+        return {part.begin(), part.end()};
+    }
+
+private:
+    std::shared_ptr<const Bytes> bytes_;
+};
+
+FileError to_file_error(int error) {
+    switch (error) {
+        case ENOENT: return FileError::NotFound;
+        case EACCES: return FileError::Denied;
+        case ENOTDIR: return FileError::NotDirectory;
+        case EISDIR: return FileError::IsDirectory;
+        case EINVAL: return FileError::Invalid;
+        default: return FileError::Unknown;
+    }
+}
+
+// Newer gdbs send back the prefix that they were given with the program's path.
+std::string without_prefix(const std::string& path) {
+    constexpr std::string_view kPrefix = "target:";
+    return path.starts_with(kPrefix) ? path.substr(kPrefix.size()) : path;
+}
+
+}  // namespace
+
+u64 Debuggee::process_id() const { return machine().environment().pid(); }
+
+std::string Debuggee::executable() const { return modules().at(0).path; }
+
+// lldb 14 misplaces a position-independent program that it is given offsets for, so that one is left to auxv.
+std::optional<u64> Debuggee::load_bias() const {
+    const u64 bias = modules().at(0).bias;
+    if (bias != 0 && !machine().environment().auxv().empty()) return std::nullopt;
+    return bias;
+}
+
+Bytes Debuggee::auxv() { return machine().environment().auxv(); }
+
+Bytes Debuggee::siginfo() { return machine().environment().siginfo(); }
+
+std::vector<gdbproto::Library> Debuggee::libraries() {
+    std::vector<gdbproto::Library> list;
+    for (const targets::Module& module : modules()) {
+        if (module.link_map != 0) list.push_back({module.path, module.link_map, module.bias, module.dynamic});
+    }
+    return list;
+}
+
+std::vector<gdbproto::Region> Debuggee::regions() {
+    std::vector<gdbproto::Region> list;
+    for (const auto& [start, region] : machine().memory().regions()) {
+        const gdbproto::Permissions permissions{(region.access & cpu::kRead) != 0, (region.access & cpu::kWrite) != 0,
+                                                (region.access & cpu::kExecute) != 0};
+        list.push_back({{start, region.size()}, permissions, region.name});
+    }
+    return list;
+}
+
+bool Debuggee::may_read(const std::string& path, gdbproto::FileView view) const {
+    if (view == gdbproto::FileView::Guest) return true;
+    // Whole names only: /proc/PID/cwd/ and /proc/PID/fd/ lead to other files.
+    for (const char* name : {"maps", "cmdline", "status", "stat", "auxv", "exe", "cwd"}) {
+        const u64 pid = process_id();
+        if (path == fmt::format("/proc/{}/{}", pid, name) || path == fmt::format("/proc/{0}/task/{0}/{1}", pid, name)) {
+            return true;
+        }
+    }
+    const std::vector<targets::Module> loaded = modules();
+    return std::any_of(loaded.begin(), loaded.end(),
+                       [&](const targets::Module& module) { return module.path == path; });
+}
+
+gdbproto::FileResult<std::unique_ptr<gdbproto::File>> Debuggee::open(const std::string& path, gdbproto::FileView view) {
+    const std::string name = without_prefix(path);
+    if (!may_read(name, view)) return FileError::NotFound;
+    targets::FileContents file = machine().environment().read_file(machine(), name);
+    if (!file.bytes) return to_file_error(file.error);
+    return std::make_unique<SharedFile>(std::move(file.bytes));
+}
+
+gdbproto::FileResult<std::string> Debuggee::read_link(const std::string& path, gdbproto::FileView view) {
+    if (!may_read(path, view)) return FileError::NotFound;
+    const targets::FileContents link = machine().environment().read_link(machine(), path);
+    if (!link.bytes) return to_file_error(link.error);
+    return std::string(link.bytes->begin(), link.bytes->end());
+}
+
+}  // namespace stub

@@ -1,0 +1,165 @@
+#include "stub/debugger/runner.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "stub/messages.hpp"
+#include "stub/signals.hpp"
+
+namespace stub {
+namespace {
+
+using gdbproto::Stop;
+using targets::Event;
+
+constexpr targets::HostTime kMillisecond = 1'000'000;
+constexpr targets::HostTime kReportInterval = 2000 * kMillisecond;
+constexpr int kStepsPerSlice = 2000;
+
+cpu::Access to_access(gdbproto::WatchKind kind) {
+    if (kind == gdbproto::WatchKind::Access) return cpu::kRead | cpu::kWrite;
+    return kind == gdbproto::WatchKind::Read ? cpu::kRead : cpu::kWrite;
+}
+
+Stop::Kind watch_stop(cpu::Access kind) {
+    if (kind == (cpu::kRead | cpu::kWrite)) return Stop::Kind::AccessWatch;
+    return kind == cpu::kRead ? Stop::Kind::ReadWatch : Stop::Kind::WriteWatch;
+}
+
+gdbproto::Wait to_wait(const targets::Wait& wait) {
+    gdbproto::Wait out{.readable = wait.readable, .writable = wait.writable};
+    if (wait.deadline) {
+        const i64 left = (*wait.deadline - targets::host_now()) / kMillisecond + 1;
+        out.timeout_ms = static_cast<int>(std::clamp<i64>(left, 0, std::numeric_limits<int>::max()));
+    }
+    return out;
+}
+
+}  // namespace
+
+void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
+    resume_ = resume;
+    triggers_ = &triggers;
+    start_ = guest_.machine().now();
+    next_report_ = targets::host_now() + kReportInterval;
+    observe(triggers);
+    if (!resume.backwards) guest_.machine().resume_with(from_gdb_signal(resume.signal));
+}
+
+void Runner::observe(const gdbproto::Triggers& triggers) {
+    observer_ = {};
+    for (const auto& entry : triggers.breakpoints) observer_.probes.breakpoints.insert(entry.first.address);
+    observer_.probes.condition = [this](Address address) { return breakpoint_holds(address); };
+    for (const gdbproto::Watchpoint& watch : triggers.watchpoints) {
+        observer_.probes.watches.push_back({watch.address, watch.length, to_access(watch.kind)});
+    }
+    // A step reports every signal, or the debugger would find itself in a handler without knowing why.
+    for (int signal = 1; signal < targets::kSignalCount; ++signal) {
+        observer_.signals[signal] = resume_.step || !triggers.passed_signals[to_gdb_signal(signal)];
+    }
+    if (triggers.syscalls) {
+        observer_.all_syscalls = triggers.syscalls->empty();
+        observer_.syscalls.assign(triggers.syscalls->begin(), triggers.syscalls->end());
+    }
+}
+
+// The breakpoints stay in the observer during a step, because a change of the set drops translated code.
+bool Runner::breakpoint_holds(Address address) {
+    if (resume_.step) return false;
+    // One in a delay slot stops at the branch. lldb sees no breakpoint there to step over, and would never get on.
+    if (guest_.machine().now() == start_ && delay_slot_stop_ == start_) return false;
+    return triggers_->breakpoint_hit(address, target_).has_value();
+}
+
+gdbproto::Progress Runner::run_slice(gdbproto::Console& console) {
+    const std::optional<Event> event = advance(console);
+    if (!event) return gdbproto::Running{};
+    if (event->kind == Event::Kind::Blocked) return to_wait(event->wait);
+    // A program's own breakpoint needs no explaining, and a fatal signal was explained when it was reported.
+    const Stop stop = to_stop(*event);
+    const bool obvious = event->is_exit() || (event->kind == Event::Kind::Signal && stop.signal == gdbproto::kSigTrap);
+    if (!obvious && !event->message.empty()) console.print(fmt::format("emustub: {}\n", harmless(event->message)));
+    return stop;
+}
+
+void Runner::interrupt() {
+    if (std::exchange(searching_, false)) guest_.timeline().interrupt_search();
+}
+
+std::optional<Event> Runner::advance(gdbproto::Console& console) {
+    try {
+        if (!resume_.backwards) return resume_.step ? step_forward() : run_forward();
+        return resume_.step ? guest_.timeline().step_back(observer_) : search_back(console);
+    } catch (const targets::Divergence& error) {
+        interrupt();
+        return Event{.kind = Event::Kind::Stopped, .message = error.what()};
+    }
+}
+
+std::optional<Event> Runner::step_forward() {
+    const targets::Machine& machine = guest_.machine();
+    for (int steps = 0; steps < kStepsPerSlice; ++steps) {
+        const Tick before = machine.now();
+        const Event event = run_until(before + 1);
+        if (event.kind != Event::Kind::Paused) return event;
+        if (machine.now() == before) continue;
+        const Address pc = machine.state().pc;
+        if (!resume_.step_range.contains(pc) || triggers_->breakpoint_hit(pc, target_)) return event;
+    }
+    return std::nullopt;
+}
+
+std::optional<Event> Runner::run_forward() {
+    const Event event = run_until(std::numeric_limits<Tick>::max());
+    return event.kind == Event::Kind::Paused ? std::nullopt : std::optional(event);
+}
+
+// --limit stops the guest once, on the way past.
+Event Runner::run_until(Tick tick) {
+    const std::optional<Tick> limit = guest_.options().limit;
+    if (!limit || start_ >= *limit) return guest_.timeline().run(tick, observer_);
+    Event event = guest_.timeline().run(std::min(tick, *limit), observer_);
+    if (event.kind != Event::Kind::Paused || guest_.machine().now() < *limit) return event;
+    return {.kind = Event::Kind::Stopped, .message = fmt::format("stopped at the --limit of {} ticks", *limit)};
+}
+
+std::optional<Event> Runner::search_back(gdbproto::Console& console) {
+    std::optional<Event> event = guest_.timeline().search_back(observer_);
+    searching_ = !event;
+    if (searching_ && targets::host_now() >= next_report_) {
+        next_report_ = targets::host_now() + kReportInterval;
+        console.print(fmt::format("emustub: searched {:.0f}% of history; Ctrl-C stops here\n",
+                                  100 * guest_.timeline().search_progress()));
+    }
+    return event;
+}
+
+Stop Runner::to_stop(const Event& event) {
+    const u64 number = event.number;
+    delay_slot_stop_.reset();
+    switch (event.kind) {
+        case Event::Kind::Breakpoint: return breakpoint_stop();
+        case Event::Kind::Watch: return {.kind = watch_stop(event.watch.kind), .value = event.watch.address};
+        case Event::Kind::Signal: return {.signal = to_gdb_signal(event.number)};
+        case Event::Kind::SyscallEntry: return {.kind = Stop::Kind::SyscallEntry, .value = number};
+        case Event::Kind::SyscallReturn: return {.kind = Stop::Kind::SyscallReturn, .value = number};
+        case Event::Kind::Exited: return {.kind = Stop::Kind::Exited, .value = number};
+        case Event::Kind::Killed: return {.kind = Stop::Kind::Terminated, .signal = to_gdb_signal(event.number)};
+        case Event::Kind::HistoryStart: return {.kind = Stop::Kind::HistoryBegin};
+        default: return {};
+    }
+}
+
+Stop Runner::breakpoint_stop() {
+    const auto kind = triggers_->breakpoint_hit(guest_.machine().state().pc, target_);
+    if (!kind) {
+        delay_slot_stop_ = guest_.machine().now();
+        return {};  // gdb would take `swbreak` with no breakpoint at the pc for a stale event, and go on
+    }
+    return {.kind = *kind == gdbproto::BreakpointKind::Software ? Stop::Kind::SoftwareBreakpoint
+                                                                : Stop::Kind::HardwareBreakpoint};
+}
+
+}  // namespace stub

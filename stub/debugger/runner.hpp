@@ -1,0 +1,41 @@
+#pragma once
+
+#include "gdbproto/target.hpp"
+#include "stub/guest.hpp"
+
+namespace stub {
+
+// Carries out one resume of a debugger at a time, forwards or backwards, and says why it ended.
+class Runner {
+public:
+    // `target` is where conditions read registers and memory.
+    Runner(Guest& guest, gdbproto::Target& target) : guest_(guest), target_(target) {}
+
+    void resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers);
+    gdbproto::Progress run_slice(gdbproto::Console& console);
+    void interrupt();
+    void forget_stop() { delay_slot_stop_.reset(); }
+
+private:
+    void observe(const gdbproto::Triggers& triggers);
+    bool breakpoint_holds(Address address);
+    std::optional<targets::Event> advance(gdbproto::Console& console);
+    std::optional<targets::Event> step_forward();
+    std::optional<targets::Event> run_forward();
+    std::optional<targets::Event> search_back(gdbproto::Console& console);
+    targets::Event run_until(Tick tick);
+    gdbproto::Stop to_stop(const targets::Event& event);
+    gdbproto::Stop breakpoint_stop();
+
+    Guest& guest_;
+    gdbproto::Target& target_;
+    gdbproto::Resume resume_;
+    const gdbproto::Triggers* triggers_ = nullptr;
+    targets::Observer observer_;
+    Tick start_ = 0;
+    bool searching_ = false;
+    targets::HostTime next_report_ = 0;
+    std::optional<Tick> delay_slot_stop_;
+};
+
+}  // namespace stub

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "gdbproto/server.hpp"
+#include "stub/debugger/debuggee.hpp"
+
+namespace stub {
+
+// A guest with all that it takes to serve it. What it has to say while no debugger is attached goes to stderr.
+struct Service final : private gdbproto::Console {
+    Service(GuestOptions options, bool log_packets)
+        : guest(std::move(options), true), debuggee(guest), server(debuggee, *this, log_packets ? stderr : nullptr) {}
+
+    Guest guest;
+    Debuggee debuggee;
+    gdbproto::Server server;
+
+private:
+    void print(std::string_view text) override { std::fwrite(text.data(), 1, text.size(), stderr); }
+    bool interrupted() override { return false; }
+};
+
+}  // namespace stub

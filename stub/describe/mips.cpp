@@ -1,0 +1,42 @@
+// GDB manual, "MIPS Features". The order is that of gdb's built-in layout.
+#include <fmt/core.h>
+
+#include "stub/describe/profile.hpp"
+
+namespace stub {
+namespace {
+
+constexpr const char* kCpu = "org.gnu.gdb.mips.cpu";
+constexpr const char* kCp0 = "org.gnu.gdb.mips.cp0";
+constexpr const char* kFpu = "org.gnu.gdb.mips.fpu";
+
+// gdb insists on r0 to r31, and lldb needs these to call a function.
+constexpr const char* kAbiNames[] = {"zero", "at", "v0", "v1", "a0", "a1", "a2", "a3", "t0", "t1", "t2",
+                                     "t3",   "t4", "t5", "t6", "t7", "s0", "s1", "s2", "s3", "s4", "s5",
+                                     "s6",   "s7", "t8", "t9", "k0", "k1", "gp", "sp", "s8", "ra"};
+constexpr size_t kSp = 29;
+
+}  // namespace
+
+Profile mips_profile(ByteOrder order) {
+    // Without a triple or a file lldb takes MIPS to be big-endian.
+    Profile profile{{.architecture = "mips:isa32r2",
+                     .triple = order == ByteOrder::Big ? "mips-unknown-linux-gnu" : "mipsel-unknown-linux-gnu",
+                     .features = {{kCpu}, {kCp0}, {kFpu}}}};
+    for (size_t number = 0; number < std::size(kAbiNames); ++number) {
+        profile.add({fmt::format("r{}", number)},
+                    {.size = 4, .feature = kCpu, .alias = kAbiNames[number], .expedited = number >= kSp});
+    }
+    profile.add({"status"}, {.size = 4, .feature = kCp0});
+    profile.add({"lo", "hi"}, {.size = 4, .feature = kCpu});
+    profile.add({"badvaddr", "cause"}, {.size = 4, .feature = kCp0});
+    profile.add({"pc"}, {.size = 4, .feature = kCpu, .expedited = true});
+    profile.add(numbered("f", 0, 31), {.size = 4, .type = "ieee_single", .feature = kFpu});
+    profile.add({"fcsr", "fir"}, {.size = 4, .feature = kFpu, .group = "float"});
+
+    profile.main_registers.assign(std::begin(kAbiNames), std::end(kAbiNames));
+    profile.main_registers.insert(profile.main_registers.end(), {"lo", "hi", "badvaddr", "pc"});
+    return profile;
+}
+
+}  // namespace stub

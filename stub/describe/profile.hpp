@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cpu/architecture.hpp"
+#include "gdbproto/description.hpp"
+
+namespace stub {
+
+// How a CPU is shown to debuggers and in reports.
+struct Profile {
+    // Each register's name or alias is the one that cpu::Architecture knows it by.
+    gdbproto::Description description;
+    std::vector<std::string> main_registers;  // those that a report shows
+
+    // Registers are numbered in the order in which they are added. `like` has all but the name.
+    void add(const std::vector<std::string>& names, gdbproto::Register like);
+};
+
+Profile profile_of(const cpu::Traits& traits);
+
+// One for each CPU, each in its own file.
+Profile i386_profile();
+Profile x86_64_profile();
+Profile mips_profile(ByteOrder order);
+
+// prefix0, prefix1, ...
+std::vector<std::string> numbered(std::string_view prefix, unsigned first, unsigned last);
+
+}  // namespace stub

@@ -1,0 +1,49 @@
+#include "stub/guest.hpp"
+
+#include "gdbproto/text.hpp"
+#include "stub/examples.hpp"
+#include "stub/messages.hpp"
+#include "stub/temporary.hpp"
+
+namespace stub {
+
+Guest::Guest(GuestOptions options, bool for_debugger) : options_(std::move(options)), host_path_(options_.launch.file) {
+    constexpr std::string_view kExample = "example:";
+    if (host_path_.starts_with(kExample)) load_example(host_path_.substr(kExample.size()), for_debugger);
+    restart({});
+    const bool jit_possible = cpu::jit_obstacle().empty();
+    if (jit_possible && machine_->core().engine() != options_.launch.engine) {
+        say("the JIT could not reserve its address space (see `ulimit -v`), so the interpreter runs");
+    }
+}
+
+Guest::~Guest() = default;
+
+void Guest::load_example(std::string_view name, bool for_debugger) {
+    const Example& example = find_example(name);
+    if (for_debugger) folder_ = std::make_unique<TemporaryFolder>();
+    options_.launch.file = name;
+    options_.launch.bytes = std::make_shared<Bytes>(example.program(folder_ ? folder_->path() : "."));
+    if (!folder_) return;
+    folder_->write(options_.launch.file + ".s", gdbproto::as_bytes(example.source));
+    host_path_ = folder_->write(name, *options_.launch.bytes);
+}
+
+void Guest::restart(const std::vector<std::string>& arguments) {
+    targets::LaunchOptions launch = options_.launch;
+    if (!arguments.empty()) launch.arguments = arguments;
+    std::unique_ptr<targets::Machine> machine = targets::launch(launch);
+    machine->on_notice = [this](const std::string& line) {
+        say(line);
+        if (on_notice) on_notice(line);
+    };
+    timeline_ = std::make_unique<Timeline>(*machine, options_.history);
+    symbols_ = std::make_unique<Symbols>(*machine);
+    machine_ = std::move(machine);
+}
+
+void Guest::print_closing_notes(bool failed) const {
+    for (const std::string& note : machine_->environment().closing_notes(failed)) say(note);
+}
+
+}  // namespace stub

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "stub/symbols.hpp"
+#include "stub/timeline/timeline.hpp"
+#include "targets/launch.hpp"
+
+namespace stub {
+
+class TemporaryFolder;
+
+struct GuestOptions {
+    targets::LaunchOptions launch;
+    u64 history = u64{1} << 30;
+    std::optional<Tick> limit;
+};
+
+// The program that a command was given, as a machine with its history.
+class Guest {
+public:
+    // Throws if it cannot be loaded. With `for_debugger`, an example's source is put where a debugger will find it.
+    Guest(GuestOptions options, bool for_debugger);
+    ~Guest();
+
+    // Loads the program anew, with other arguments if there are any. If that throws, the old machine stays.
+    void restart(const std::vector<std::string>& arguments);
+
+    targets::Machine& machine() { return *machine_; }
+    const targets::Machine& machine() const { return *machine_; }
+    Timeline& timeline() { return *timeline_; }
+    const Timeline& timeline() const { return *timeline_; }
+    Symbols& symbols() { return *symbols_; }
+    const GuestOptions& options() const { return options_; }
+
+    // The program's path on this host, for a debugger that wants its own copy. Only with `for_debugger`.
+    const std::string& host_path() const { return host_path_; }
+    void print_closing_notes(bool failed) const;
+
+    // Gets each notice after stderr has.
+    std::function<void(const std::string&)> on_notice;
+
+private:
+    void load_example(std::string_view name, bool for_debugger);
+
+    GuestOptions options_;
+    std::string host_path_;
+    std::unique_ptr<TemporaryFolder> folder_;
+    std::unique_ptr<targets::Machine> machine_;
+    std::unique_ptr<Timeline> timeline_;
+    std::unique_ptr<Symbols> symbols_;
+};
+
+}  // namespace stub

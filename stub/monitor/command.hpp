@@ -1,0 +1,35 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "gdbproto/target.hpp"
+#include "stub/guest.hpp"
+
+// A monitor command is a function declared here, in a file of its own, and a row in monitor.cpp. To fail, it throws
+// std::runtime_error with a message for the user.
+namespace stub::monitor {
+
+using Json = nlohmann::ordered_json;
+
+struct Request {
+    Guest& guest;
+    std::string_view text;           // what follows the name, less `--json`
+    std::vector<std::string> words;  // the same, split at spaces
+    gdbproto::Console& console;      // for progress, in a long command
+
+    // An address or machine word in JSON, where a number could not hold 64 bits.
+    static std::string json_word(u64 value);
+};
+
+// The same facts in both forms.
+struct Report {
+    std::string text;
+    Json json = Json::object();
+};
+
+Report disas(const Request& request);
+Report map(const Request& request);
+
+}  // namespace stub::monitor

@@ -1,0 +1,98 @@
+#include "stub/monitor/monitor.hpp"
+
+#include <fmt/core.h>
+
+#include <iterator>
+#include <sstream>
+
+#include "stub/messages.hpp"
+#include "stub/monitor/command.hpp"
+
+namespace stub::monitor {
+namespace {
+
+Report help(const Request& request);
+
+struct Command {
+    std::string_view name;
+    std::string_view arguments;
+    size_t max_words;
+    Report (*run)(const Request&);
+    std::string_view summary;
+};
+
+constexpr Command kCommands[] = {
+    {"map", "", 0, map, "List the memory regions and devices"},
+    {"disas", "[ADDR] [N]", 2, disas, "Disassemble N instructions (10) from ADDR (the pc)"},
+    {"help", "", 1, help, "List these commands"},
+};
+
+std::string usage(const Command& command) {
+    return fmt::format("{}{}{}", command.name, command.arguments.empty() ? "" : " ", command.arguments);
+}
+
+Report help(const Request& /*request*/) {
+    Report report;
+    for (const Command& command : kCommands) {
+        report.text += fmt::format("  {:24}{}\n", usage(command), command.summary);
+        report.json["commands"].push_back(
+            {{"name", command.name}, {"arguments", command.arguments}, {"summary", command.summary}});
+    }
+    report.text += "With --json a command prints one line of JSON. ADDR is a symbol or a hexadecimal address.\n";
+    return report;
+}
+
+std::string_view trim(std::string_view text) {
+    constexpr std::string_view kSpace = " \t\r\n";
+    text = text.substr(0, text.find_last_not_of(kSpace) + 1);
+    return text.substr(std::min(text.size(), text.find_first_not_of(kSpace)));
+}
+
+// Only from either end, so that it can occur inside a string argument.
+bool take_json_option(std::string_view& text) {
+    constexpr std::string_view kOption = "--json";
+    if (text.starts_with(kOption)) {
+        text = trim(text.substr(kOption.size()));
+    } else if (text.ends_with(kOption)) {
+        text = trim(text.substr(0, text.size() - kOption.size()));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+const Command& find_command(std::string_view name) {
+    for (const Command& command : kCommands) {
+        if (command.name == name) return command;
+    }
+    throw std::runtime_error(fmt::format("there is no monitor command '{}'; `monitor help` lists them", name));
+}
+
+std::string run(Guest& guest, std::string_view line, gdbproto::Console& console) {
+    const std::string_view name = line.substr(0, line.find_first_of(" \t"));
+    const Command& command = find_command(name.empty() ? "help" : name);
+    std::string_view text = trim(line.substr(name.size()));
+    const bool as_json = take_json_option(text);
+    std::istringstream stream{std::string(text)};
+    const Request request{guest, text, {std::istream_iterator<std::string>(stream), {}}, console};
+    if (request.words.size() > command.max_words) throw std::runtime_error("usage: monitor " + usage(command));
+
+    const Report report = command.run(request);
+    return as_json ? report.json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n" : harmless(report.text);
+}
+
+}  // namespace
+
+std::string Request::json_word(u64 value) { return fmt::format("{:#x}", value); }
+
+bool execute(Guest& guest, std::string_view line, gdbproto::Console& console) {
+    try {
+        console.print(run(guest, trim(line), console));
+        return true;
+    } catch (const std::runtime_error& error) {
+        console.print(fmt::format("emustub: {}\n", harmless(error.what())));
+        return false;
+    }
+}
+
+}  // namespace stub::monitor

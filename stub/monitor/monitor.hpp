@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "gdbproto/target.hpp"
+#include "stub/guest.hpp"
+
+namespace stub::monitor {
+
+// Runs what the user typed after `monitor`, and says whether it succeeded.
+bool execute(Guest& guest, std::string_view line, gdbproto::Console& console);
+
+}  // namespace stub::monitor
