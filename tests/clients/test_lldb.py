@@ -1,0 +1,60 @@
+"""Stock lldb on every CPU."""
+
+import re
+
+from debuggers import Server, debuggee, gdb, lldb
+from guests import EMUSTUB
+
+
+def debug(program, *steps):
+    return lldb(*steps, launcher=[EMUSTUB, "debug", "--lldb", "--batch"], option="-x", operands=[program])
+
+
+def test_a_whole_session(cpu):
+    patch = "0x03e00008 0x24020063" if cpu.is_mips else "0x000063b8 0x0000c300"  # return 99
+    session = debug(
+        debuggee(cpu, static=True),
+        "breakpoint set -n add",
+        ("continue", r"stop reason = breakpoint 1.*add\(a=6, b=15\)"),
+        ("bt", r"add.*seven\(a=1, b=2, c=3, d=4, e=5, f=6, g=7\).*tour.*main"),
+        ("next", "-> \\d+\\s+return sum;"),
+        ("finish", r"Return value: \(int\) \$0 = 21"),
+        "breakpoint delete 1",
+        ("expression seven(1, 1, 1, 1, 1, 1, -9)", "= -3\n"),
+        ("expression scale(1.5, 3, 0.25)", r"= 4\.75\n"),
+        "watchpoint set variable total",
+        ("continue", "old value: 0\nnew value: 28"),
+        "watchpoint delete 1",
+        "breakpoint set -n add -c 'b == 9'",
+        ("continue", r"add\(a=64, b=9\)"),
+        "breakpoint delete 2",
+        ("stepi", "instruction step into"),
+        f"memory write -s 4 `(long)answer` {patch}",
+        "process handle SIGUSR1 --stop false --pass true",
+        "breakpoint set -n on_signal",
+        ("continue", r"on_signal\(number="),
+        ("memory region $sp", r"rw. \[stack\]"),
+        ("process plugin packet monitor map", r"\[stack\]"),
+        ("continue", "exited with status = 7"),
+    )
+    assert "total 4978 answer 99\n" in session.text
+
+
+def test_shared_libraries(cpu):
+    debug(
+        debuggee(cpu),
+        "process handle SIGUSR1 --stop false --pass true",
+        "breakpoint set -n puts",
+        ("continue", "libc.so.6`(_IO_)?puts"),
+        ("bt", "puts.*tour.*main"),
+        ("image list", "libc.so.6"),
+    )
+
+
+def test_with_no_file_lldb_sees_what_gdb_left(cpu):
+    with Server(debuggee(cpu, static=True)) as server:
+        session = gdb(f"target remote {server.endpoint}", "break add", "continue", "output/x $pc", "output/x $sp",
+                      "disconnect")
+        pc, sp = (re.sub("^0x", "0x0*", value) for value in session.outputs[3:5])
+        lldb(f"gdb-remote {server.endpoint}", ("register read pc", pc), ("register read sp", sp), "process kill")
+        assert server.finish() == ""
