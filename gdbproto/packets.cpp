@@ -61,6 +61,7 @@ constexpr Packet kPackets[] = {
     {"qC", current_thread},
     {"qfThreadInfo", first_threads, Needs::Nothing},
     {"qsThreadInfo", more_threads, Needs::Nothing},
+    {"qGetTLSAddr", thread_local_address},
 
     {"qXfer:features:read", read_features, Needs::Nothing, "qXfer:features:read+"},
     {"qXfer:threads:read", read_threads, Needs::Nothing, "qXfer:threads:read+"},

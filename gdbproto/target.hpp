@@ -144,7 +144,8 @@ public:
     virtual Bytes auxv() = 0;
     virtual Bytes siginfo() = 0;
     virtual std::vector<Library> libraries() = 0;
-    virtual std::vector<Region> regions() = 0;  // in ascending order
+    virtual std::optional<Address> thread_storage(Address link_map) = 0;  // a module's block of thread-local variables
+    virtual std::vector<Region> regions() = 0;                            // in ascending order
     virtual FileResult<std::unique_ptr<File>> open(const std::string& path, FileView view) = 0;
     virtual FileResult<std::string> read_link(const std::string& path, FileView view) = 0;
 

@@ -32,7 +32,7 @@ Handler negotiate, start_no_ack, enable_extended, run_program, attach, detach, k
     query_offsets, decline_symbols, monitor;
 
 // threads.cpp
-Handler select_thread, check_thread, current_thread, first_threads, more_threads;
+Handler select_thread, check_thread, current_thread, first_threads, more_threads, thread_local_address;
 std::string thread_id(const Session& session);
 // Reads a thread id, and says whether it takes in the target's thread.
 bool read_thread_id(const Session& session, Parser& args);

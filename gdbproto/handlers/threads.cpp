@@ -46,4 +46,14 @@ Reply first_threads(Session& session, Parser /*args*/) {
 
 Reply more_threads(Session& /*session*/, Parser /*args*/) { return "l"; }
 
+Reply thread_local_address(Session& session, Parser args) {
+    const bool ours = read_thread_id(session, args.expect(":"));
+    const Word offset = args.expect(",").number();
+    const auto link_map = session.target.description().address(args.expect(",").number());
+    if (!args.complete() || !link_map) return Error::Malformed;
+    const auto block = ours ? session.target.thread_storage(*link_map) : std::nullopt;
+    if (!block) return Error::BadAddress;
+    return fmt::format("{:x}", *block + offset);
+}
+
 }  // namespace gdbproto::handlers

@@ -36,6 +36,7 @@ public:
     Bytes auxv() override;
     Bytes siginfo() override;
     std::vector<gdbproto::Library> libraries() override;
+    std::optional<Address> thread_storage(Address link_map) override;
     std::vector<gdbproto::Region> regions() override;
     gdbproto::FileResult<std::unique_ptr<gdbproto::File>> open(const std::string& path,
                                                                gdbproto::FileView view) override;

@@ -5,6 +5,7 @@
 #include <cerrno>
 
 #include "stub/debugger/debuggee.hpp"
+#include "stub/debugger/thread_storage.hpp"
 
 namespace stub {
 namespace {
@@ -67,6 +68,8 @@ std::vector<gdbproto::Library> Debuggee::libraries() {
     }
     return list;
 }
+
+std::optional<Address> Debuggee::thread_storage(Address link_map) { return find_thread_storage(guest_, link_map); }
 
 std::vector<gdbproto::Region> Debuggee::regions() {
     std::vector<gdbproto::Region> list;

@@ -1,6 +1,7 @@
 // GDB manual, "MIPS Features". The order is that of gdb's built-in layout.
 #include <fmt/core.h>
 
+#include "cpu/mips/state.hpp"
 #include "stub/describe/profile.hpp"
 
 namespace stub {
@@ -36,6 +37,10 @@ Profile mips_profile(ByteOrder order) {
 
     profile.main_registers.assign(std::begin(kAbiNames), std::end(kAbiNames));
     profile.main_registers.insert(profile.main_registers.end(), {"lo", "hi", "badvaddr", "pc"});
+    // The thread pointer lies 0x7000 past the end of a control block of two words.
+    profile.thread_vector_slot = [](const cpu::State& state) -> Address {
+        return cpu::mips::registers(state).cp0.user_local - 0x7008;
+    };
     return profile;
 }
 

@@ -13,6 +13,8 @@ struct Profile {
     // Each register's name or alias is the one that cpu::Architecture knows it by.
     gdbproto::Description description;
     std::vector<std::string> main_registers;  // those that a report shows
+    // Where the ELF TLS ABI keeps the pointer to the thread's vector of storage blocks.
+    Address (*thread_vector_slot)(const cpu::State&) = nullptr;
 
     // Registers are numbered in the order in which they are added. `like` has all but the name.
     void add(const std::vector<std::string>& names, gdbproto::Register like);

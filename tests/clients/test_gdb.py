@@ -26,6 +26,7 @@ def test_a_whole_session_on_a_dynamic_program(cpu):
             ("print seven(1, 1, 1, 1, 1, 1, -9)", "= -3\n"),
             ("print scale(1.5, 3, 0.25)", r"= 4\.75\n"),
             ("print per_thread", "= 77\n"),
+            ("print (int) close(-1) + (int) errno", "= 8\n"),  # -1 and EBADF
             "watch total",
             ("continue", "Hardware watchpoint 2: total.*Old value = 0\nNew value = 28"),
             "delete",
@@ -66,7 +67,7 @@ def test_patched_code_runs_after_a_reconnection(cpu, engine):
         gdb(connect, "handle SIGUSR1 nostop", "tbreak on_signal", "continue", ("print answer()", "= 41\n"), "disconnect")
         gdb(
             (connect, r"on_signal \(number="),
-            ("print total", "= 4978\n"),
+            ("print total + per_thread", "= 5055\n"),
             f"set {{unsigned[2]}} answer = {patch}",
             ("detach", "detached"),
         )
