@@ -1,10 +1,10 @@
 #pragma once
 
 #include <bitset>
-#include <compare>
 #include <map>
 #include <optional>
 #include <set>
+#include <tuple>
 #include <vector>
 
 #include "gdbproto/agent.hpp"
@@ -18,7 +18,7 @@ struct Breakpoint {
     Address address = 0;
     BreakpointKind kind = BreakpointKind::Software;
 
-    auto operator<=>(const Breakpoint&) const = default;
+    bool operator<(const Breakpoint& b) const { return std::tie(address, kind) < std::tie(b.address, b.kind); }
 };
 
 struct Watchpoint {
@@ -26,7 +26,9 @@ struct Watchpoint {
     Word length = 0;
     WatchKind kind = WatchKind::Write;
 
-    auto operator<=>(const Watchpoint&) const = default;
+    bool operator<(const Watchpoint& b) const {
+        return std::tie(address, length, kind) < std::tie(b.address, b.length, b.kind);
+    }
 };
 
 // What one client wants the target to stop for. It belongs to the session, and so leaves with the client.

@@ -26,7 +26,8 @@ class Server:
 
     def __init__(self, *arguments, listen="0", **options):
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        self.process = subprocess.Popen([EMUSTUB, "serve", "--listen", listen, *arguments], text=True, **pipes, **options)
+        command = [EMUSTUB, "serve", "--listen", listen, *arguments]
+        self.process = subprocess.Popen(command, text=True, **pipes, **options)
         self.banner = "".join(self.process.stderr.readline() for _ in range(3))
         found = re.search(r"target remote (.*)", self.banner)
         assert found, self.banner

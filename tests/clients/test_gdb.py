@@ -6,7 +6,7 @@ import re
 import pytest
 
 from debuggers import Server, debuggee, gdb
-from guests import EMUSTUB
+from guests import EMUSTUB, compile_guest
 
 
 def in_order(*names):
@@ -64,7 +64,8 @@ def test_patched_code_runs_after_a_reconnection(cpu, engine):
     patch = "{0x03e00008, 0x24020063}" if cpu.is_mips else "{0x000063b8, 0x0000c300}"  # return 99
     with Server("--engine", engine, debuggee(cpu, static=True)) as server:
         connect = f"target remote {server.endpoint}"
-        gdb(connect, "handle SIGUSR1 nostop", "tbreak on_signal", "continue", ("print answer()", "= 41\n"), "disconnect")
+        gdb(connect, "handle SIGUSR1 nostop", "tbreak on_signal", "continue", ("print answer()", "= 41\n"),
+            "disconnect")
         gdb(
             (connect, r"on_signal \(number="),
             ("print total + per_thread", "= 5055\n"),
@@ -135,6 +136,28 @@ def test_a_fault_shows_its_cause(cpu):
             ("x/x 0x1234", "Cannot access memory"),
             ("continue", "terminated with signal SIGSEGV"),
         )
+
+
+def test_signals_keep_their_names_there_and_back(cpu):
+    names = ("HUP QUIT ILL ABRT BUS FPE USR1 SEGV USR2 PIPE ALRM TERM CHLD CONT TSTP TTIN TTOU URG XCPU XFSZ VTALRM "
+             "PROF WINCH IO PWR SYS").split()
+    real_time = ["34", "63", "64"]
+    source = """
+        #include <signal.h>
+        static volatile int got;
+        static void note(int number) { got = number; }
+        int main(void) {
+            static const int numbers[] = {%s};
+            for (unsigned i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+                signal(numbers[i], note);
+                raise(numbers[i]);
+                if (got != numbers[i]) return 1;
+            }
+        }
+    """ % ", ".join([f"SIG{name}" for name in names] + real_time)
+    with Server(compile_guest(cpu, source, "-static")) as server:
+        stops = [("continue", f"received signal SIG{name},") for name in names + real_time]
+        gdb(f"target remote {server.endpoint}", "handle all stop", *stops, ("continue", "exited normally"))
 
 
 def test_monitor_commands(cpu):
