@@ -6,6 +6,8 @@
 
 namespace cpu {
 
+class Dispatcher;
+
 enum class EngineKind : u8 { Interpreter, Jit };
 
 // Why this build or host cannot run the JIT; empty if it can.
@@ -31,11 +33,17 @@ public:
     const AddressSet& intercepts() const { return intercepts_; }
 
     // Runs until state().tick is `limit`, or something else stops it. A breakpoint at the first pc stops it too.
-    // It may return Kind::Limit early, once this epoch of memory has grown by `set_epoch_limit` granules.
     Stop run(Tick limit, const Probes& probes);
     // Runs one tick, past any breakpoint or intercept. Kind::Limit if nothing stopped it.
     Stop step(const Probes& probes);
-    void set_epoch_limit(size_t granules) { epoch_limit_ = granules; }
+
+    // Lets `run` return Kind::Limit early, at a place that is cheap to go on from.
+    struct Pause {
+        Tick near = ~Tick{0};
+        size_t epoch_granules = ~size_t{0};
+        size_t slow_steps = ~size_t{0};
+    };
+    void set_pause(const Pause& pause) { pause_ = pause; }
 
     // Ends the present tick at `next`, for whoever served a trap or an intercept.
     void retire(Address next) {
@@ -44,14 +52,12 @@ public:
     }
 
 private:
-    class Dispatcher;
-
     const Architecture& architecture_;
     State state_;
     Memory memory_;
     CallStack calls_;
     AddressSet intercepts_;
-    size_t epoch_limit_ = ~size_t{0};
+    Pause pause_;
     std::unique_ptr<Dispatcher> dispatcher_;
 };
 

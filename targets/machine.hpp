@@ -92,7 +92,6 @@ private:
     bool signal_reported_ = false;
     std::optional<int> chosen_signal_;
     std::optional<Tick> entry_reported_;
-    std::optional<Tick> stalled_at_;
 };
 
 // Sleeps until the wait is over, or a signal reaches this process.

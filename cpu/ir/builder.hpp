@@ -106,6 +106,7 @@ public:
     void exit_if(Value condition, Address target);
     void exit(Value target);
     bool stored() const { return stored_; }
+    bool alone() const { return block_.alone; }
 
     const Inst& inst(Value value) const { return block_.insts[value.index]; }
 

@@ -129,6 +129,7 @@ public:
     size_t fetch(Address start, std::span<u8> bytes) const;  // how many bytes from the start are executable
     void listen(CodeListener& listener) { listener_ = &listener; }
     void protect_code(Address page);
+    void follow_layout(Address page) { self_checked_pages_.insert(canonical(page)); }  // reports all but writes
     u8* window() const;  // null if none could be reserved
     bool in_window(Address address) const;
     Bus* bus() const { return bus_; }
@@ -185,6 +186,7 @@ private:
     std::map<Address, GranuleState> granules_;
     std::vector<Address> dirty_;
     AddressSet code_pages_;
+    AddressSet self_checked_pages_;
     bool recording_ = false;
     UndoLog undo_;
     u64 undo_bytes_ = 0;

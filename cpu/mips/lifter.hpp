@@ -49,6 +49,8 @@ struct Row {
     bool has_delay_slot = false;
 };
 
+constexpr u32 variant_of(auto value) { return static_cast<u32>(value); }
+
 // One table per family. No word matches two rows.
 std::span<const Row> integer_rows();
 std::span<const Row> load_store_rows();
@@ -58,6 +60,7 @@ std::vector<Row> fpu_rows();  // COP1, COP1X, lwc1, ldc1, swc1, sdc1, movf and m
 
 std::span<const Row> all_rows();
 const Row* decode(Word word);
+std::optional<Word> fetch_word(const Memory& memory, Address address);
 
 constexpr ir::Slot gpr_slot(unsigned index) {
     return ir::register_slot(offsetof(Registers, gpr) + index * sizeof(u32), Type::I32);

@@ -20,6 +20,8 @@ struct Row {
     u32 variant = 0;
 };
 
+constexpr u32 variant_of(auto value) { return static_cast<u32>(value); }
+
 // One table per family. MOVSD and CMPSD each name a string and an SSE instruction: string_rows has the former.
 std::span<const Row> arithmetic_rows();
 std::span<const Row> bit_rows();
@@ -31,6 +33,7 @@ std::span<const Row> system_rows();
 std::vector<Row> simd_rows();  // MMX and SSE to SSE4.2, with fxsave, fxrstor, ldmxcsr, stmxcsr, movnti and crc32
 std::vector<Row> x87_rows();   // with fwait
 
+constexpr ir::Slot kControlFlagsSlot = ir::register_slot(offsetof(Registers, control_flags), Type::I32);
 constexpr ir::Slot xmm_slot(unsigned index) {
     return ir::register_slot(offsetof(Registers, xmm) + index * sizeof(Vector), Type::V128);
 }

@@ -22,6 +22,7 @@ enum Flag : u32 {
     kAlignmentCheck = 1 << 18,
     kIdentification = 1 << 21,
     kStatusFlags = kCarry | kParity | kAdjust | kZero | kSign | kOverflow,
+    kUserFlags = kTrapFlag | kDirection | kNestedTask | kAlignmentCheck | kIdentification,  // the others that popf sets
 };
 
 // The status flags, as the operation that last set them. See flags.hpp.

@@ -1,0 +1,119 @@
+#include "cpu/call_stack.hpp"
+
+#include <algorithm>
+
+namespace cpu {
+namespace {
+
+constexpr size_t kFirstCapacity = 256;
+constexpr CallFrame kSentinel{0, ~Address{0}, ~Address{0}, 0};
+// Frames this far apart lie on different stacks: a signal stack, or a coroutine's.
+constexpr u64 kSameStackDistance = u64{64} << 20;
+
+bool lies_below(const CallFrame& frame, Address stack_pointer) {
+    return frame.stack_pointer < stack_pointer && stack_pointer - frame.stack_pointer < kSameStackDistance;
+}
+
+// A call made from `stack_pointer` shows that an earlier frame had been left, by longjmp or the like.
+bool is_overtaken(const CallFrame& frame, Address stack_pointer) {
+    return frame.stack_pointer == stack_pointer || lies_below(frame, stack_pointer);
+}
+
+}  // namespace
+
+CallStack::CallStack() : frames_(kFirstCapacity, kSentinel), top_(frames_.data()), capacity_(kFirstCapacity) {}
+
+// Copies are mostly checkpoints, so they take no spare room until something is pushed.
+CallStack::CallStack(const CallStack& other)
+    : frames_(other.frames_.data(), static_cast<const CallFrame*>(other.top_) + 1),
+      top_(&frames_.back()),
+      capacity_(other.capacity_),
+      last_bad_return_(other.last_bad_return_) {}
+
+CallStack& CallStack::operator=(const CallStack& other) {
+    if (this == &other) return *this;
+    const size_t depth = other.depth();
+    frames_.resize(other.capacity_);
+    std::copy_n(other.frames_.begin(), depth + 1, frames_.begin());
+    top_ = &frames_[depth];
+    capacity_ = other.capacity_;
+    last_bad_return_ = other.last_bad_return_;
+    return *this;
+}
+
+void CallStack::push(const CallFrame& frame) {
+    if (top_ == last_usable()) make_room();
+    *++top_ = frame;
+}
+
+void CallStack::make_room() {
+    if (depth() + 1 == capacity_) {
+        std::vector<CallFrame> live = live_frames(top_->stack_pointer);
+        if (live.size() > kMaxDepth / 2 && capacity_ == kMaxDepth) live.erase(live.begin(), live.end() - kMaxDepth / 2);
+        if (live.size() > capacity_ / 2) capacity_ *= 2;
+        top_ = std::copy(live.begin(), live.end(), frames_.data() + 1) - 1;
+    }
+    const size_t kept = depth();
+    frames_.resize(capacity_);
+    top_ = &frames_[kept];
+}
+
+// The newest frame that this return leaves: by its stack pointer, and best also by its address.
+const CallFrame* CallStack::find(Address target, Address stack_pointer) const {
+    const CallFrame* same_place = nullptr;
+    const CallFrame* frame = top_;
+    for (; frame != frames_.data() && is_overtaken(*frame, stack_pointer); --frame) {
+        if (frame->stack_pointer != stack_pointer) continue;
+        if (frame->return_address == target) return frame;
+        if (same_place == nullptr) same_place = frame;
+    }
+    if (same_place != nullptr) return same_place;
+    // A function that does not restore the stack pointer, or a return from another stack.
+    constexpr int kReach = 64;
+    frame = top_;
+    for (int i = 0; i < kReach && frame != frames_.data(); ++i, --frame) {
+        if (frame->return_address == target && (i == 0 || frame->stack_pointer == stack_pointer)) return frame;
+    }
+    return nullptr;
+}
+
+std::optional<CallFrame> CallStack::betrayed_by(Address target, Address stack_pointer) const {
+    const CallFrame* frame = find(target, stack_pointer);
+    return frame != nullptr && frame->return_address != target ? std::optional(*frame) : std::nullopt;
+}
+
+void CallStack::pop(Address target, Address stack_pointer, Address pc, Tick tick) {
+    const CallFrame* frame = find(target, stack_pointer);
+    if (frame == nullptr) {
+        unwind_to(stack_pointer);
+        return;
+    }
+    if (frame->return_address != target) last_bad_return_ = BadReturn{*frame, pc, target, tick};
+    top_ -= top_ - frame + 1;
+}
+
+// Only the first store counts: afterwards the compiler may use the register for anything.
+void CallStack::note_return_slot(Address slot) {
+    if (top_->return_slot == 0) top_->return_slot = slot;
+}
+
+void CallStack::unwind_to(Address stack_pointer) {
+    while (depth() > 0 && lies_below(*top_, stack_pointer)) --top_;
+}
+
+std::vector<CallFrame> CallStack::live_frames(Address stack_pointer) const {
+    std::vector<CallFrame> live;
+    for (const CallFrame* frame = frames_.data() + 1; frame <= top_; ++frame) {
+        // A MIPS function that keeps its return address in a register calls with the stack pointer that it was given.
+        const auto is_dead = [&](const CallFrame& older) {
+            const bool may_share = older.return_slot == 0 && older.return_address != frame->return_address;
+            return may_share ? lies_below(older, frame->stack_pointer) : is_overtaken(older, frame->stack_pointer);
+        };
+        while (!live.empty() && is_dead(live.back())) live.pop_back();
+        live.push_back(*frame);
+    }
+    while (!live.empty() && lies_below(live.back(), stack_pointer)) live.pop_back();
+    return live;
+}
+
+}  // namespace cpu

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <unordered_set>
+
+#include "cpu/core.hpp"
+#include "cpu/interpreter/stepper.hpp"
+
+namespace cpu {
+
+// Gives an engine the blocks that it asks for, takes them back when they go stale, and steps where it cannot run.
+// No block holds an instruction with a breakpoint or intercept, so the engine always comes back before one.
+class Dispatcher final : private CodeListener {
+public:
+    Dispatcher(const Parts& parts, const AddressSet& intercepts, EngineKind kind);
+
+    EngineKind kind() const { return kind_; }
+    Stop run(Tick limit, const Probes& probes, const Core::Pause& pause);
+    Stop step(const Probes& probes);
+
+private:
+    struct Translated {
+        Address start;
+        ir::CodeRange range;
+    };
+
+    void code_changed(Address page, bool by_write) override;
+
+    void observe(const Probes& probes);
+    void split_blocks_at(const AddressSet& wanted, AddressSet& done);
+    void drop_blocks_at(Address address);
+    void clear();
+    bool translate_here();
+    bool must_run_alone(Address pc) const;
+    bool is_unprotected(Address address) const;
+    std::optional<Stop> stop_before(const Probes& probes) const;
+    Stop step_from_block(const Probes& probes, bool after_fault);
+
+    Parts parts_;
+    const AddressSet& intercepts_;
+    EngineKind kind_;
+    std::unique_ptr<Engine> engine_;
+    interpreter::Stepper stepper_;
+
+    u32 mode_ = 0;
+    AddressSet split_breakpoints_;
+    AddressSet split_intercepts_;
+    std::unordered_map<Address, std::vector<Translated>> by_page_;
+    std::unordered_map<Address, unsigned> page_writes_;  // that dropped code
+    std::unordered_map<Address, unsigned> site_faults_;  // of instructions that reach outside the window
+};
+
+}  // namespace cpu

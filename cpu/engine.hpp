@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cpu/architecture.hpp"
+#include "cpu/call_stack.hpp"
+#include "cpu/memory/memory.hpp"
+
+namespace cpu {
+
+// What an engine works on.
+struct Parts {
+    const Architecture& architecture;
+    State& state;
+    Memory& memory;
+    CallStack& calls;
+};
+
+// Runs blocks, one after another, for as long as nothing needs attention.
+class Engine {
+public:
+    // In each case State is exact, and pc names an instruction that has not begun.
+    enum class Exit : u8 {
+        Missing,  // there is no block at pc
+        Leave,    // the instruction must run alone
+        Fault,    // likewise, and finding that out took a host signal
+        Budget,   // the block at pc is longer than what is left
+        Stale,    // the bytes of the block at pc have changed
+    };
+
+    virtual ~Engine() = default;
+    virtual Exit run(u64 budget) = 0;
+    virtual bool can_run() const { return true; }  // in the present state
+    virtual bool add(const ir::Block& block) = 0;  // false if it must be cleared first
+    virtual void drop(Address start) = 0;
+    virtual void clear() = 0;
+    // Says whether a watch is set. True if it must be cleared, to check for watches or to cease.
+    virtual bool adapt_to_watches(bool /*armed*/) { return false; }
+};
+
+std::unique_ptr<Engine> make_interpreter(const Parts& parts);
+std::unique_ptr<Engine> make_jit(const Parts& parts);
+
+}  // namespace cpu

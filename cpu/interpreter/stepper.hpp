@@ -1,0 +1,29 @@
+#pragma once
+
+#include "cpu/interpreter/program.hpp"
+
+namespace cpu::interpreter {
+
+// The one slow path: runs a single tick with faults, watches, devices and tracked writes in full.
+class Stepper {
+public:
+    explicit Stepper(const Parts& parts) : context_{.parts = parts, .alone = true} {}
+
+    Stop step(bool stop_at_bad_return);
+    bool went_outside_window() const { return context_.outside_window; }
+
+private:
+    struct Lifted {
+        Program program;
+        u32 mode;
+        u32 size;
+    };
+
+    Lifted& lift();
+
+    Context context_;
+    std::unordered_map<Address, Lifted> lifted_;
+    std::optional<Tick> bad_return_reported_;
+};
+
+}  // namespace cpu::interpreter

@@ -1,0 +1,273 @@
+#include "cpu/ir/builder.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace cpu::ir {
+namespace {
+
+constexpr Slot kTickSlot{offsetof(State, tick), Type::I64};
+constexpr Slot kModeSlot{offsetof(State, mode), Type::I32};
+
+}  // namespace
+
+std::optional<u64> Value::constant() const {
+    const Inst& inst = builder->inst(*this);
+    return inst.op == Op::Const && type != Type::V128 ? std::optional(inst.imm) : std::nullopt;
+}
+
+Builder::Builder(Block& block, Type address_type, ByteOrder order)
+    : block_(block), address_type_(address_type), order_flag_(order == ByteOrder::Big ? Inst::kBigEndian : 0) {
+    block_.insts.emplace_back();
+}
+
+Value Builder::emit(const Inst& inst) {
+    block_.insts.push_back(inst);
+    return {this, static_cast<Index>(block_.insts.size() - 1), inst.type};
+}
+
+Value Builder::constant(Type type, u64 value) {
+    return emit({.op = Op::Const, .type = type, .imm = value & low_bits(bits_of(type))});
+}
+
+Value Builder::constant(Vector value) {
+    block_.vectors.push_back(value);
+    return emit({.op = Op::Const, .type = Type::V128, .imm = block_.vectors.size() - 1});
+}
+
+Value Builder::get(Slot slot) {
+    Index& known = known_[slot_index(slot.offset)];
+    if (known == 0) known = emit({.op = Op::Get, .type = slot.type, .imm = slot.offset}).index;
+    return value(known);
+}
+
+void Builder::put(Slot slot, Operand operand) {
+    const Index index = resolve(operand, slot.type).index;
+    const Index before = std::exchange(known_[slot_index(slot.offset)], index);
+    if (is_scratch(slot.offset)) {
+        emit({.op = Op::Put, .a = index, .imm = slot.offset});
+        return;
+    }
+    for (PendingPut& put : pending_) {
+        if (put.slot.offset == slot.offset) {
+            put.value = index;
+            return;
+        }
+    }
+    pending_.push_back({slot, index, before});
+}
+
+void Builder::commit_puts() {
+    for (const PendingPut& put : pending_) {
+        const Inst& now = block_.insts[put.value];
+        const Inst& before = block_.insts[put.before];
+        const bool same_constant = now.op == Op::Const && before.op == Op::Const && now.imm == before.imm;
+        if (put.value != put.before && !same_constant) emit({.op = Op::Put, .a = put.value, .imm = put.slot.offset});
+    }
+    pending_.clear();
+}
+
+Value Builder::get_float_status() { return emit({.op = Op::GetFloatStatus, .type = Type::I32}); }
+
+void Builder::put_float_status(Value status) {
+    leave_if(ne(status & (float_status::kMasks | float_status::kUnlikeHost), float_status::kMasks));
+    emit({.op = Op::PutFloatStatus, .a = status.index});
+}
+
+Value Builder::tick() {
+    leave_if(boolean(true));  // within a block only the budget knows it
+    return get(kTickSlot);
+}
+
+void Builder::put_mode(Value mode) {
+    leave_if(ne(get(kModeSlot), mode));
+    put(kModeSlot, mode);
+}
+
+Value Builder::helper(const Helper& helper, Value a, Value b, Value c) {
+    const auto argument = [](Value given) { return given ? zext(Type::I64, given).index : Index{0}; };
+    const auto touched = [&](const PendingPut& put) { return helper.touches(put.slot.offset); };
+    if (std::any_of(pending_.begin(), pending_.end(), touched)) commit_puts();
+    const Value result = emit({.op = Op::Helper,
+                               .type = Type::I64,
+                               .a = argument(a),
+                               .b = argument(b),
+                               .c = argument(c),
+                               .imm = reinterpret_cast<uintptr_t>(&helper)});
+
+    const auto forget = [&](size_t begin, size_t end) {
+        std::fill(known_.begin() + slot_index(begin), known_.begin() + slot_index(end + 3), 0);
+    };
+    if (helper.effect != Helper::Effect::Reads) forget(offsetof(State, scratch), sizeof(State));
+    if (helper.effect == Helper::Effect::Writes) {
+        forget(offsetof(State, storage) + helper.begin, offsetof(State, storage) + helper.end);
+    }
+    return result;
+}
+
+// Takes apart what this instruction added up. Older sums stay whole, lest their parts have to be kept too.
+Inst Builder::memory_access(Op op, Value address, u8 flags) const {
+    Inst access{.op = op, .flags = static_cast<u8>(flags | order_flag_), .a = address.index};
+    const auto fresh = [&](Index index, Op wanted) { return is_fresh(index) && block_.insts[index].op == wanted; };
+    const auto is_constant = [&](Index index) { return block_.insts[index].op == Op::Const; };
+
+    if (const Inst& sum = block_.insts[access.a]; fresh(access.a, Op::Add) && is_constant(sum.b)) {
+        const i64 displacement = sign_extend(block_.insts[sum.b].imm, address.bits());
+        if (displacement != static_cast<i32>(displacement)) return access;
+        access.imm = static_cast<u64>(displacement);
+        access.a = sum.a;
+    }
+    if (const Inst& sum = block_.insts[access.a]; fresh(access.a, Op::Add) && !is_constant(sum.b)) {
+        access.a = sum.a;
+        access.b = sum.b;
+        const Inst& scaled = block_.insts[access.b];
+        if (fresh(access.b, Op::Shl) && is_constant(scaled.b) && block_.insts[scaled.b].imm <= 3) {
+            access.b = scaled.a;
+            access.detail = static_cast<u8>(block_.insts[scaled.b].imm);
+        }
+    }
+    return access;
+}
+
+Value Builder::load(Type type, Value address, u8 flags) {
+    Inst access = memory_access(Op::Load, address, flags);
+    access.type = type;
+    return emit(access);
+}
+
+void Builder::store(Value address, Value value, u8 flags) {
+    Inst access = memory_access(Op::Store, address, flags);
+    access.c = value.index;
+    emit(access);
+    stored_ = true;
+}
+
+void Builder::trap_if(Value condition, const TrapInfo& trap, Value address) {
+    if (condition.constant() == 0) return;
+    block_.traps.push_back(trap);
+    // Within a block a trap only leaves; the details come when the instruction runs alone.
+    const Index where = block_.alone ? address.index : Index{0};
+    emit({.op = Op::TrapIf, .a = condition.index, .b = where, .imm = block_.traps.size() - 1});
+    if (condition.constant() == 1) flow_.ends_block = true;
+}
+
+void Builder::trap(const TrapInfo& trap, Value address) { trap_if(boolean(true), trap, address); }
+
+void Builder::leave_if(Value condition) {
+    if (block_.alone || condition.constant() == 0) return;
+    emit({.op = Op::LeaveIf, .a = condition.index});
+    if (condition.constant() == 1) flow_.ends_block = true;
+}
+
+void Builder::finish_early_if(Value condition, Address next) {
+    for (PendingPut& put : pending_) {
+        const Value old = emit({.op = Op::Get, .type = put.slot.type, .imm = put.slot.offset});
+        const Value chosen = select(condition, value(put.value), old);
+        emit({.op = Op::Put, .flags = Inst::kEarly, .a = chosen.index, .imm = put.slot.offset});
+    }
+    exit_if(condition, next);
+}
+
+void Builder::delay_slot(Value destination) {
+    if (block_.alone) emit({.op = Op::DelaySlot, .a = destination.index});
+}
+
+void Builder::jump(Value target) {
+    flow_.kind = Flow::Kind::Jump;
+    flow_.target = target;
+}
+
+void Builder::branch(Value condition, Address target) {
+    if (condition.constant() == 0) return;
+    jump(address(target));
+    if (condition.constant() == 1) return;
+    flow_.kind = Flow::Kind::Branch;
+    flow_.condition = condition;
+}
+
+void Builder::call(Value target, Value stack_pointer, Value return_slot, Value condition) {
+    flow_ = {Flow::Kind::Call, target, condition, stack_pointer, return_slot, flow_.ends_block};
+}
+
+void Builder::return_to(Value target, Value stack_pointer) {
+    flow_ = {Flow::Kind::Return, target, {}, stack_pointer, {}, flow_.ends_block};
+}
+
+void Builder::begin_instruction(Address pc) {
+    instruction_start_ = emit({.op = Op::Begin, .imm = pc}).index;
+    ++block_.ticks;
+    flow_ = {};
+    return_slot_ = {};
+    stored_ = false;
+}
+
+Flow Builder::end_instruction(Address next) {
+    const Index target = flow_.target.index;
+    const Index stack_pointer = flow_.stack_pointer.index;
+    // A store in the delay slot of a call still belongs to the caller's frame.
+    if (return_slot_) emit({.op = Op::ReturnSlot, .a = return_slot_.index});
+    if (flow_.kind == Flow::Kind::Return) {
+        emit({.op = Op::Return, .a = target, .b = stack_pointer});
+    } else if (flow_.kind == Flow::Kind::Call && flow_.condition) {
+        emit({.op = Op::CallIf, .a = target, .b = stack_pointer, .c = flow_.condition.index, .imm = next});
+        flow_.kind = Flow::Kind::Branch;
+    } else if (flow_.kind == Flow::Kind::Call) {
+        emit({.op = Op::Call, .a = target, .b = stack_pointer, .c = flow_.return_slot.index, .imm = next});
+    }
+    commit_puts();
+    return flow_;
+}
+
+void Builder::exit_if(Value condition, Address target) {
+    if (condition.constant() != 0) emit({.op = Op::ExitIf, .a = condition.index, .imm = target});
+}
+
+void Builder::exit(Value target) { emit({.op = Op::Jump, .a = target.index}); }
+
+Value Builder::vector(Op op, Lane lane, Value a, Value b, Value c) {
+    const Type type = op == Op::VSigns ? Type::I32 : op == Op::VIsZero ? Type::I1 : Type::V128;
+    if (op == Op::VXor && a.index == b.index) return constant(Vector{});
+    return emit({.op = op, .type = type, .detail = static_cast<u8>(lane), .a = a.index, .b = b.index, .c = c.index});
+}
+
+Value Builder::vector_from(Value integer) {
+    if (const auto number = integer.constant()) return constant(Vector{*number, 0});
+    if (integer.bits() < 32) integer = zext(Type::I32, integer);
+    return emit({.op = Op::VFromInt, .type = Type::V128, .a = integer.index});
+}
+
+Value Builder::extract(Lane lane, Value vector, unsigned index) {
+    const Type type = type_of_width(bits_of(lane));
+    if (const Inst source = inst(vector); source.op == Op::VFromInt && index == 0) return zext(type, value(source.a));
+    return emit({.op = Op::VExtract, .type = type, .detail = static_cast<u8>(lane), .a = vector.index, .imm = index});
+}
+
+Value Builder::insert(Lane lane, Value vector, unsigned index, Value integer) {
+    return emit({.op = Op::VInsert,
+                 .type = Type::V128,
+                 .detail = static_cast<u8>(lane),
+                 .a = vector.index,
+                 .b = zext(type_of_width(bits_of(lane)), integer).index,
+                 .imm = index});
+}
+
+Value Builder::shuffle(Value a, Value b, const std::array<u8, 16>& bytes) {
+    block_.vectors.push_back(std::bit_cast<Vector>(bytes));
+    // An operand that gives no byte need not be computed or kept.
+    const bool uses_a = std::any_of(bytes.begin(), bytes.end(), [](u8 byte) { return byte < 16; });
+    const bool uses_b = std::any_of(bytes.begin(), bytes.end(), [](u8 byte) { return byte >= 16 && byte < 32; });
+    if (!uses_b) b = a;
+    if (!uses_a) a = b;
+    return emit({.op = Op::VShuffle, .type = Type::V128, .a = a.index, .b = b.index, .imm = block_.vectors.size() - 1});
+}
+
+Value Builder::floating(Op op, Lane lane, FloatForm form, Value a, Value b, Type result) {
+    return emit({.op = op,
+                 .type = op == Op::FToInt ? result : op == Op::FOrder ? Type::I32 : Type::V128,
+                 .detail = static_cast<u8>(lane),
+                 .a = a.index,
+                 .b = b.index,
+                 .imm = std::bit_cast<u64>(form)});
+}
+
+}  // namespace cpu::ir

@@ -1,0 +1,112 @@
+#include "cpu/memory/backing.hpp"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <system_error>
+
+#include "cpu/memory/memory.hpp"
+
+namespace cpu {
+namespace {
+
+constexpr u64 kOwnerTableSize = u64{1} << (64 - window::kOwnerShift);
+
+int host_protection(Access access) {
+    return (access & kWrite) != 0 ? PROT_READ | PROT_WRITE : access != kNoAccess ? PROT_READ : PROT_NONE;
+}
+
+void protect_host(u8* start, u64 size, Access access) {
+    if (mprotect(start, size, host_protection(access)) != 0) {
+        throw std::system_error(errno, std::generic_category(), "the host has no room for more guest mappings");
+    }
+}
+
+u64 window_size(bool folded) {
+    return folded ? window::kFoldedSize + 2 * window::kGuard + kOwnerTableSize : (u64{1} << 32) + 2 * window::kGuard;
+}
+
+}  // namespace
+
+Reservation::Reservation(u64 size, Access access) : size_(size) {
+    void* start = mmap(nullptr, size, host_protection(access), MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    data_ = start == MAP_FAILED ? nullptr : static_cast<u8*>(start);
+}
+
+Reservation::~Reservation() {
+    if (data_ != nullptr) munmap(data_, size_);
+}
+
+Backing::Backing(unsigned address_bits) : folded_(address_bits == 64), window_(window_size(folded_), kNoAccess) {
+    owners_.fill(kNoOwner);
+    if (window_.data() != nullptr) origin_ = window_.data() + window::kGuard + (folded_ ? window::kFoldedSize : 0);
+}
+
+bool Backing::in_window(Address address) const {
+    const u64 chunk = address / window::kChunkSize;
+    return origin_ != nullptr && (!folded_ || owners_[chunk % kSlots] == chunk);
+}
+
+// Code checks a base and then adds a small displacement, so a chunk's neighbours in the window must be its true ones.
+void Backing::claim(u64 chunk) {
+    const size_t slot = chunk % kSlots;
+    const auto fits = [&](size_t beside, u64 neighbour) {
+        return beside >= kSlots || owners_[beside] == kNoOwner || owners_[beside] == neighbour;
+    };
+    if (owners_[slot] != kNoOwner || !fits(slot - 1, chunk - 1) || !fits(slot + 1, chunk + 1)) return;
+    owners_[slot] = chunk;
+    protect_host(origin_ + window::kOwnerTable + chunk * kPageSize, kPageSize, kRead);
+}
+
+bool Backing::provide(Address start, Address end) {
+    for (Address address = align_down(start, kPieceSize); address < end;) {
+        if (folded_ && origin_ != nullptr) claim(address / window::kChunkSize);
+        if (in_window(address)) {
+            address = align_down(address, window::kChunkSize) + window::kChunkSize;
+            continue;
+        }
+        if (!pieces_.contains(address)) {
+            auto piece = std::make_unique<Reservation>(kPieceSize, kNoAccess);
+            if (piece->data() == nullptr) return false;
+            pieces_.emplace(address, std::move(piece));
+        }
+        address += kPieceSize;
+    }
+    return true;
+}
+
+u8* Backing::host(Address address) const {
+    if (in_window(address)) return origin_ + static_cast<i64>(folded_ ? address | window::kFoldBits : address);
+    return pieces_.at(align_down(address, kPieceSize))->data() + address % kPieceSize;
+}
+
+template <class Visit>
+void Backing::for_each_extent(Address start, Address end, Visit visit) const {
+    while (start < end) {
+        const u64 unit = in_window(start) ? window::kChunkSize : kPieceSize;
+        const u64 size = std::min(end - start, unit - start % unit);
+        visit(host(start), size);
+        start += size;
+    }
+}
+
+void Backing::protect(Address start, Address end, Access access) {
+    for_each_extent(start, end, [&](u8* host, u64 size) { protect_host(host, size, access); });
+}
+
+void Backing::discard(Address start, Address end) {
+    for_each_extent(start, end, [](u8* host, u64 size) { madvise(host, size, MADV_DONTNEED); });
+}
+
+void Backing::populate(Address start, Address end) {
+    for_each_extent(start, end, [](u8* host, u64 size) { madvise(host, size, MADV_POPULATE_WRITE); });
+}
+
+u8* Backing::watch_filter() {
+    // The spare page lets an access at the very end read its whole width.
+    if (!watch_filter_) watch_filter_ = std::make_unique<Reservation>(Memory::kWatchFilterSize + kPageSize, kWrite);
+    if (watch_filter_->data() == nullptr) throw std::bad_alloc();
+    return watch_filter_->data();
+}
+
+}  // namespace cpu

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <array>
+#include <map>
+#include <memory>
+
+#include "cpu/stop.hpp"
+
+namespace cpu {
+
+// How generated code finds a guest address, relative to the window's origin.
+//
+// A 32-bit guest's address is its own offset. A 64-bit guest keeps real-looking addresses, which is where the emulator
+// itself lives, so they are folded: the offset is `address | kFoldBits`, a negative number, which cannot leave the
+// window. To make aliases fault, code first reads the byte at `kOwnerTable + (address >> kOwnerShift)`, which is
+// readable only if the address's chunk owns its place in the window.
+namespace window {
+constexpr u64 kFoldedSize = u64{1} << 40;
+constexpr u64 kFoldBits = ~(kFoldedSize - 1);
+constexpr u64 kGuard = u64{1} << 20;  // a folded address may be displaced by less than this
+constexpr u64 kOwnerTable = kGuard;
+constexpr unsigned kOwnerShift = 24;
+constexpr u64 kChunkSize = u64{4096} << kOwnerShift;
+}  // namespace window
+
+// Host address space with no access and no cost until parts of it are opened.
+class Reservation {
+public:
+    Reservation(u64 size, Access access);
+    ~Reservation();
+    Reservation(const Reservation&) = delete;
+    Reservation& operator=(const Reservation&) = delete;
+
+    u8* data() const { return data_; }  // null if the host refused
+
+private:
+    u8* data_;
+    u64 size_;
+};
+
+// The host memory behind guest RAM: in the window where it fits, and otherwise in pieces of its own.
+class Backing {
+public:
+    explicit Backing(unsigned address_bits);
+
+    u8* origin() const { return origin_; }
+    bool in_window(Address address) const;
+    bool provide(Address start, Address end);
+    u8* host(Address address) const;      // of a provided address; contiguous to the end of its granule
+    void protect(Address start, Address end, Access access);
+    void discard(Address start, Address end);  // back to zeros
+    void populate(Address start, Address end);
+
+    u8* watch_filter();
+
+private:
+    static constexpr size_t kSlots = window::kFoldedSize / window::kChunkSize;
+    static constexpr u64 kNoOwner = ~u64{0};
+    static constexpr u64 kPieceSize = u64{16} << 20;
+
+    void claim(u64 chunk);
+    template <class Visit>
+    void for_each_extent(Address start, Address end, Visit visit) const;
+
+    bool folded_;
+    Reservation window_;
+    u8* origin_ = nullptr;
+    std::array<u64, kSlots> owners_;
+    std::map<Address, std::unique_ptr<Reservation>> pieces_;
+    std::unique_ptr<Reservation> watch_filter_;
+};
+
+}  // namespace cpu

@@ -1,0 +1,175 @@
+// What Memory does before bytes change: keep the old ones for history, and drop the code made from them.
+#include <algorithm>
+
+#include "cpu/memory/backing.hpp"
+#include "cpu/memory/memory.hpp"
+
+namespace cpu {
+namespace {
+
+template <class Visit>
+void for_each_ram_part(const Regions& regions, Address start, Address end, Visit visit) {
+    auto place = regions.upper_bound(start);
+    if (place != regions.begin()) --place;
+    for (; place != regions.end() && place->first < end; ++place) {
+        const Region& region = place->second;
+        if (region.kind == Region::Kind::Device || region.end <= start) continue;
+        visit(region, std::max(start, region.start), std::min(end, region.end));
+    }
+}
+
+}  // namespace
+
+void Memory::protect_code(Address page) {
+    page = canonical(page);
+    if (code_pages_.contains(page)) return;
+    code_pages_.insert(page);
+    const Region* region = find(page);
+    if (region == nullptr || (region->access & kWrite) == 0) return;
+    apply_protection(page, page + kPageSize);
+    flush_tlb();
+}
+
+void Memory::release_code(Address start, Address end, bool by_write) {
+    const auto release = [&](AddressSet& set) {
+        std::vector<Address> pages(std::lower_bound(set.begin(), set.end(), align_down(start, kPageSize)),
+                                   std::lower_bound(set.begin(), set.end(), end));
+        for (const Address page : pages) {
+            set.erase(page);
+            listener_->code_changed(page, by_write);
+        }
+        return pages;
+    };
+    if (!by_write) release(self_checked_pages_);
+    const std::vector<Address> pages = release(code_pages_);
+    if (!pages.empty()) apply_protection(pages.front(), pages.back() + kPageSize);
+}
+
+void Memory::make_dirty(Address granule) {
+    const auto [place, is_new] = granules_.try_emplace(granule);
+    if (std::exchange(place->second.dirty, true)) return;
+    dirty_.push_back(granule);
+
+    const Region* region = find(granule);
+    if (!recording_ || (region != nullptr && region->kind == Region::Kind::Transient)) return;
+    const auto [entry, is_first] = undo_.try_emplace(granule);
+    if (is_new || !is_first) return;
+    entry->second = std::make_unique_for_overwrite<Granule>();
+    undo_bytes_ += kGranuleSize;
+    Granule& old = *entry->second;
+    u64 done = 0;
+    for_each_ram_part(regions_, granule, granule + kGranuleSize, [&](const Region& part, Address from, Address to) {
+        std::fill(old.begin() + done, old.begin() + (from - granule), 0);
+        copy_out(part, from, std::span(old).subspan(from - granule, to - from));
+        done = to - granule;
+    });
+    std::fill(old.begin() + done, old.end(), 0);
+}
+
+void Memory::prepare_write(Address start, Address end) {
+    const Address first = align_down(start, kGranuleSize);
+    const size_t dirty_before = dirty_.size();
+    const size_t known_before = granules_.size();
+    for (Address granule = first; granule < end; granule += kGranuleSize) make_dirty(granule);
+    release_code(start, end, true);
+    if (dirty_.size() == dirty_before) return;
+
+    const Address last_end = align_up(end, kGranuleSize);
+    apply_protection(first, last_end);
+    // Fresh memory beside used memory is about to be filled, and one call costs less than a fault for each page.
+    if (granules_.size() != known_before && (granules_.contains(first - kGranuleSize) || granules_.contains(last_end))) {
+        for_each_ram_part(regions_, first, last_end, [&](const Region& region, Address from, Address to) {
+            if ((region.access & kWrite) != 0) backing_->populate(from, to);
+        });
+    }
+}
+
+// The range is about to become zeros.
+void Memory::forget_contents(Address start, Address end) {
+    auto place = granules_.lower_bound(align_down(start, kGranuleSize));
+    while (place != granules_.end() && place->first < end) {
+        const Address granule = place->first;
+        const bool was_dirty = place->second.dirty;
+        make_dirty(granule);
+        if (granule >= start && granule + kGranuleSize <= end) {
+            place = granules_.erase(place);
+            continue;
+        }
+        if (!was_dirty) apply_protection(granule, granule + kGranuleSize);
+        ++place;
+    }
+}
+
+void Memory::zero(Address start, u64 size) {
+    start = canonical(start);
+    release_code(start, start + size, false);
+    forget_contents(start, start + size);
+    for_each_ram_part(regions_, start, start + size, [&](const Region&, Address from, Address to) { backing_->discard(from, to); });
+    apply_protection(start, start + size);
+    flush_tlb();
+}
+
+void Memory::protect_dirty_granules() {
+    std::sort(dirty_.begin(), dirty_.end());
+    for (const Address granule : dirty_) {
+        if (const auto place = granules_.find(granule); place != granules_.end()) place->second.dirty = false;
+    }
+    for (size_t first = 0, last = 0; first < dirty_.size(); first = ++last) {
+        while (last + 1 < dirty_.size() && dirty_[last + 1] <= dirty_[last] + kGranuleSize) ++last;
+        apply_protection(dirty_[first], dirty_[last] + kGranuleSize);
+    }
+    dirty_.clear();
+    flush_tlb();
+}
+
+UndoLog Memory::begin_epoch() {
+    recording_ = true;
+    protect_dirty_granules();
+    undo_bytes_ = 0;
+    return std::exchange(undo_, {});
+}
+
+void Memory::stop_recording() {
+    recording_ = false;
+    undo_.clear();
+    undo_bytes_ = 0;
+}
+
+void Memory::restore_granule(Address granule, const Granule* contents) {
+    for_each_ram_part(regions_, granule, granule + kGranuleSize, [&](const Region&, Address from, Address to) {
+        if (contents == nullptr) {
+            release_code(from, to, false);
+            backing_->discard(from, to);
+            return;
+        }
+        const auto old = [&](Address address) { return &(*contents)[address - granule]; };
+        backing_->protect(from, to, kRead);
+        for (Address page = from; page < to; page += kPageSize) {
+            const bool is_code = code_pages_.contains(page);
+            if (is_code && std::memcmp(backing_->host(page), old(page), kPageSize) != 0) release_code(page, page + 1, false);
+            if (is_code) backing_->protect(from, to, kRead);
+        }
+        backing_->protect(from, to, kWrite);
+        std::memcpy(backing_->host(from), old(from), to - from);
+    });
+    if (contents == nullptr) {
+        granules_.erase(granule);
+    } else {
+        granules_.try_emplace(granule);
+    }
+    dirty_.push_back(granule);
+}
+
+void Memory::rewind(const Regions& regions, std::span<const UndoLog* const> newest_first) {
+    std::unordered_map<Address, const Granule*> oldest;
+    for (const auto& [granule, contents] : undo_) oldest[granule] = contents.get();
+    for (const UndoLog* log : newest_first) {
+        for (const auto& [granule, contents] : *log) oldest[granule] = contents.get();
+    }
+    restore_layout(regions);
+    for (const auto& [granule, contents] : oldest) restore_granule(granule, contents);
+    begin_epoch();
+    watch_hit_.reset();
+}
+
+}  // namespace cpu

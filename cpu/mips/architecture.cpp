@@ -1,0 +1,120 @@
+#include "cpu/mips/architecture.hpp"
+
+#include "cpu/memory/memory.hpp"
+#include "cpu/mips/exceptions.hpp"
+#include "cpu/mips/lifter.hpp"
+
+namespace cpu::mips {
+namespace {
+
+// In gdb's order.
+constexpr std::string_view kNames[] = {
+    "zero",   "at",  "v0",  "v1",       "a0",    "a1",  "a2",  "a3",  "t0",  "t1",  "t2",  "t3",  "t4",  "t5",  "t6",  "t7",
+    "s0",     "s1",  "s2",  "s3",       "s4",    "s5",  "s6",  "s7",  "t8",  "t9",  "k0",  "k1",  "gp",  "sp",  "s8",  "ra",
+    "status", "lo",  "hi",  "badvaddr", "cause", "pc",
+    "f0",     "f1",  "f2",  "f3",       "f4",    "f5",  "f6",  "f7",  "f8",  "f9",  "f10", "f11", "f12", "f13", "f14", "f15",
+    "f16",    "f17", "f18", "f19",      "f20",   "f21", "f22", "f23", "f24", "f25", "f26", "f27", "f28", "f29", "f30", "f31",
+    "fcsr",   "fir"};
+enum Number : size_t { kStatus = 32, kLo, kHi, kBadVAddr, kCause, kPc, kF0, kFcsr = kF0 + 32, kFir };
+
+// CU1, user mode and interrupts enabled.
+constexpr u32 kUserStatus = 0x2000'0011;
+constexpr u32 kStatusFr = 1 << 26;
+
+Traits traits_of(ByteOrder order) {
+    Traits traits{.isa = Isa::Mips,
+                  .name = order == ByteOrder::Big ? "mips" : "mipsel",
+                  .address_bits = 32,
+                  .byte_order = order,
+                  .watch_stops_after = false,
+                  .pc_register = kPc,
+                  .sp_register = kSp,
+                  .host_float_flags = float_status::kFlags & ~(float_status::kInvalid | float_status::kDenormal)};
+    for (const Gpr gpr : {kV0, kV1, kA0, kSp, kA1, kS0, kA2, kA3, kS1, kS2, kT0}) traits.busiest_slots.push_back(gpr_slot(gpr));
+    for (const unsigned fpr : {0, 2, 4, 6, 8, 10, 12, 14, 20, 22}) {
+        traits.busiest_slots.push_back(ir::register_slot(offsetof(Registers, fpu.fpr) + fpr * sizeof(Vector), Type::V128));
+    }
+    return traits;
+}
+
+// The registers that are one plain word.
+template <class Cpu>
+auto* word_of(Cpu& cpu, size_t index) {
+    switch (index) {
+        case kStatus: return &cpu.cp0.status;
+        case kLo: return &cpu.lo;
+        case kHi: return &cpu.hi;
+        case kBadVAddr: return &cpu.cp0.bad_vaddr;
+        case kCause: return &cpu.cp0.cause;
+        default: return &cpu.gpr[index];
+    }
+}
+
+class Mips final : public Architecture {
+public:
+    explicit Mips(ByteOrder order) : Architecture(traits_of(order)) {
+        for (const std::string_view name : kNames) infos_.push_back({name, 4});
+    }
+
+    State initial_state() const override {
+        State state;
+        mips::registers(state) = {.cp0 = {.status = kUserStatus}};
+        return state;
+    }
+
+    void normalize(State& state) const override {
+        normalize_fpu(state);
+        state.scratch = {};
+    }
+
+    void note_trap(State& state, const Stop& stop) const override { note_exception(state, stop); }
+
+    std::span<const RegisterInfo> registers() const override { return infos_; }
+
+    u128 read_register(const State& state, size_t index) const override {
+        if (index == kStatus && (state.mode & kFr1Mode) != 0) return mips::registers(state).cp0.status | kStatusFr;
+        if (index < kPc) return *word_of(mips::registers(state), index);
+        if (index == kPc) return state.pc;
+        if (index < kFcsr) return static_cast<u32>(read_fpr(state, index - kF0));
+        return index == kFcsr ? read_fcsr(state) : read_fir(state);
+    }
+
+    void write_register(State& state, size_t index, u128 value) const override {
+        const auto word = static_cast<u32>(value);
+        if (index == kZero || index == kFir || word == read_register(state, index)) return;
+        if (index < kPc) {
+            *word_of(mips::registers(state), index) = word;
+        } else if (index == kPc) {
+            state.pc = word;
+        } else if (index < kFcsr) {
+            write_fpr(state, index - kF0, (read_fpr(state, index - kF0) & ~low_bits(32)) | word);
+        } else {
+            write_fcsr(state, word);
+        }
+    }
+
+    std::unique_ptr<cpu::Lifter> make_lifter(ir::Builder& builder, const Memory& memory, u32 mode) const override {
+        return std::make_unique<Lifter>(builder, memory, mode);
+    }
+
+    std::optional<Address> delay_slot(const Memory& memory, Address pc) const override {
+        const auto word = fetch_word(memory, pc);
+        const Row* row = word ? decode(*word) : nullptr;
+        return row != nullptr && row->has_delay_slot ? std::optional(pc + 4) : std::nullopt;
+    }
+
+    Disassembly disassemble(ByteView bytes, Address address) const override { return mips::disassemble(bytes, address, traits().byte_order); }
+
+private:
+    std::vector<RegisterInfo> infos_;
+};
+
+}  // namespace
+
+const Architecture& architecture(ByteOrder order) {
+    static const Mips big(ByteOrder::Big);
+    static const Mips little(ByteOrder::Little);
+    return order == ByteOrder::Big ? big : little;
+}
+
+}  // namespace cpu::mips

@@ -1,0 +1,164 @@
+#include "cpu/x86/architecture.hpp"
+
+#include "cpu/x86/segments.hpp"
+
+namespace cpu::x86 {
+namespace {
+
+constexpr u32 kAlwaysSetFlags = 2 | kInterruptFlag;
+
+enum class Bank : u8 { Gpr, Pc, Flags, Selector, X87, Xmm, Mxcsr, OrigAx, Base };
+
+struct Place {
+    Bank bank;
+    unsigned number = 0;
+};
+
+constexpr std::string_view kNames32[] = {"eax", "ecx", "edx", "ebx", "esp", "ebp", "esi", "edi"};
+constexpr std::string_view kNames64[] = {"rax", "rcx", "rdx", "rbx", "rsp", "rbp", "rsi", "rdi",
+                                         "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+constexpr Gpr kGdbOrder64[] = {kRax, kRbx, kRcx, kRdx, kRsi, kRdi, kRbp, kRsp};
+constexpr std::string_view kSegmentNames[] = {"es", "cs", "ss", "ds", "fs", "gs"};
+constexpr std::string_view kX87Names[] = {"st0",   "st1",   "st2",  "st3",   "st4",   "st5",   "st6",   "st7",
+                                          "fctrl", "fstat", "ftag", "fiseg", "fioff", "foseg", "fooff", "fop"};
+constexpr std::string_view kXmmNames[] = {"xmm0", "xmm1", "xmm2",  "xmm3",  "xmm4",  "xmm5",  "xmm6",  "xmm7",
+                                          "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"};
+
+Traits traits_of(bool long_mode) {
+    Traits traits{.isa = long_mode ? Isa::X86_64 : Isa::I386,
+                  .name = long_mode ? "x86-64" : "i386",
+                  .address_bits = long_mode ? 64U : 32U,
+                  .byte_order = ByteOrder::Little,
+                  .watch_stops_after = true,
+                  .pc_register = long_mode ? 16U : 8U,
+                  .sp_register = long_mode ? 7U : 4U,
+                  .host_float_flags = float_status::kFlags};
+    const Type word = long_mode ? Type::I64 : Type::I32;
+    for (const Gpr gpr : {kRax, kRsp, kRdx, kRbx, kRcx, kRbp, kRsi, kRdi}) traits.busiest_slots.push_back(gpr_slot(gpr, word));
+    if (long_mode) {
+        for (const Gpr gpr : {kR12, kR8, kR13}) traits.busiest_slots.push_back(gpr_slot(gpr, word));
+    }
+    for (unsigned i = 0; i < (long_mode ? 16 : 8); ++i) traits.busiest_slots.push_back(xmm_slot(i));
+    return traits;
+}
+
+class X86 final : public Architecture {
+public:
+    explicit X86(bool long_mode) : Architecture(traits_of(long_mode)), long_mode_(long_mode) {
+        const unsigned word = traits().word_size();
+        const unsigned count = long_mode ? 16 : 8;
+        for (unsigned i = 0; i < count; ++i) {
+            const unsigned gpr = long_mode && i < 8 ? unsigned{kGdbOrder64[i]} : i;
+            add(long_mode ? kNames64[gpr] : kNames32[gpr], word, {Bank::Gpr, gpr});
+        }
+        add(long_mode ? "rip" : "eip", word, {Bank::Pc});
+        add("eflags", 4, {Bank::Flags});
+        for (const Segment segment : {kCs, kSs, kDs, kEs, kFs, kGs}) add(kSegmentNames[segment], 4, {Bank::Selector, segment});
+        for (unsigned i = 0; i < std::size(kX87Names); ++i) add(kX87Names[i], i < 8 ? 10 : 4, {Bank::X87, i});
+        for (unsigned i = 0; i < count; ++i) add(kXmmNames[i], 16, {Bank::Xmm, i});
+        add("mxcsr", 4, {Bank::Mxcsr});
+        add(long_mode ? "orig_rax" : "orig_eax", word, {Bank::OrigAx});
+        add("fs_base", word, {Bank::Base, kFs});
+        add("gs_base", word, {Bank::Base, kGs});
+    }
+
+    State initial_state() const override {
+        State state;
+        Registers& cpu = x86::registers(state) = {};
+        cpu.control_flags = kAlwaysSetFlags;
+        cpu.selector[kCs] = long_mode_ ? kCode64Selector : kCode32Selector;
+        cpu.selector[kSs] = kDataSelector;
+        cpu.selector[kDs] = cpu.selector[kEs] = long_mode_ ? 0 : kDataSelector;
+        return state;
+    }
+
+    void normalize(State& state) const override {
+        FlagRecord& flags = x86::registers(state).flags;
+        flags = {.x = status_flags(flags)};
+        state.scratch = {};
+    }
+
+    void note_trap(State& state, const Stop& stop) const override {
+        const bool is_fault = stop.trap > Trap::SingleStep && stop.trap != Trap::Overflow;
+        if (is_fault) x86::registers(state).control_flags |= kResume;
+        if (stop.trap == Trap::Float) state.float_status |= stop.code;
+    }
+
+    std::span<const RegisterInfo> registers() const override { return infos_; }
+
+    u128 read_register(const State& state, size_t index) const override {
+        const Registers& cpu = x86::registers(state);
+        const auto [bank, number] = places_[index];
+        switch (bank) {
+            case Bank::Gpr: return cpu.gpr[number];
+            case Bank::Pc: return state.pc;
+            case Bank::Flags: return eflags(state);
+            case Bank::Selector: return cpu.selector[number];
+            case Bank::X87: return read_x87_register(state, number);
+            case Bank::Xmm: return std::bit_cast<u128>(cpu.xmm[number]);
+            case Bank::Mxcsr: return state.float_status & 0xffff;
+            case Bank::OrigAx: return cpu.orig_ax & low_bits(traits().address_bits);
+            case Bank::Base: return number == kFs ? cpu.fs_base : cpu.gs_base;
+        }
+        return 0;
+    }
+
+    void write_register(State& state, size_t index, u128 value) const override {
+        if (value == read_register(state, index)) return;  // loading a selector again would lose its base
+        Registers& cpu = x86::registers(state);
+        const u64 word = static_cast<u64>(value) & low_bits(traits().address_bits);
+        const auto [bank, number] = places_[index];
+        switch (bank) {
+            case Bank::Gpr: cpu.gpr[number] = word; break;
+            case Bank::Pc: state.pc = word; break;
+            case Bank::Flags:
+                set_eflags(state, static_cast<u32>(word));
+                cpu.control_flags |= word & kResume;
+                break;
+            case Bank::Selector:
+                if (number != kCs) load_segment(state, static_cast<Segment>(number), static_cast<u16>(word));
+                break;
+            case Bank::X87: write_x87_register(state, number, value); break;
+            case Bank::Xmm: cpu.xmm[number] = std::bit_cast<Vector>(value); break;
+            case Bank::Mxcsr: state.float_status = word & 0xffff; break;
+            case Bank::OrigAx: cpu.orig_ax = static_cast<u64>(sign_extend(word, traits().address_bits)); break;
+            case Bank::Base: (number == kFs ? cpu.fs_base : cpu.gs_base) = word; break;
+        }
+    }
+
+    std::unique_ptr<cpu::Lifter> make_lifter(ir::Builder& builder, const Memory& memory, u32 /*mode*/) const override {
+        return std::make_unique<Lifter>(builder, memory, long_mode_);
+    }
+
+    std::optional<Address> delay_slot(const Memory& /*memory*/, Address /*pc*/) const override { return std::nullopt; }
+
+    Disassembly disassemble(ByteView bytes, Address address) const override { return x86::disassemble(bytes, address, long_mode_); }
+
+private:
+    void add(std::string_view name, unsigned size, Place place) {
+        infos_.push_back({name, size});
+        places_.push_back(place);
+    }
+
+    bool long_mode_;
+    std::vector<RegisterInfo> infos_;
+    std::vector<Place> places_;
+};
+
+}  // namespace
+
+u32 eflags(const State& state) { return status_flags(registers(state).flags) | registers(state).control_flags; }
+
+void set_eflags(State& state, u32 value) {
+    registers(state).flags = {.x = value & kStatusFlags};
+    registers(state).control_flags = kAlwaysSetFlags | (value & kUserFlags);
+    state.mode = (value & kTrapFlag) != 0 ? State::kSingleStepMode : 0;
+}
+
+const Architecture& architecture(bool long_mode) {
+    static const X86 i386(false);
+    static const X86 x86_64(true);
+    return long_mode ? x86_64 : i386;
+}
+
+}  // namespace cpu::x86

@@ -1,0 +1,147 @@
+// Jumps, calls, returns, and the instructions that move EFLAGS.
+#include "cpu/x86/conditions.hpp"
+#include "cpu/x86/segments.hpp"
+
+namespace cpu::x86 {
+namespace {
+
+bool is_far(const Lifter& l) { return l.instruction().meta.branch_type == ZYDIS_BRANCH_TYPE_FAR; }
+
+Address relative_target(const Lifter& l) { return (l.next_pc() + l.immediate(0)) & low_bits(l.instruction().operand_width); }
+
+// The transfer itself faults, so the stack still shows where the bad address came from.
+Value checked(Lifter& l, Value target) {
+    target = zext(l.word(), target);
+    if (!l.long_mode()) return target;
+    if (l.ir().alone()) {
+        l.ir().trap_if(ne(sar(target << 16, 16), target), {.trap = Trap::GeneralProtection, .access = kExecute}, target);
+    } else {
+        l.ir().leave_if(ne(target >> 47, 0));
+    }
+    return target;
+}
+
+Value read_target(Lifter& l) {
+    const ZydisDecodedOperand& operand = l.operand(0);
+    if (operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE) return l.ir().address(relative_target(l));
+    if (operand.type == ZYDIS_OPERAND_TYPE_POINTER) {
+        require_code_selector(l, l.ir().constant(Type::I16, operand.ptr.segment));
+        return l.ir().address(operand.ptr.offset);
+    }
+    const Type type = l.operand_type();
+    if (!is_far(l)) return checked(l, l.read(0));
+    const Value target = l.ir().load(type, l.address_of(0), l.access_flags(0));
+    require_code_selector(l, l.ir().load(Type::I16, l.address_of(0) + bytes_of(type), l.access_flags(0)));
+    return checked(l, target);
+}
+
+void jmp(Lifter& l, u32 /*variant*/) { l.ir().jump(read_target(l)); }
+void jcc(Lifter& l, u32 /*variant*/) { l.ir().branch(opcode_condition(l), relative_target(l)); }
+void jcxz(Lifter& l, u32 /*variant*/) { l.ir().branch(eq(l.get(kRcx, l.address_type()), 0), relative_target(l)); }
+
+constexpr u32 kAlways = ~u32{0};
+
+void loop(Lifter& l, u32 condition) {
+    const Value count = l.get(kRcx, l.address_type()) - 1;
+    l.set(kRcx, count);
+    Value again = ne(count, 0);
+    if (condition != kAlways) again = again & l.flags().test(static_cast<ConditionCode>(condition));
+    l.ir().branch(again, relative_target(l));
+}
+
+void call(Lifter& l, u32 /*variant*/) {
+    const Value target = read_target(l);
+    if (is_far(l)) l.push(zext(l.operand_type(), get_selector(l, ZYDIS_REGISTER_CS)));
+    l.push(l.ir().constant(l.operand_type(), l.next_pc()));
+    // `call next; pop` only asks where it is.
+    if (target.constant() != l.next_pc()) l.ir().call(target, l.get(kRsp), l.get(kRsp));
+}
+
+void ret(Lifter& l, u32 /*variant*/) {
+    const Value slot = l.get(kRsp);
+    Value target = zext(l.word(), l.pop(l.operand_type()));
+    if (is_far(l)) require_code_selector(l, l.pop(l.operand_type()));
+    // Within a block a return goes on only to where its call left, which is canonical.
+    if (l.ir().alone()) target = checked(l, target);
+    if (l.instruction().operand_count_visible > 0) l.set(kRsp, l.get(kRsp) + (l.immediate(0) & 0xffff));
+    l.ir().return_to(target, slot);
+}
+
+void write_flags(Lifter& l, Value value) {
+    const u32 changed = kUserFlags & low_bits(value.bits());
+    value = zext(Type::I32, value);
+    const Value control = (l.ir().get(kControlFlagsSlot) & ~u64{changed | kResume}) | (value & changed);
+    l.ir().put_mode(select(any_of(control, kTrapFlag), l.ir().constant(Type::I32, State::kSingleStepMode), 0));
+    l.ir().put(kControlFlagsSlot, control);
+    l.flags().set_explicit(value & kStatusFlags);
+}
+
+void iret(Lifter& l, u32 /*variant*/) {
+    const Type type = l.operand_type();
+    const Value target = checked(l, l.pop(type));
+    require_code_selector(l, l.pop(type));
+    const Value flags = l.pop(type);
+    if (l.long_mode()) {
+        const Value stack_pointer = l.pop(type);
+        l.ir().trap_if(ne(trunc(Type::I16, l.pop(type)), kDataSelector), {Trap::GeneralProtection});
+        l.set(kRsp, zext(Type::I64, stack_pointer));
+    }
+    write_flags(l, flags);
+    l.ir().jump(target);
+}
+
+void pushf(Lifter& l, u32 /*variant*/) {
+    l.push(zext(l.operand_type(), l.flags().all() | (l.ir().get(kControlFlagsSlot) & ~u64{kResume})));
+}
+
+void popf(Lifter& l, u32 /*variant*/) { write_flags(l, l.pop(l.operand_type())); }
+void lahf(Lifter& l, u32 /*variant*/) { l.set_register(ZYDIS_REGISTER_AH, trunc(Type::I8, l.flags().all() | 2)); }
+
+void sahf(Lifter& l, u32 /*variant*/) {
+    const Value low = zext(Type::I32, l.get_register(ZYDIS_REGISTER_AH)) & kStatusFlags;
+    l.flags().set_explicit(low | (zext(Type::I32, l.flags().test(ConditionCode::O)) * kOverflow));
+}
+
+void set_carry(Lifter& l, u32 value) { l.flags().set_explicit((l.flags().all() & ~u64{kCarry}) | value); }
+void cmc(Lifter& l, u32 /*variant*/) { l.flags().set_explicit(l.flags().all() ^ kCarry); }
+void salc(Lifter& l, u32 /*variant*/) { l.set(kRax, sext(Type::I8, l.flags().carry())); }
+
+void set_direction(Lifter& l, u32 value) {
+    l.ir().put(kControlFlagsSlot, (l.ir().get(kControlFlagsSlot) & ~u64{kDirection}) | value);
+}
+
+constexpr Row kRows[] = {
+    {ZYDIS_MNEMONIC_JMP, jmp},
+    CPU_X86_CONDITIONAL_ROWS(J, jcc),
+    {ZYDIS_MNEMONIC_JCXZ, jcxz},
+    {ZYDIS_MNEMONIC_JECXZ, jcxz},
+    {ZYDIS_MNEMONIC_JRCXZ, jcxz},
+    {ZYDIS_MNEMONIC_LOOP, loop, kAlways},
+    {ZYDIS_MNEMONIC_LOOPE, loop, variant_of(ConditionCode::Z)},
+    {ZYDIS_MNEMONIC_LOOPNE, loop, variant_of(ConditionCode::Nz)},
+    {ZYDIS_MNEMONIC_CALL, call},
+    {ZYDIS_MNEMONIC_RET, ret},
+    {ZYDIS_MNEMONIC_IRET, iret},
+    {ZYDIS_MNEMONIC_IRETD, iret},
+    {ZYDIS_MNEMONIC_IRETQ, iret},
+    {ZYDIS_MNEMONIC_PUSHF, pushf},
+    {ZYDIS_MNEMONIC_PUSHFD, pushf},
+    {ZYDIS_MNEMONIC_PUSHFQ, pushf},
+    {ZYDIS_MNEMONIC_POPF, popf},
+    {ZYDIS_MNEMONIC_POPFD, popf},
+    {ZYDIS_MNEMONIC_POPFQ, popf},
+    {ZYDIS_MNEMONIC_LAHF, lahf},
+    {ZYDIS_MNEMONIC_SAHF, sahf},
+    {ZYDIS_MNEMONIC_CLC, set_carry, 0},
+    {ZYDIS_MNEMONIC_STC, set_carry, kCarry},
+    {ZYDIS_MNEMONIC_CMC, cmc},
+    {ZYDIS_MNEMONIC_SALC, salc},
+    {ZYDIS_MNEMONIC_CLD, set_direction, 0},
+    {ZYDIS_MNEMONIC_STD, set_direction, kDirection},
+};
+
+}  // namespace
+
+std::span<const Row> control_rows() { return kRows; }
+
+}  // namespace cpu::x86

@@ -1,0 +1,170 @@
+#include "cpu/x86/lifter.hpp"
+
+#include "cpu/memory/memory.hpp"
+
+namespace cpu::x86 {
+namespace {
+
+struct RowIndex {
+    std::array<Row, ZYDIS_MNEMONIC_MAX_VALUE + 1> strings{};
+    std::array<Row, ZYDIS_MNEMONIC_MAX_VALUE + 1> others{};
+
+    RowIndex() {
+        for (const Row& row : string_rows()) strings[row.mnemonic] = row;
+        for (const auto family : {arithmetic_rows(), bit_rows(), control_rows(), decimal_rows(), move_rows(), system_rows()}) {
+            for (const Row& row : family) others[row.mnemonic] = row;
+        }
+        for (const auto& family : {simd_rows(), x87_rows()}) {
+            for (const Row& row : family) others[row.mnemonic] = row;
+        }
+    }
+};
+
+const Row& row_for(const ZydisDecodedInstruction& instruction) {
+    static const RowIndex index;
+    return (instruction.meta.category == ZYDIS_CATEGORY_STRINGOP ? index.strings : index.others)[instruction.mnemonic];
+}
+
+struct GprPart {
+    unsigned number;
+    Type type;
+    bool high_byte = false;
+};
+
+GprPart locate(ZydisRegister name) {
+    const auto from = [name](ZydisRegister first) { return static_cast<unsigned>(name - first); };
+    if (name >= ZYDIS_REGISTER_RAX) return {from(ZYDIS_REGISTER_RAX), Type::I64};
+    if (name >= ZYDIS_REGISTER_EAX) return {from(ZYDIS_REGISTER_EAX), Type::I32};
+    if (name >= ZYDIS_REGISTER_AX) return {from(ZYDIS_REGISTER_AX), Type::I16};
+    if (name >= ZYDIS_REGISTER_AH) return {from(ZYDIS_REGISTER_AH), Type::I8, name < ZYDIS_REGISTER_SPL};
+    return {from(ZYDIS_REGISTER_AL), Type::I8};
+}
+
+}  // namespace
+
+Lifter::Lifter(ir::Builder& builder, const Memory& memory, bool long_mode)
+    : ir_(builder), memory_(memory), word_(long_mode ? Type::I64 : Type::I32), flags_(builder, word_) {
+    ZydisDecoderInit(&decoder_, long_mode ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
+                     long_mode ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+    // A CPU without these extensions runs their hints as no-ops.
+    for (const auto mode : {ZYDIS_DECODER_MODE_CET, ZYDIS_DECODER_MODE_MPX, ZYDIS_DECODER_MODE_CLDEMOTE}) {
+        ZydisDecoderEnableMode(&decoder_, mode, ZYAN_FALSE);
+    }
+}
+
+unsigned Lifter::lift(Address pc) {
+    pc_ = pc;
+    address_ = {};
+    std::array<u8, ZYDIS_MAX_INSTRUCTION_LENGTH> bytes;
+    const size_t fetched = memory_.fetch(pc, bytes);
+    ZydisDecoderContext context;
+    const ZyanStatus status = ZydisDecoderDecodeInstruction(&decoder_, &context, bytes.data(), fetched, &instruction_);
+    if (!ZYAN_SUCCESS(status)) {
+        reject(status, fetched);
+        return std::max<size_t>(fetched, 1);
+    }
+    ZydisDecoderDecodeOperands(&decoder_, &context, &instruction_, operands_, instruction_.operand_count);
+
+    const Row& row = row_for(instruction_);
+    if ((instruction_.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) != 0 && instruction_.mnemonic != ZYDIS_MNEMONIC_HLT) {
+        ir_.trap({Trap::GeneralProtection});
+    } else if (row.lift == nullptr) {
+        ir_.trap({.trap = Trap::Unsupported, .detail = ZydisMnemonicGetString(instruction_.mnemonic)});
+    } else {
+        row.lift(*this, row.variant);
+    }
+    return instruction_.length;
+}
+
+void Lifter::reject(ZyanStatus status, size_t fetched) {
+    const Address missing = pc_ + fetched;
+    if (status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG) {
+        ir_.trap({Trap::GeneralProtection});
+    } else if (status != ZYDIS_STATUS_NO_MORE_DATA) {
+        ir_.trap({Trap::IllegalInstruction});
+    } else if (static_cast<Address>(sign_extend(missing, 48)) != missing) {
+        ir_.trap({.trap = Trap::GeneralProtection, .access = kExecute}, ir_.address(missing));
+    } else {
+        const Trap trap = memory_.find(missing) != nullptr ? Trap::Protected : Trap::Unmapped;
+        ir_.trap({.trap = trap, .access = kExecute}, ir_.address(missing));
+    }
+}
+
+Value Lifter::get(unsigned gpr, Type type) { return trunc(type, ir_.get(gpr_slot(gpr, word_))); }
+
+void Lifter::set(unsigned gpr, Value value) {
+    Value whole = zext(word_, value);
+    if (value.bits() < 32) whole = (get(gpr) & ~low_bits(value.bits())) | whole;
+    ir_.put(gpr_slot(gpr, word_), whole);
+}
+
+Value Lifter::get_register(ZydisRegister name) {
+    const GprPart part = locate(name);
+    return part.high_byte ? trunc(Type::I8, get(part.number, Type::I32) >> 8) : get(part.number, part.type);
+}
+
+void Lifter::set_register(ZydisRegister name, Value value) {
+    const GprPart part = locate(name);
+    set(part.number, part.high_byte ? (get(part.number) & ~u64{0xff00}) | (zext(word_, value) << 8) : value);
+}
+
+Value Lifter::offset_of(unsigned index) {
+    const ZydisDecodedOperandMem& memory = operands_[index].mem;
+    const auto displacement = static_cast<u64>(memory.disp.value);
+    if (memory.base == ZYDIS_REGISTER_RIP || memory.base == ZYDIS_REGISTER_EIP) {
+        return ir_.constant(address_type(), next_pc() + displacement);
+    }
+    Value sum = memory.base != ZYDIS_REGISTER_NONE ? get_register(memory.base) : ir_.constant(address_type(), 0);
+    if (memory.index != ZYDIS_REGISTER_NONE) sum = sum + get_register(memory.index) * std::max<u64>(memory.scale, 1);
+    return sum + displacement;
+}
+
+Value Lifter::linear(ZydisRegister segment, Value offset) {
+    offset = zext(word_, offset);
+    if (segment != ZYDIS_REGISTER_FS && segment != ZYDIS_REGISTER_GS) return offset;
+    const size_t base = segment == ZYDIS_REGISTER_FS ? offsetof(Registers, fs_base) : offsetof(Registers, gs_base);
+    return ir_.get(ir::register_slot(base, word_)) + offset;
+}
+
+Value Lifter::address_of(unsigned index) {
+    const bool is_hidden = index >= instruction_.operand_count_visible;
+    if (!is_hidden && address_) return address_;
+    const Value address = linear(operands_[index].mem.segment, offset_of(index));
+    if (!is_hidden) address_ = address;
+    return address;
+}
+
+u8 Lifter::access_flags(unsigned index) const {
+    return operands_[index].mem.segment == ZYDIS_REGISTER_SS ? ir::Inst::kFromStack : 0;
+}
+
+Value Lifter::read(unsigned index) {
+    const ZydisDecodedOperand& source = operands_[index];
+    switch (source.type) {
+        case ZYDIS_OPERAND_TYPE_REGISTER: return get_register(source.reg.value);
+        case ZYDIS_OPERAND_TYPE_MEMORY: return ir_.load(ir::type_of_width(source.size), address_of(index), access_flags(index));
+        default: return ir_.constant(operand_type(), immediate(index));
+    }
+}
+
+void Lifter::write(unsigned index, Value value) {
+    if (is_memory(index)) {
+        ir_.store(address_of(index), value, access_flags(index));
+    } else {
+        set_register(operands_[index].reg.value, value);
+    }
+}
+
+// The new stack pointer is worked out again after the store, so that the JIT can change it in place.
+void Lifter::push(Value value) {
+    ir_.store(get(kRsp) - bytes_of(value.type), value, ir::Inst::kFromStack);
+    set(kRsp, get(kRsp) - bytes_of(value.type));
+}
+
+Value Lifter::pop(Type type) {
+    const Value value = ir_.load(type, get(kRsp), ir::Inst::kFromStack);
+    set(kRsp, get(kRsp) + bytes_of(type));
+    return value;
+}
+
+}  // namespace cpu::x86

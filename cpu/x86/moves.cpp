@@ -1,0 +1,147 @@
+// Moves, conversions and the stack.
+#include "cpu/x86/conditions.hpp"
+#include "cpu/x86/segments.hpp"
+
+namespace cpu::x86 {
+namespace {
+
+using ir::Op;
+
+Type type_of(const Lifter& l, unsigned index) { return ir::type_of_width(l.operand(index).size); }
+
+void mov(Lifter& l, u32 /*variant*/) {
+    if (is_segment_register(l.operand(0))) return set_selector(l, l.operand(0).reg.value, l.read(1));
+    const Value value = is_segment_register(l.operand(1)) ? get_selector(l, l.operand(1).reg.value) : l.read(1);
+    l.write(0, zext(type_of(l, 0), value));
+}
+
+void extend(Lifter& l, u32 op) { l.write(0, l.ir().convert(static_cast<Op>(op), type_of(l, 0), l.read(1))); }
+void lea(Lifter& l, u32 /*variant*/) { l.write(0, zext(type_of(l, 0), l.offset_of(1))); }
+void setcc(Lifter& l, u32 /*variant*/) { l.write(0, zext(Type::I8, opcode_condition(l))); }
+
+void cmov(Lifter& l, u32 /*variant*/) {
+    const Value source = l.read(1);
+    l.write(0, select(opcode_condition(l), source, l.read(0)));
+}
+
+void xchg(Lifter& l, u32 /*variant*/) {
+    const Value a = l.read(0);
+    const Value b = l.read(1);
+    l.write(0, b);
+    l.write(1, a);
+}
+
+Value swap_bytes(Lifter& l, Value value) { return value.type == Type::I16 ? rotr(value, 8) : l.ir().unary(Op::ByteSwap, value); }
+void movbe(Lifter& l, u32 /*variant*/) { l.write(0, swap_bytes(l, l.read(1))); }
+
+// On 16 bits the manual leaves the result undefined, and CPUs give zero.
+void bswap(Lifter& l, u32 /*variant*/) {
+    l.write(0, l.operand_type() == Type::I16 ? l.ir().constant(Type::I16, 0) : swap_bytes(l, l.read(0)));
+}
+
+void extend_accumulator(Lifter& l, u32 /*variant*/) {
+    l.set(kRax, sext(l.operand_type(), l.get(kRax, ir::type_of_width(l.instruction().operand_width / 2))));
+}
+
+void spread_sign(Lifter& l, u32 /*variant*/) {
+    l.set(kRdx, sar(l.get(kRax, l.operand_type()), l.instruction().operand_width - 1U));
+}
+
+void xlat(Lifter& l, u32 /*variant*/) {
+    const Value offset = l.get(kRbx, l.address_type()) + zext(l.address_type(), l.get(kRax, Type::I8));
+    l.set(kRax, l.ir().load(Type::I8, l.linear(l.operand(0).mem.segment, offset)));
+}
+
+void load_far_pointer(Lifter& l, u32 segment) {
+    const Type type = l.operand_type();
+    l.write(0, l.ir().load(type, l.address_of(1), l.access_flags(1)));
+    set_selector(l, static_cast<ZydisRegister>(segment), l.ir().load(Type::I16, l.address_of(1) + bytes_of(type)));
+}
+
+void push(Lifter& l, u32 /*variant*/) {
+    if (!is_segment_register(l.operand(0))) return l.push(l.read(0));
+    // With a 32-bit operand size, CPUs since the Core write the selector alone and leave the slot's upper half.
+    const Value selector = get_selector(l, l.operand(0).reg.value);
+    if (l.operand_type() == Type::I32) l.set(kRsp, l.get(kRsp) - 2);
+    l.push(l.operand_type() == Type::I64 ? zext(Type::I64, selector) : selector);
+}
+
+void pop(Lifter& l, u32 /*variant*/) {
+    const Value value = l.pop(l.operand_type());
+    if (is_segment_register(l.operand(0))) return set_selector(l, l.operand(0).reg.value, value);
+    l.write(0, value);
+}
+
+void pusha(Lifter& l, u32 /*variant*/) {
+    const Value stack_pointer = l.get(kRsp, l.operand_type());
+    for (unsigned gpr = kRax; gpr <= kRdi; ++gpr) l.push(gpr == kRsp ? stack_pointer : l.get(gpr, l.operand_type()));
+}
+
+void popa(Lifter& l, u32 /*variant*/) {
+    for (int gpr = kRdi; gpr >= kRax; --gpr) {
+        const Value value = l.pop(l.operand_type());
+        if (gpr != kRsp) l.set(gpr, value);
+    }
+}
+
+void enter(Lifter& l, u32 /*variant*/) {
+    const Type type = l.operand_type();
+    const u64 level = l.immediate(1) % 32;
+    const Value frame = l.get(kRsp) - bytes_of(type);
+    std::vector<Value> pushed{l.get(kRbp, type)};
+    for (u64 i = 1; i < level; ++i) {
+        // The loads come first, so one that reads a slot pushed just before has to take the pushed value.
+        const Value address = l.get(kRbp) - i * bytes_of(type);
+        Value link = l.ir().load(type, address, ir::Inst::kFromStack);
+        for (size_t k = 0; k < pushed.size(); ++k) link = select(eq(address, frame - k * bytes_of(type)), pushed[k], link);
+        pushed.push_back(link);
+    }
+    if (level > 0) pushed.push_back(trunc(type, frame));
+    for (const Value value : pushed) l.push(value);
+    l.set(kRbp, trunc(type, frame));
+    l.set(kRsp, l.get(kRsp) - (l.immediate(0) & 0xffff));
+}
+
+void leave(Lifter& l, u32 /*variant*/) {
+    l.set(kRsp, l.get(kRbp));
+    l.set(kRbp, l.pop(l.operand_type()));
+}
+
+constexpr Row kRows[] = {
+    {ZYDIS_MNEMONIC_MOV, mov},
+    {ZYDIS_MNEMONIC_MOVZX, extend, variant_of(Op::ZeroExtend)},
+    {ZYDIS_MNEMONIC_MOVSX, extend, variant_of(Op::SignExtend)},
+    {ZYDIS_MNEMONIC_MOVSXD, extend, variant_of(Op::SignExtend)},
+    {ZYDIS_MNEMONIC_LEA, lea},
+    {ZYDIS_MNEMONIC_XCHG, xchg},
+    {ZYDIS_MNEMONIC_MOVBE, movbe},
+    {ZYDIS_MNEMONIC_BSWAP, bswap},
+    {ZYDIS_MNEMONIC_CBW, extend_accumulator},
+    {ZYDIS_MNEMONIC_CWDE, extend_accumulator},
+    {ZYDIS_MNEMONIC_CDQE, extend_accumulator},
+    {ZYDIS_MNEMONIC_CWD, spread_sign},
+    {ZYDIS_MNEMONIC_CDQ, spread_sign},
+    {ZYDIS_MNEMONIC_CQO, spread_sign},
+    {ZYDIS_MNEMONIC_XLAT, xlat},
+    {ZYDIS_MNEMONIC_LDS, load_far_pointer, ZYDIS_REGISTER_DS},
+    {ZYDIS_MNEMONIC_LES, load_far_pointer, ZYDIS_REGISTER_ES},
+    {ZYDIS_MNEMONIC_LFS, load_far_pointer, ZYDIS_REGISTER_FS},
+    {ZYDIS_MNEMONIC_LGS, load_far_pointer, ZYDIS_REGISTER_GS},
+    {ZYDIS_MNEMONIC_LSS, load_far_pointer, ZYDIS_REGISTER_SS},
+    {ZYDIS_MNEMONIC_PUSH, push},
+    {ZYDIS_MNEMONIC_POP, pop},
+    {ZYDIS_MNEMONIC_PUSHA, pusha},
+    {ZYDIS_MNEMONIC_PUSHAD, pusha},
+    {ZYDIS_MNEMONIC_POPA, popa},
+    {ZYDIS_MNEMONIC_POPAD, popa},
+    {ZYDIS_MNEMONIC_ENTER, enter},
+    {ZYDIS_MNEMONIC_LEAVE, leave},
+    CPU_X86_CONDITIONAL_ROWS(CMOV, cmov),
+    CPU_X86_CONDITIONAL_ROWS(SET, setcc),
+};
+
+}  // namespace
+
+std::span<const Row> move_rows() { return kRows; }
+
+}  // namespace cpu::x86

@@ -1,0 +1,98 @@
+// Instructions that trap, identify the CPU, or do nothing on a single CPU without caches.
+#include "cpu/x86/cpuid.hpp"
+#include "cpu/x86/lifter.hpp"
+
+namespace cpu::x86 {
+namespace {
+
+void nop(Lifter& /*l*/, u32 /*variant*/) {}
+void trap(Lifter& l, u32 kind) { l.ir().trap({static_cast<Trap>(kind)}); }
+void breakpoint(Lifter& l, u32 vector) { l.ir().trap({Trap::Breakpoint, vector}); }
+void interrupt(Lifter& l, u32 /*variant*/) { l.ir().trap({Trap::Interrupt, static_cast<u32>(l.immediate(0) & 0xff)}); }
+void into(Lifter& l, u32 /*variant*/) { l.ir().trap_if(l.flags().test(ConditionCode::O), {Trap::Overflow}); }
+void syscall(Lifter& l, u32 /*variant*/) { l.ir().trap({l.long_mode() ? Trap::Syscall : Trap::IllegalInstruction}); }
+void clflush(Lifter& l, u32 /*variant*/) { l.ir().load(Type::I8, l.address_of(0), l.access_flags(0)); }
+
+void bound(Lifter& l, u32 /*variant*/) {
+    const Value index = l.read(0);
+    const Value lowest = l.ir().load(index.type, l.address_of(1));
+    const Value highest = l.ir().load(index.type, l.address_of(1) + bytes_of(index.type));
+    l.ir().trap_if(less(index, lowest) | greater(index, highest), {Trap::Bounds});
+}
+
+void arpl(Lifter& l, u32 /*variant*/) {
+    const Value selector = l.read(0);
+    const Value wanted = l.read(1) & 3;
+    const Value raised = below(selector & 3, wanted);
+    const Value flags = (l.flags().all() & ~u64{kZero}) | (zext(Type::I32, raised) * kZero);
+    l.write(0, select(raised, (selector & ~u64{3}) | wanted, selector));
+    l.flags().set_explicit(flags);
+}
+
+void rdtsc(Lifter& l, u32 with_processor) {
+    const Value count = l.ir().tick();
+    l.set(kRax, trunc(Type::I32, count));
+    l.set(kRdx, trunc(Type::I32, count >> 32));
+    if (with_processor != 0) l.set(kRcx, l.ir().constant(Type::I32, 0));
+}
+
+constexpr ir::Helper kCpuid{[](State&, u64 leaf, u64 subleaf, u64 word) -> u64 { return cpuid(leaf, subleaf)[word]; },
+                            ir::Helper::Effect::Reads, 0, 0};
+
+void identify(Lifter& l, u32 /*variant*/) {
+    const Value leaf = l.get(kRax, Type::I32);
+    const Value subleaf = l.get(kRcx, Type::I32);
+    u64 word = 0;
+    for (const Gpr gpr : {kRax, kRbx, kRcx, kRdx}) {
+        l.set(gpr, trunc(Type::I32, l.ir().helper(kCpuid, leaf, subleaf, l.ir().constant(Type::I32, word++))));
+    }
+}
+
+constexpr u32 kForbidden = variant_of(Trap::GeneralProtection);
+constexpr u32 kUndefined = variant_of(Trap::IllegalInstruction);
+
+constexpr Row kRows[] = {
+    {ZYDIS_MNEMONIC_NOP, nop},
+    {ZYDIS_MNEMONIC_PAUSE, nop},
+    {ZYDIS_MNEMONIC_LFENCE, nop},
+    {ZYDIS_MNEMONIC_MFENCE, nop},
+    {ZYDIS_MNEMONIC_SFENCE, nop},
+    {ZYDIS_MNEMONIC_PREFETCH, nop},
+    {ZYDIS_MNEMONIC_PREFETCHW, nop},
+    {ZYDIS_MNEMONIC_PREFETCHNTA, nop},
+    {ZYDIS_MNEMONIC_PREFETCHT0, nop},
+    {ZYDIS_MNEMONIC_PREFETCHT1, nop},
+    {ZYDIS_MNEMONIC_PREFETCHT2, nop},
+    {ZYDIS_MNEMONIC_CLFLUSH, clflush},
+    {ZYDIS_MNEMONIC_SYSCALL, syscall},
+    {ZYDIS_MNEMONIC_INT, interrupt},
+    {ZYDIS_MNEMONIC_INT1, breakpoint, 1},
+    {ZYDIS_MNEMONIC_INT3, breakpoint, 3},
+    {ZYDIS_MNEMONIC_INTO, into},
+    {ZYDIS_MNEMONIC_BOUND, bound},
+    {ZYDIS_MNEMONIC_ARPL, arpl},
+    {ZYDIS_MNEMONIC_RDTSC, rdtsc, 0},
+    {ZYDIS_MNEMONIC_RDTSCP, rdtsc, 1},
+    {ZYDIS_MNEMONIC_CPUID, identify},
+    {ZYDIS_MNEMONIC_HLT, trap, variant_of(Trap::Halt)},
+    {ZYDIS_MNEMONIC_UD0, trap, kUndefined},
+    {ZYDIS_MNEMONIC_UD1, trap, kUndefined},
+    {ZYDIS_MNEMONIC_UD2, trap, kUndefined},
+    {ZYDIS_MNEMONIC_CLI, trap, kForbidden},
+    {ZYDIS_MNEMONIC_STI, trap, kForbidden},
+    {ZYDIS_MNEMONIC_RDPMC, trap, kForbidden},
+    {ZYDIS_MNEMONIC_IN, trap, kForbidden},
+    {ZYDIS_MNEMONIC_INSB, trap, kForbidden},
+    {ZYDIS_MNEMONIC_INSW, trap, kForbidden},
+    {ZYDIS_MNEMONIC_INSD, trap, kForbidden},
+    {ZYDIS_MNEMONIC_OUT, trap, kForbidden},
+    {ZYDIS_MNEMONIC_OUTSB, trap, kForbidden},
+    {ZYDIS_MNEMONIC_OUTSW, trap, kForbidden},
+    {ZYDIS_MNEMONIC_OUTSD, trap, kForbidden},
+};
+
+}  // namespace
+
+std::span<const Row> system_rows() { return kRows; }
+
+}  // namespace cpu::x86
