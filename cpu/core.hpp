@@ -40,7 +40,7 @@ public:
     // Lets `run` return Kind::Limit early, at a place that is cheap to go on from.
     struct Pause {
         Tick near = ~Tick{0};
-        size_t epoch_granules = ~size_t{0};
+        u64 epoch_bytes = ~u64{0};
         size_t slow_steps = ~size_t{0};
     };
     void set_pause(const Pause& pause) { pause_ = pause; }

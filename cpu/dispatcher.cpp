@@ -151,7 +151,7 @@ Stop Dispatcher::run(Tick limit, const Probes& probes, const Core::Pause& pause)
 
     for (size_t slow_steps = 0; state.tick < limit;) {
         if (state.tick > start && (state.tick >= pause.near || slow_steps >= pause.slow_steps ||
-                                   parts_.memory.epoch_granules() >= pause.epoch_granules)) {
+                                   parts_.memory.epoch_bytes() >= pause.epoch_bytes)) {
             break;
         }
         auto exit = Engine::Exit::Leave;

@@ -45,6 +45,7 @@ struct Event {
     std::string message;
     cpu::WatchHit watch;
     Wait wait;
+    bool access_is_done = true;  // of a Watch; if not, the instruction has not begun
 
     bool is_exit() const { return kind == Kind::Exited || kind == Kind::Killed; }
 };

@@ -79,7 +79,7 @@ std::optional<Event> Machine::event_for(const cpu::Stop& stop, const Observer& o
     switch (stop.kind) {
         case cpu::Stop::Kind::Limit: return std::nullopt;
         case cpu::Stop::Kind::Breakpoint: return Event{.kind = Kind::Breakpoint};
-        case cpu::Stop::Kind::Watch: return Event{.kind = Kind::Watch, .watch = stop.watch};
+        case cpu::Stop::Kind::Watch: return Event{.kind = Kind::Watch, .watch = stop.watch, .access_is_done = traits().watch_stops_after};
         case cpu::Stop::Kind::BadReturn: return Event{.kind = Kind::BadReturn};
         default: return serve(stop, observer);
     }

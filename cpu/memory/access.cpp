@@ -146,9 +146,7 @@ u8* Memory::refill(Address address, unsigned size, Access access) {
     }
     const Address real = canonical(address);
     if (access == kWrite) {
-        const auto granule = granules_.find(align_down(real, kGranuleSize));
-        if (granule == granules_.end() || !granule->second.dirty) return nullptr;
-        if (code_pages_.contains(align_down(real, kPageSize))) return nullptr;
+        if (!is_dirty(align_down(real, kGranuleSize)) || code_pages_.contains(align_down(real, kPageSize))) return nullptr;
     }
     u8* host = backing_->host(real);
     if (find_watch(page, kPageSize, access)) return find_watch(address, size, access) ? nullptr : host;

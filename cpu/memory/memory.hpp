@@ -120,6 +120,8 @@ public:
     // Starts a new epoch, and hands over what undoes the last. Until the first call no old contents are kept.
     UndoLog begin_epoch();
     void stop_recording();
+    bool recording() const { return recording_; }
+    void limit_epoch(u64 bytes) { undo_limit_ = bytes; }  // an epoch that needs more stops the recording
     size_t epoch_granules() const { return undo_.size(); }
     u64 epoch_bytes() const { return undo_bytes_; }
     // Goes back to an earlier layout and contents: undoes this epoch, then each log, newest first. Starts a new epoch.
@@ -167,6 +169,7 @@ private:
     void copy_out(const Region& region, Address start, std::span<u8> bytes) const;
     void note_watch(Address start, u64 size, Access access);
     void prepare_write(Address start, Address end);
+    bool is_dirty(Address granule) const;
     void make_dirty(Address granule);
     void forget_contents(Address start, Address end);
     void release_code(Address start, Address end, bool by_write);
@@ -185,11 +188,13 @@ private:
 
     std::map<Address, GranuleState> granules_;
     std::vector<Address> dirty_;
+    i64 dirty_runs_ = 0;
     AddressSet code_pages_;
     AddressSet self_checked_pages_;
     bool recording_ = false;
     UndoLog undo_;
     u64 undo_bytes_ = 0;
+    u64 undo_limit_ = ~u64{0};
 
     std::vector<Watch> watches_;
     std::optional<WatchHit> watch_hit_;

@@ -45,15 +45,22 @@ void Memory::release_code(Address start, Address end, bool by_write) {
     if (!pages.empty()) apply_protection(pages.front(), pages.back() + kPageSize);
 }
 
+bool Memory::is_dirty(Address granule) const {
+    const auto place = granules_.find(granule);
+    return place != granules_.end() && place->second.dirty;
+}
+
 void Memory::make_dirty(Address granule) {
     const auto [place, is_new] = granules_.try_emplace(granule);
     if (std::exchange(place->second.dirty, true)) return;
     dirty_.push_back(granule);
+    dirty_runs_ += 1 - is_dirty(granule - kGranuleSize) - is_dirty(granule + kGranuleSize);
 
     const Region* region = find(granule);
     if (!recording_ || (region != nullptr && region->kind == Region::Kind::Transient)) return;
     const auto [entry, is_first] = undo_.try_emplace(granule);
     if (is_new || !is_first) return;
+    if (undo_bytes_ + kGranuleSize > undo_limit_) return stop_recording();
     entry->second = std::make_unique_for_overwrite<Granule>();
     undo_bytes_ += kGranuleSize;
     Granule& old = *entry->second;
@@ -67,6 +74,9 @@ void Memory::make_dirty(Address granule) {
 }
 
 void Memory::prepare_write(Address start, Address end) {
+    // Each run of writable granules takes two of the 65,530 mappings that Linux allows a process.
+    constexpr i64 kMaxDirtyRuns = 20'000;
+    if (dirty_runs_ > kMaxDirtyRuns) protect_dirty_granules();
     const Address first = align_down(start, kGranuleSize);
     const size_t dirty_before = dirty_.size();
     const size_t known_before = granules_.size();
@@ -119,6 +129,7 @@ void Memory::protect_dirty_granules() {
         apply_protection(dirty_[first], dirty_[last] + kGranuleSize);
     }
     dirty_.clear();
+    dirty_runs_ = 0;
     flush_tlb();
 }
 

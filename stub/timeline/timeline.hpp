@@ -5,6 +5,7 @@
 namespace stub {
 
 class Checkpoints;
+class Excursions;
 class ReverseSearch;
 
 // Moves a machine through its history. While one exists, the machine runs only through it.
@@ -26,6 +27,14 @@ public:
     // Goes to a tick between earliest() and latest().
     void seek(Tick tick);
 
+    // Finer than a tick: it also tells whether the instruction there has faulted yet. For looking around and coming back.
+    struct Place {
+        Tick tick;
+        targets::Journal::Position position;
+    };
+    Place here() const { return {now(), machine_.journal().position()}; }
+    void return_to(const Place& place);
+
     // One tick back: Paused, Watch or HistoryStart. As debuggers expect, a watch on x86 is reported with the access
     // undone; on MIPS it is reported without moving, and the debugger removes the watch to step over it.
     targets::Event step_back(const targets::Observer& observer);
@@ -36,8 +45,11 @@ public:
     void interrupt_search();         // stops where the search has got to
 
 private:
+    Tick visible(Tick tick) const;
+
     targets::Machine& machine_;
     std::unique_ptr<Checkpoints> checkpoints_;
+    std::unique_ptr<Excursions> excursions_;
     std::unique_ptr<ReverseSearch> search_;
 };
 
