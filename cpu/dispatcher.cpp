@@ -92,7 +92,9 @@ bool Dispatcher::translate_here() {
             const Address page = parts_.memory.canonical(first + offset);
             auto& blocks = by_page_[page];
             if (is_unprotected(page)) {
-                std::erase_if(blocks, [&](const Translated& old) { return old.start == block.start && old.range.start == range.start; });
+                std::erase_if(blocks, [&](const Translated& old) {
+                    return old.start == block.start && old.range.start == range.start;
+                });
                 parts_.memory.follow_layout(page);
             } else {
                 parts_.memory.protect_code(page);

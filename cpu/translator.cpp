@@ -115,7 +115,8 @@ private:
 
 }  // namespace
 
-ir::Block translate(const Architecture& architecture, const Memory& memory, const State& state, const BlockRules& rules) {
+ir::Block translate(const Architecture& architecture, const Memory& memory, const State& state,
+                    const BlockRules& rules) {
     const auto is_unprotected = [&](Address pc) {
         return rules.is_unprotected(pc) || rules.is_unprotected(pc + kLongestInstruction);
     };

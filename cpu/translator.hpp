@@ -12,7 +12,8 @@ struct BlockRules {
 };
 
 // The path from the state's pc through untaken branches and direct jumps and calls.
-ir::Block translate(const Architecture& architecture, const Memory& memory, const State& state, const BlockRules& rules);
+ir::Block translate(const Architecture& architecture, const Memory& memory, const State& state,
+                    const BlockRules& rules);
 // One tick, for the slow path. It checks its own bytes.
 ir::Block translate_alone(const Architecture& architecture, const Memory& memory, const State& state);
 

@@ -16,7 +16,8 @@ constexpr Address kTransientStart = 0x3800'0000;
 constexpr Address kTransientEnd = 0x4000'0000;
 
 bool catches(const Observer& observer, int number) {
-    return observer.all_syscalls || std::find(observer.syscalls.begin(), observer.syscalls.end(), number) != observer.syscalls.end();
+    return observer.all_syscalls ||
+           std::find(observer.syscalls.begin(), observer.syscalls.end(), number) != observer.syscalls.end();
 }
 
 }  // namespace
@@ -69,7 +70,8 @@ std::optional<Event> Machine::advance(Tick limit, const Observer& observer) {
 
     Tick bound = limit;
     if (journal_.frontier() > now()) bound = std::min(bound, journal_.frontier());
-    if (const auto* intervention = journal_.next_intervention()) bound = std::min(bound, std::max(intervention->tick, now() + 1));
+    if (const auto* intervention = journal_.next_intervention())
+        bound = std::min(bound, std::max(intervention->tick, now() + 1));
     const cpu::Stop stop = core_.run(bound, observer.probes);
     if (stop.kind == cpu::Stop::Kind::Limit && now() < bound) return Event{};
     return event_for(stop, observer);
@@ -79,7 +81,8 @@ std::optional<Event> Machine::event_for(const cpu::Stop& stop, const Observer& o
     switch (stop.kind) {
         case cpu::Stop::Kind::Limit: return std::nullopt;
         case cpu::Stop::Kind::Breakpoint: return Event{.kind = Kind::Breakpoint};
-        case cpu::Stop::Kind::Watch: return Event{.kind = Kind::Watch, .watch = stop.watch, .access_is_done = traits().watch_stops_after};
+        case cpu::Stop::Kind::Watch:
+            return Event{.kind = Kind::Watch, .watch = stop.watch, .access_is_done = traits().watch_stops_after};
         case cpu::Stop::Kind::BadReturn: return Event{.kind = Kind::BadReturn};
         default: return serve(stop, observer);
     }
@@ -89,9 +92,11 @@ std::optional<Event> Machine::run_intercepted() { return event_for(core_.step(ob
 
 std::optional<Event> Machine::serve(const cpu::Stop& stop, const Observer& observer) {
     const Tick tick = now();
-    const auto number = observer.all_syscalls || !observer.syscalls.empty() ? environment_->syscall_number(*this, stop) : std::nullopt;
+    const auto number =
+        observer.all_syscalls || !observer.syscalls.empty() ? environment_->syscall_number(*this, stop) : std::nullopt;
     const bool caught = number && catches(observer, *number);
-    if (caught && std::exchange(entry_reported_, tick) != tick) return Event{.kind = Kind::SyscallEntry, .number = *number};
+    if (caught && std::exchange(entry_reported_, tick) != tick)
+        return Event{.kind = Kind::SyscallEntry, .number = *number};
 
     if (stop.kind == cpu::Stop::Kind::Trap) architecture().note_trap(state(), stop);
     memory().take_watch_hit();
@@ -104,7 +109,8 @@ std::optional<Event> Machine::serve(const cpu::Stop& stop, const Observer& obser
         if (was_recorded || !journal_.replaying()) journal_.ask(Question::Stall, [] { return Answer{}; });
         if (event && event->kind == Kind::Blocked) {
             if (journal_.replaying()) return std::nullopt;
-            if (const auto timer = environment_->next_timer()) event->wait.deadline = std::min(*timer, event->wait.deadline.value_or(*timer));
+            if (const auto timer = environment_->next_timer())
+                event->wait.deadline = std::min(*timer, event->wait.deadline.value_or(*timer));
         }
         return event;
     }
@@ -151,7 +157,8 @@ void Machine::leave_past() {
     const Tick discarded = journal_.frontier() - now();
     journal_.discard_future();
     if (discarded > 0) {
-        notify(fmt::format("a new future starts at tick {}; the {} ticks recorded after it are gone", now(), discarded));
+        notify(
+            fmt::format("a new future starts at tick {}; the {} ticks recorded after it are gone", now(), discarded));
     }
 }
 
@@ -173,7 +180,8 @@ void Machine::write_register(size_t index, u128 value) {
     architecture().write_register(after, index, value);
     architecture().normalize(after);
     if (after == before) return;
-    intervene([index, value](Machine& machine) { machine.architecture().write_register(machine.state(), index, value); });
+    intervene(
+        [index, value](Machine& machine) { machine.architecture().write_register(machine.state(), index, value); });
 }
 
 bool Machine::write_memory(Address start, ByteView bytes) {
@@ -182,7 +190,9 @@ bool Machine::write_memory(Address start, ByteView bytes) {
     memory().peek(start, old);
     if (std::equal(old.begin(), old.end(), bytes.begin())) return true;
     if (memory().find(start)->kind == cpu::Region::Kind::Transient) return memory().poke(start, bytes);
-    intervene([start, copy = Bytes(bytes.begin(), bytes.end())](Machine& machine) { machine.memory().poke(start, copy); }, bytes.size());
+    intervene(
+        [start, copy = Bytes(bytes.begin(), bytes.end())](Machine& machine) { machine.memory().poke(start, copy); },
+        bytes.size());
     return true;
 }
 
@@ -191,7 +201,11 @@ std::optional<Address> Machine::allocate_transient(u64 size, cpu::Access access)
     size = cpu::align_up(size, cpu::kGranuleSize);
     const auto start = memory().find_free_up(size, kTransientStart, kTransientEnd, cpu::kGranuleSize);
     if (!start) return std::nullopt;
-    const cpu::Region region{.start = *start, .end = *start + size, .access = access, .name = "[debugger]", .kind = cpu::Region::Kind::Transient};
+    const cpu::Region region{.start = *start,
+                             .end = *start + size,
+                             .access = access,
+                             .name = "[debugger]",
+                             .kind = cpu::Region::Kind::Transient};
     return memory().map(region) ? start : std::nullopt;
 }
 
@@ -208,7 +222,8 @@ void Machine::notify(const std::string& line) {
 }
 
 Machine::Snapshot Machine::snapshot() const {
-    return {state(), core_.calls(), memory().regions(), core_.intercepts(), environment_->clone(), journal_.position(), exit_};
+    return {state(), core_.calls(), memory().regions(), core_.intercepts(), environment_->clone(), journal_.position(),
+            exit_};
 }
 
 void Machine::restore(const Snapshot& snapshot, std::span<const cpu::UndoLog* const> newest_first) {
@@ -224,9 +239,13 @@ void Machine::restore(const Snapshot& snapshot, std::span<const cpu::UndoLog* co
     entry_reported_.reset();
 }
 
-std::optional<u64> Machine::read_device(Address address, unsigned size) { return environment_->read_device(*this, address, size); }
+std::optional<u64> Machine::read_device(Address address, unsigned size) {
+    return environment_->read_device(*this, address, size);
+}
 
-void Machine::write_device(Address address, unsigned size, u64 value) { environment_->write_device(*this, address, size, value); }
+void Machine::write_device(Address address, unsigned size, u64 value) {
+    environment_->write_device(*this, address, size, value);
+}
 
 u8 Machine::peek_device(Address address) const { return environment_->peek_device(*this, address); }
 

@@ -67,6 +67,8 @@ private:
 }  // namespace
 }  // namespace interpreter
 
-std::unique_ptr<Engine> make_interpreter(const Parts& parts) { return std::make_unique<interpreter::Interpreter>(parts); }
+std::unique_ptr<Engine> make_interpreter(const Parts& parts) {
+    return std::make_unique<interpreter::Interpreter>(parts);
+}
 
 }  // namespace cpu

@@ -45,10 +45,12 @@ bool access_slowly(const Step& step, Context& context, Address address, std::spa
     Memory& memory = context.parts.memory;
     const auto size = static_cast<unsigned>(bytes.size());
     const Region* region = memory.find(address);
-    const bool is_device = region != nullptr && region->kind == Region::Kind::Device && region == memory.find(address + size - 1);
+    const bool is_device =
+        region != nullptr && region->kind == Region::Kind::Device && region == memory.find(address + size - 1);
     const bool for_store = (step.flags & ir::Inst::kForStore) != 0;
     const Access needed = for_store ? kWrite : access;
-    if (!is_device && memory.accessible(address, size, needed) != size) return refuse(step, context, address, size, needed);
+    if (!is_device && memory.accessible(address, size, needed) != size)
+        return refuse(step, context, address, size, needed);
     if (for_store) return memory.peek(address, bytes) == size;
 
     if (const auto hit = memory.find_watch(address, size, access); hit && context.stop.kind != Stop::Kind::Watch) {
@@ -62,7 +64,8 @@ bool access_slowly(const Step& step, Context& context, Address address, std::spa
 }
 
 // The value lies in `word` in the host's byte order, which is little-endian.
-[[gnu::noinline]] bool access_alone(const Step& step, Context& context, Address address, u64* word, unsigned size, Access access) {
+[[gnu::noinline]] bool access_alone(const Step& step, Context& context, Address address, u64* word, unsigned size,
+                                    Access access) {
     if (!context.alone) return false;
     std::array<u8, sizeof(Vector)> buffer{};
     const auto bytes = std::span(buffer).first(size);
@@ -84,12 +87,15 @@ Step* access(Step* step, u64* words, Context& context) {
     const Address address = static_cast<GuestAddress>(words[step->a] + (words[step->b] << step->detail) + step->imm);
     u64* word = &words[kAccess == kWrite ? step->c : step->result];
     u8* host = context.parts.memory.translate<kAccess>(address, kSize);
-    const auto ordered = [](u64 value) { return kBig ? __builtin_bswap64(value) >> (64 - 8 * std::min(kSize, 8U)) : value; };
+    const auto ordered = [](u64 value) {
+        return kBig ? __builtin_bswap64(value) >> (64 - 8 * std::min(kSize, 8U)) : value;
+    };
 
     if (host == nullptr) [[unlikely]] {
         if (!access_alone(*step, context, address, word, kSize, kAccess)) return step;
     } else if constexpr (kSize == sizeof(Vector)) {
-        std::memcpy(kAccess == kWrite ? static_cast<void*>(host) : word, kAccess == kWrite ? static_cast<void*>(word) : host, kSize);
+        std::memcpy(kAccess == kWrite ? static_cast<void*>(host) : word,
+                    kAccess == kWrite ? static_cast<void*>(word) : host, kSize);
     } else if constexpr (kAccess == kWrite) {
         const u64 value = ordered(*word);
         std::memcpy(host, &value, kSize);

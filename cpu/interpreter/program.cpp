@@ -41,7 +41,8 @@ Program::Program(const ir::Block& block) : words_(2), traps_(block.traps), expec
                       .imm = inst.imm};
             if (inst.op == Op::TrapIf) step.imm = reinterpret_cast<uintptr_t>(&traps_[inst.imm]);
             if (inst.op >= Op::VFromInt) {
-                LaneOperation operation{inst, {block.insts[inst.a].type, block.insts[inst.b].type, block.insts[inst.c].type}};
+                LaneOperation operation{inst,
+                                        {block.insts[inst.a].type, block.insts[inst.b].type, block.insts[inst.c].type}};
                 if (inst.op == Op::VShuffle) {
                     step.c = add_words(block.vectors[inst.imm], ir::Type::V128);
                     operation.operands[2] = ir::Type::V128;

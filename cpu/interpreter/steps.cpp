@@ -176,11 +176,14 @@ Step* return_slot(Step* step, u64* words, Context& context) {
 // Kept apart from its handler, whose call of the next must not be held up by these locals.
 [[gnu::noinline]] u32 compute_lanes(const Step* step, u64* words, State& state) {
     const auto& [inst, types] = *reinterpret_cast<const LaneOperation*>(step->imm);
-    const auto operand = [words](u16 word, Type type) { return Vector{words[word], type == Type::V128 ? words[word + 1] : 0}; };
+    const auto operand = [words](u16 word, Type type) {
+        return Vector{words[word], type == Type::V128 ? words[word + 1] : 0};
+    };
     const Vector a = operand(step->a, types[0]);
     const Vector b = operand(step->b, types[1]);
-    const FloatResult result = ir::is_float(inst.op) ? evaluate_float(inst, state.float_status, a, b, types[1])
-                                                     : FloatResult{evaluate_vector(inst, a, b, operand(step->c, types[2]))};
+    const FloatResult result = ir::is_float(inst.op)
+                                   ? evaluate_float(inst, state.float_status, a, b, types[1])
+                                   : FloatResult{evaluate_vector(inst, a, b, operand(step->c, types[2]))};
     if ((result.raised & ~(state.float_status >> float_status::kMaskShift)) != 0) return result.raised;
     state.float_status |= result.raised;
     words[step->result] = result.value.low;

@@ -60,7 +60,7 @@ struct Inst {
 
     static constexpr u8 kBigEndian = 1;  // Load, Store
     static constexpr u8 kFromStack = 2;  // Load, Store: a non-canonical address is Trap::StackSegment
-    static constexpr u8 kForStore = 8;  // Load: the instruction only stores part of this, so it is not seen as a read
+    static constexpr u8 kForStore = 8;   // Load: the instruction only stores part of this, so it is not seen as a read
     static constexpr u8 kEarly = 4;      // Put: changes the slot only if the ExitIf after it is taken
 
     Lane lane() const { return static_cast<Lane>(detail); }

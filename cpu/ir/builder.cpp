@@ -263,7 +263,9 @@ Value Builder::shuffle(Value a, Value b, const std::array<u8, 16>& bytes) {
 
 Value Builder::floating(Op op, Lane lane, FloatForm form, Value a, Value b, Type result) {
     return emit({.op = op,
-                 .type = op == Op::FToInt ? result : op == Op::FOrder ? Type::I32 : Type::V128,
+                 .type = op == Op::FToInt   ? result
+                         : op == Op::FOrder ? Type::I32
+                                            : Type::V128,
                  .detail = static_cast<u8>(lane),
                  .a = a.index,
                  .b = b.index,

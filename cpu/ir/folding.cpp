@@ -117,7 +117,8 @@ Value Builder::compare(Condition condition, Value a, Operand operand) {
         if (truth.type == Type::I1 && condition == Condition::Eq) return ~truth;
     }
     if (a.type == Type::I1) return compare(condition, zext(Type::I32, a), zext(Type::I32, b));
-    return emit({.op = Op::Compare, .type = Type::I1, .detail = static_cast<u8>(condition), .a = a.index, .b = b.index});
+    return emit(
+        {.op = Op::Compare, .type = Type::I1, .detail = static_cast<u8>(condition), .a = a.index, .b = b.index});
 }
 
 Value Builder::select(Value condition, Value if_true, Operand operand) {
@@ -125,7 +126,8 @@ Value Builder::select(Value condition, Value if_true, Operand operand) {
     if (const auto known = condition.constant()) return *known != 0 ? if_true : if_false;
     if (if_true.index == if_false.index) return if_true;
     if (if_true.constant() && if_true.constant() == if_false.constant()) return if_true;
-    return emit({.op = Op::Select, .type = if_true.type, .a = condition.index, .b = if_true.index, .c = if_false.index});
+    return emit(
+        {.op = Op::Select, .type = if_true.type, .a = condition.index, .b = if_true.index, .c = if_false.index});
 }
 
 Value Builder::divide(Op op, Value high, Value low, Value divisor) {

@@ -10,7 +10,8 @@ bool is_word(Type type) { return type == Type::I32 || type == Type::I64; }
 
 bool has_vector_types(const Inst& inst, Type a, Type b, Type c) {
     const u8 operands = info(inst.op).operands;
-    const bool integer_b = inst.op == Op::VInsert || inst.op == Op::FFromInt || (inst.op >= Op::VShl && inst.op <= Op::VSar);
+    const bool integer_b =
+        inst.op == Op::VInsert || inst.op == Op::FFromInt || (inst.op >= Op::VShl && inst.op <= Op::VSar);
     if (inst.op == Op::VFromInt) return is_word(a);
     return a == Type::V128 && (operands < 2 || (integer_b ? is_integer(b) : b == a)) && (operands < 3 || c == a);
 }

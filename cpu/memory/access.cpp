@@ -32,7 +32,8 @@ u64 Memory::walk(Address start, u64 size, Visit visit) const {
 }
 
 u64 Memory::accessible(Address start, u64 size, Access access) const {
-    return walk(start, size, [&](const Region& region, Address, u64, u64) { return is_ram(region) && allows(region, access); });
+    return walk(start, size,
+                [&](const Region& region, Address, u64, u64) { return is_ram(region) && allows(region, access); });
 }
 
 void Memory::copy_out(const Region& region, Address start, std::span<u8> bytes) const {
@@ -146,7 +147,8 @@ u8* Memory::refill(Address address, unsigned size, Access access) {
     }
     const Address real = canonical(address);
     if (access == kWrite) {
-        if (!is_dirty(align_down(real, kGranuleSize)) || code_pages_.contains(align_down(real, kPageSize))) return nullptr;
+        if (!is_dirty(align_down(real, kGranuleSize)) || code_pages_.contains(align_down(real, kPageSize)))
+            return nullptr;
     }
     u8* host = backing_->host(real);
     if (find_watch(page, kPageSize, access)) return find_watch(address, size, access) ? nullptr : host;

@@ -46,7 +46,7 @@ public:
     u8* origin() const { return origin_; }
     bool in_window(Address address) const;
     bool provide(Address start, Address end);
-    u8* host(Address address) const;      // of a provided address; contiguous to the end of its granule
+    u8* host(Address address) const;  // of a provided address; contiguous to the end of its granule
     void protect(Address start, Address end, Access access);
     void discard(Address start, Address end);  // back to zeros
     void populate(Address start, Address end);

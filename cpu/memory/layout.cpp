@@ -172,7 +172,8 @@ void Memory::restore_layout(const Regions& regions) {
     const auto for_each_difference = [](const Regions& these, const Regions& those, auto visit) {
         for (const auto& [start, region] : these) {
             const auto twin = those.find(start);
-            if (region.kind != Region::Kind::Transient && (twin == those.end() || twin->second != region)) visit(region);
+            if (region.kind != Region::Kind::Transient && (twin == those.end() || twin->second != region))
+                visit(region);
         }
     };
     const Regions present = regions_;

@@ -132,7 +132,7 @@ public:
     void listen(CodeListener& listener) { listener_ = &listener; }
     void protect_code(Address page);
     void follow_layout(Address page) { self_checked_pages_.insert(canonical(page)); }  // reports all but writes
-    u8* window() const;  // null if none could be reserved
+    u8* window() const;                                                                // null if none could be reserved
     bool in_window(Address address) const;
     Bus* bus() const { return bus_; }
 

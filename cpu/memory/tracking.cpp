@@ -87,7 +87,8 @@ void Memory::prepare_write(Address start, Address end) {
     const Address last_end = align_up(end, kGranuleSize);
     apply_protection(first, last_end);
     // Fresh memory beside used memory is about to be filled, and one call costs less than a fault for each page.
-    if (granules_.size() != known_before && (granules_.contains(first - kGranuleSize) || granules_.contains(last_end))) {
+    if (granules_.size() != known_before &&
+        (granules_.contains(first - kGranuleSize) || granules_.contains(last_end))) {
         for_each_ram_part(regions_, first, last_end, [&](const Region& region, Address from, Address to) {
             if ((region.access & kWrite) != 0) backing_->populate(from, to);
         });
@@ -114,7 +115,8 @@ void Memory::zero(Address start, u64 size) {
     start = canonical(start);
     release_code(start, start + size, false);
     forget_contents(start, start + size);
-    for_each_ram_part(regions_, start, start + size, [&](const Region&, Address from, Address to) { backing_->discard(from, to); });
+    for_each_ram_part(regions_, start, start + size,
+                      [&](const Region&, Address from, Address to) { backing_->discard(from, to); });
     apply_protection(start, start + size);
     flush_tlb();
 }
@@ -157,7 +159,8 @@ void Memory::restore_granule(Address granule, const Granule* contents) {
         backing_->protect(from, to, kRead);
         for (Address page = from; page < to; page += kPageSize) {
             const bool is_code = code_pages_.contains(page);
-            if (is_code && std::memcmp(backing_->host(page), old(page), kPageSize) != 0) release_code(page, page + 1, false);
+            if (is_code && std::memcmp(backing_->host(page), old(page), kPageSize) != 0)
+                release_code(page, page + 1, false);
             if (is_code) backing_->protect(from, to, kRead);
         }
         backing_->protect(from, to, kWrite);

@@ -9,12 +9,11 @@ namespace {
 
 // In gdb's order.
 constexpr std::string_view kNames[] = {
-    "zero",   "at",  "v0",  "v1",       "a0",    "a1",  "a2",  "a3",  "t0",  "t1",  "t2",  "t3",  "t4",  "t5",  "t6",  "t7",
-    "s0",     "s1",  "s2",  "s3",       "s4",    "s5",  "s6",  "s7",  "t8",  "t9",  "k0",  "k1",  "gp",  "sp",  "s8",  "ra",
-    "status", "lo",  "hi",  "badvaddr", "cause", "pc",
-    "f0",     "f1",  "f2",  "f3",       "f4",    "f5",  "f6",  "f7",  "f8",  "f9",  "f10", "f11", "f12", "f13", "f14", "f15",
-    "f16",    "f17", "f18", "f19",      "f20",   "f21", "f22", "f23", "f24", "f25", "f26", "f27", "f28", "f29", "f30", "f31",
-    "fcsr",   "fir"};
+    "zero", "at",  "v0",     "v1",  "a0",  "a1",       "a2",    "a3",  "t0",  "t1",  "t2",   "t3",  "t4",  "t5",  "t6",
+    "t7",   "s0",  "s1",     "s2",  "s3",  "s4",       "s5",    "s6",  "s7",  "t8",  "t9",   "k0",  "k1",  "gp",  "sp",
+    "s8",   "ra",  "status", "lo",  "hi",  "badvaddr", "cause", "pc",  "f0",  "f1",  "f2",   "f3",  "f4",  "f5",  "f6",
+    "f7",   "f8",  "f9",     "f10", "f11", "f12",      "f13",   "f14", "f15", "f16", "f17",  "f18", "f19", "f20", "f21",
+    "f22",  "f23", "f24",    "f25", "f26", "f27",      "f28",   "f29", "f30", "f31", "fcsr", "fir"};
 enum Number : size_t { kStatus = 32, kLo, kHi, kBadVAddr, kCause, kPc, kF0, kFcsr = kF0 + 32, kFir };
 
 // CU1, user mode and interrupts enabled.
@@ -30,9 +29,11 @@ Traits traits_of(ByteOrder order) {
                   .pc_register = kPc,
                   .sp_register = kSp,
                   .host_float_flags = float_status::kFlags & ~(float_status::kInvalid | float_status::kDenormal)};
-    for (const Gpr gpr : {kV0, kV1, kA0, kSp, kA1, kS0, kA2, kA3, kS1, kS2, kT0}) traits.busiest_slots.push_back(gpr_slot(gpr));
+    for (const Gpr gpr : {kV0, kV1, kA0, kSp, kA1, kS0, kA2, kA3, kS1, kS2, kT0})
+        traits.busiest_slots.push_back(gpr_slot(gpr));
     for (const unsigned fpr : {0, 2, 4, 6, 8, 10, 12, 14, 20, 22}) {
-        traits.busiest_slots.push_back(ir::register_slot(offsetof(Registers, fpu.fpr) + fpr * sizeof(Vector), Type::V128));
+        traits.busiest_slots.push_back(
+            ir::register_slot(offsetof(Registers, fpu.fpr) + fpr * sizeof(Vector), Type::V128));
     }
     return traits;
 }
@@ -103,7 +104,9 @@ public:
         return row != nullptr && row->has_delay_slot ? std::optional(pc + 4) : std::nullopt;
     }
 
-    Disassembly disassemble(ByteView bytes, Address address) const override { return mips::disassemble(bytes, address, traits().byte_order); }
+    Disassembly disassemble(ByteView bytes, Address address) const override {
+        return mips::disassemble(bytes, address, traits().byte_order);
+    }
 
 private:
     std::vector<RegisterInfo> infos_;

@@ -12,7 +12,9 @@ constexpr u32 kLink = 1 << 9;
 
 constexpr u32 when(Condition condition, u32 options = 0) { return variant_of(condition) | options; }
 
-Value test(Lifter& l, u32 variant, Value a, ir::Operand b) { return l.ir().compare(static_cast<Condition>(variant & 0xff), a, b); }
+Value test(Lifter& l, u32 variant, Value a, ir::Operand b) {
+    return l.ir().compare(static_cast<Condition>(variant & 0xff), a, b);
+}
 
 void compare_registers(Lifter& l, Word w, u32 variant) {
     l.branch(w, test(l, variant, l.read(w.rs()), l.read(w.rt())), (variant & kLikely) != 0);

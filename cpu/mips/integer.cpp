@@ -9,8 +9,12 @@ using ir::Op;
 constexpr ir::Slot kHi = ir::register_slot(offsetof(Registers, hi), Type::I32);
 constexpr ir::Slot kLo = ir::register_slot(offsetof(Registers, lo), Type::I32);
 
-void registers_op(Lifter& l, Word w, u32 op) { l.write(w.rd(), l.ir().binary(static_cast<Op>(op), l.read(w.rs()), l.read(w.rt()))); }
-void logic_immediate(Lifter& l, Word w, u32 op) { l.write(w.rt(), l.ir().binary(static_cast<Op>(op), l.read(w.rs()), w.immediate())); }
+void registers_op(Lifter& l, Word w, u32 op) {
+    l.write(w.rd(), l.ir().binary(static_cast<Op>(op), l.read(w.rs()), l.read(w.rt())));
+}
+void logic_immediate(Lifter& l, Word w, u32 op) {
+    l.write(w.rt(), l.ir().binary(static_cast<Op>(op), l.read(w.rs()), w.immediate()));
+}
 void addiu(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rt(), l.read(w.rs()) + w.offset()); }
 void nor(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rd(), ~(l.read(w.rs()) | l.read(w.rt()))); }
 void lui(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rt(), l.constant(w.immediate() << 16)); }
@@ -22,7 +26,9 @@ Value add_or_trap(Lifter& l, Value a, Value b) {
     return sum;
 }
 void add(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rd(), add_or_trap(l, l.read(w.rs()), l.read(w.rt()))); }
-void addi(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rt(), add_or_trap(l, l.read(w.rs()), l.constant(w.offset()))); }
+void addi(Lifter& l, Word w, u32 /*variant*/) {
+    l.write(w.rt(), add_or_trap(l, l.read(w.rs()), l.constant(w.offset())));
+}
 
 void sub(Lifter& l, Word w, u32 /*variant*/) {
     const Value a = l.read(w.rs());
@@ -41,14 +47,21 @@ void slti(Lifter& l, Word w, u32 condition) {
 }
 
 void shift(Lifter& l, Word w, u32 op) { l.write(w.rd(), l.ir().binary(static_cast<Op>(op), l.read(w.rt()), w.sa())); }
-void shift_variable(Lifter& l, Word w, u32 op) { l.write(w.rd(), l.ir().binary(static_cast<Op>(op), l.read(w.rt()), l.read(w.rs()))); }
-
-void move_if(Lifter& l, Word w, u32 condition) {
-    l.write(w.rd(), select(l.ir().compare(static_cast<Condition>(condition), l.read(w.rt()), 0), l.read(w.rs()), l.read(w.rd())));
+void shift_variable(Lifter& l, Word w, u32 op) {
+    l.write(w.rd(), l.ir().binary(static_cast<Op>(op), l.read(w.rt()), l.read(w.rs())));
 }
 
-void count_leading(Lifter& l, Word w, u32 ones) { l.write(w.rd(), l.ir().unary(Op::LeadingZeros, l.read(w.rs()) ^ ones)); }
-void extend(Lifter& l, Word w, u32 bits) { l.write(w.rd(), sext(Type::I32, trunc(ir::type_of_width(bits), l.read(w.rt())))); }
+void move_if(Lifter& l, Word w, u32 condition) {
+    l.write(w.rd(), select(l.ir().compare(static_cast<Condition>(condition), l.read(w.rt()), 0), l.read(w.rs()),
+                           l.read(w.rd())));
+}
+
+void count_leading(Lifter& l, Word w, u32 ones) {
+    l.write(w.rd(), l.ir().unary(Op::LeadingZeros, l.read(w.rs()) ^ ones));
+}
+void extend(Lifter& l, Word w, u32 bits) {
+    l.write(w.rd(), sext(Type::I32, trunc(ir::type_of_width(bits), l.read(w.rt()))));
+}
 void wsbh(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rd(), rotr(l.ir().unary(Op::ByteSwap, l.read(w.rt())), 16)); }
 void ext(Lifter& l, Word w, u32 /*variant*/) { l.write(w.rt(), (l.read(w.rs()) >> w.sa()) & low_bits(w.rd() + 1)); }
 

@@ -15,7 +15,8 @@ struct Decoder {
         }
         for (const Row& row : rows) {
             for (u32 opcode = 0; opcode < by_opcode.size(); ++opcode) {
-                if (((opcode ^ row.pattern.value >> 26) & row.pattern.mask >> 26) == 0) by_opcode[opcode].push_back(&row);
+                if (((opcode ^ row.pattern.value >> 26) & row.pattern.mask >> 26) == 0)
+                    by_opcode[opcode].push_back(&row);
             }
         }
     }

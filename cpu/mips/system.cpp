@@ -11,7 +11,8 @@ void raise(Lifter& l, Word w, u32 trap) { l.ir().trap({static_cast<Trap>(trap), 
 void unusable(Lifter& l, Word /*w*/, u32 coprocessor) { l.ir().trap({Trap::UnusableCoprocessor, coprocessor}); }
 
 void trap_if(Lifter& l, Word w, u32 condition) {
-    l.ir().trap_if(l.ir().compare(static_cast<Condition>(condition), l.read(w.rs()), l.read(w.rt())), {Trap::Conditional, w.field(6, 10)});
+    l.ir().trap_if(l.ir().compare(static_cast<Condition>(condition), l.read(w.rs()), l.read(w.rt())),
+                   {Trap::Conditional, w.field(6, 10)});
 }
 
 void trap_if_immediate(Lifter& l, Word w, u32 condition) {
@@ -26,7 +27,8 @@ void rdhwr(Lifter& l, Word w, u32 /*variant*/) {
         case kSynciStep: return l.write(w.rt(), l.constant(kCacheLineSize));
         case kCycleCounter: return l.write(w.rt(), trunc(Type::I32, l.ir().tick()));
         case kCounterResolution: return l.write(w.rt(), l.constant(1));
-        case kUserLocal: return l.write(w.rt(), l.ir().get(ir::register_slot(offsetof(Registers, cp0.user_local), Type::I32)));
+        case kUserLocal:
+            return l.write(w.rt(), l.ir().get(ir::register_slot(offsetof(Registers, cp0.user_local), Type::I32)));
         default: return l.ir().trap({Trap::IllegalInstruction});
     }
 }

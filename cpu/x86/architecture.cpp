@@ -34,7 +34,8 @@ Traits traits_of(bool long_mode) {
                   .sp_register = long_mode ? 7U : 4U,
                   .host_float_flags = float_status::kFlags};
     const Type word = long_mode ? Type::I64 : Type::I32;
-    for (const Gpr gpr : {kRax, kRsp, kRdx, kRbx, kRcx, kRbp, kRsi, kRdi}) traits.busiest_slots.push_back(gpr_slot(gpr, word));
+    for (const Gpr gpr : {kRax, kRsp, kRdx, kRbx, kRcx, kRbp, kRsi, kRdi})
+        traits.busiest_slots.push_back(gpr_slot(gpr, word));
     if (long_mode) {
         for (const Gpr gpr : {kR12, kR8, kR13}) traits.busiest_slots.push_back(gpr_slot(gpr, word));
     }
@@ -53,7 +54,8 @@ public:
         }
         add(long_mode ? "rip" : "eip", word, {Bank::Pc});
         add("eflags", 4, {Bank::Flags});
-        for (const Segment segment : {kCs, kSs, kDs, kEs, kFs, kGs}) add(kSegmentNames[segment], 4, {Bank::Selector, segment});
+        for (const Segment segment : {kCs, kSs, kDs, kEs, kFs, kGs})
+            add(kSegmentNames[segment], 4, {Bank::Selector, segment});
         for (unsigned i = 0; i < std::size(kX87Names); ++i) add(kX87Names[i], i < 8 ? 10 : 4, {Bank::X87, i});
         for (unsigned i = 0; i < count; ++i) add(kXmmNames[i], 16, {Bank::Xmm, i});
         add("mxcsr", 4, {Bank::Mxcsr});
@@ -132,7 +134,9 @@ public:
 
     std::optional<Address> delay_slot(const Memory& /*memory*/, Address /*pc*/) const override { return std::nullopt; }
 
-    Disassembly disassemble(ByteView bytes, Address address) const override { return x86::disassemble(bytes, address, long_mode_); }
+    Disassembly disassemble(ByteView bytes, Address address) const override {
+        return x86::disassemble(bytes, address, long_mode_);
+    }
 
 private:
     void add(std::string_view name, unsigned size, Place place) {

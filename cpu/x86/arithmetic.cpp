@@ -7,7 +7,8 @@ using ir::Op;
 
 // One value for both operands lets `xor eax, eax` and its kin fold.
 Value read_source(Lifter& l, Value first) {
-    const bool same = !l.is_memory(0) && l.operand(1).type == ZYDIS_OPERAND_TYPE_REGISTER && l.operand(0).reg.value == l.operand(1).reg.value;
+    const bool same = !l.is_memory(0) && l.operand(1).type == ZYDIS_OPERAND_TYPE_REGISTER &&
+                      l.operand(0).reg.value == l.operand(1).reg.value;
     return same ? first : sext(first.type, l.read(1));
 }
 
@@ -94,9 +95,12 @@ void divide(Lifter& l, u32 variant) {
     if (divisor.bits() >= 32) {
         quotient = l.ir().divide(op, high, low, divisor);
     } else {
-        const auto extend = [&](Value value) { return op == Op::DivS ? sext(Type::I32, value) : zext(Type::I32, value); };
+        const auto extend = [&](Value value) {
+            return op == Op::DivS ? sext(Type::I32, value) : zext(Type::I32, value);
+        };
         const Value dividend = (extend(high) << low.bits()) | zext(Type::I32, low);
-        const Value wide = l.ir().divide(op, op == Op::DivS ? sar(dividend, 31) : l.ir().constant(Type::I32, 0), dividend, extend(divisor));
+        const Value wide = l.ir().divide(op, op == Op::DivS ? sar(dividend, 31) : l.ir().constant(Type::I32, 0),
+                                         dividend, extend(divisor));
         quotient = trunc(type, wide);
         l.ir().trap_if(ne(extend(quotient), wide), {Trap::Divide});
     }
@@ -142,7 +146,8 @@ void cmpxchg_pair(Lifter& l, u32 half_bits) {
     const Value high = ir.extract(lane, found, 1);
     const Value equal = eq(low, l.get(kRax, half)) & eq(high, l.get(kRdx, half));
 
-    const Value stored = ir.insert(lane, ir.vector_from(select(equal, l.get(kRbx, half), low)), 1, select(equal, l.get(kRcx, half), high));
+    const Value stored = ir.insert(lane, ir.vector_from(select(equal, l.get(kRbx, half), low)), 1,
+                                   select(equal, l.get(kRcx, half), high));
     const Value flags = (l.flags().all() & ~u64{kZero}) | (zext(Type::I32, equal) * kZero);
     l.write(0, half == Type::I64 ? stored : ir.extract(ir::Lane::I64, stored, 0));
     set_if(l, ~equal, kRax, low);

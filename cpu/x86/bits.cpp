@@ -61,13 +61,16 @@ Rotated rotate_with_carry(u64 value, u64 form, u32 flags) {
     const u128 turned = ring << by | ring >> (bits + 1 - by);
     const auto bit = [&](unsigned index) { return static_cast<u32>(turned >> index & 1); };
     const u32 overflow = bit(bits - 1) ^ bit(left ? bits : bits - 2);
-    return {static_cast<u64>(turned) & low_bits(bits), (flags & ~(kCarry | kOverflow)) | bit(bits) | overflow * kOverflow};
+    return {static_cast<u64>(turned) & low_bits(bits),
+            (flags & ~(kCarry | kOverflow)) | bit(bits) | overflow * kOverflow};
 }
 
-constexpr ir::Helper kRotatedValue{[](State&, u64 value, u64 form, u64 flags) { return rotate_with_carry(value, form, flags).value; },
-                                   ir::Helper::Effect::Reads, 0, 0};
-constexpr ir::Helper kRotatedFlags{[](State&, u64 value, u64 form, u64 flags) -> u64 { return rotate_with_carry(value, form, flags).flags; },
-                                   ir::Helper::Effect::Reads, 0, 0};
+constexpr ir::Helper kRotatedValue{
+    [](State&, u64 value, u64 form, u64 flags) { return rotate_with_carry(value, form, flags).value; },
+    ir::Helper::Effect::Reads, 0, 0};
+constexpr ir::Helper kRotatedFlags{
+    [](State&, u64 value, u64 form, u64 flags) -> u64 { return rotate_with_carry(value, form, flags).flags; },
+    ir::Helper::Effect::Reads, 0, 0};
 
 void rotate_through_carry(Lifter& l, u32 left) {
     const Value a = l.read(0);
@@ -108,7 +111,9 @@ void bit_test(Lifter& l, u32 variant) {
 Value count_bits(Lifter& l, Op op, Value a) {
     if (a.type != Type::I16) return l.ir().unary(op, a);
     const Value wide = zext(Type::I32, a);
-    const Value padded = op == Op::LeadingZeros ? (wide << 16) | 0x8000 : op == Op::TrailingZeros ? wide | 0x1'0000 : wide;
+    const Value padded = op == Op::LeadingZeros    ? (wide << 16) | 0x8000
+                         : op == Op::TrailingZeros ? wide | 0x1'0000
+                                                   : wide;
     return trunc(Type::I16, l.ir().unary(op, padded));
 }
 

@@ -7,14 +7,17 @@ namespace {
 
 bool is_far(const Lifter& l) { return l.instruction().meta.branch_type == ZYDIS_BRANCH_TYPE_FAR; }
 
-Address relative_target(const Lifter& l) { return (l.next_pc() + l.immediate(0)) & low_bits(l.instruction().operand_width); }
+Address relative_target(const Lifter& l) {
+    return (l.next_pc() + l.immediate(0)) & low_bits(l.instruction().operand_width);
+}
 
 // The transfer itself faults, so the stack still shows where the bad address came from.
 Value checked(Lifter& l, Value target) {
     target = zext(l.word(), target);
     if (!l.long_mode()) return target;
     if (l.ir().alone()) {
-        l.ir().trap_if(ne(sar(target << 16, 16), target), {.trap = Trap::GeneralProtection, .access = kExecute}, target);
+        l.ir().trap_if(ne(sar(target << 16, 16), target), {.trap = Trap::GeneralProtection, .access = kExecute},
+                       target);
     } else {
         l.ir().leave_if(ne(target >> 47, 0));
     }

@@ -15,7 +15,8 @@ constexpr u32 bits(std::initializer_list<unsigned> positions) {
 
 constexpr u32 letters(std::string_view text, size_t start) {
     u32 word = 0;
-    for (size_t i = start; i < start + 4 && i < text.size(); ++i) word |= u32{static_cast<u8>(text[i])} << (8 * (i - start));
+    for (size_t i = start; i < start + 4 && i < text.size(); ++i)
+        word |= u32{static_cast<u8>(text[i])} << (8 * (i - start));
     return word;
 }
 
@@ -26,10 +27,10 @@ constexpr u32 kNehalem = 0x106a5;
 constexpr u32 kLastLeaf = 4;
 constexpr u32 kExtended = 0x8000'0000;
 
-constexpr u32 kFeaturesEcx = bits({0, 9, 13, 19, 20, 22, 23});  // sse3 ssse3 cx16 sse4.1 sse4.2 movbe popcnt
+constexpr u32 kFeaturesEcx = bits({0, 9, 13, 19, 20, 22, 23});         // sse3 ssse3 cx16 sse4.1 sse4.2 movbe popcnt
 constexpr u32 kFeaturesEdx = bits({0, 4, 8, 15, 19, 23, 24, 25, 26});  // fpu tsc cx8 cmov clflush mmx fxsr sse sse2
-constexpr u32 kExtendedEcx = bits({0, 5});  // lahf lzcnt
-constexpr u32 kExtendedEdx = bits({11, 20, 27, 29});  // syscall nx rdtscp long mode
+constexpr u32 kExtendedEcx = bits({0, 5});                             // lahf lzcnt
+constexpr u32 kExtendedEdx = bits({11, 20, 27, 29});                   // syscall nx rdtscp long mode
 
 // With 64-byte lines. The type is 1 for data, 2 for code and 3 for both.
 constexpr Answer cache(u32 level, u32 type, u32 kibibytes, u32 ways) {
@@ -42,7 +43,8 @@ constexpr std::array kCaches{cache(1, 1, 32, 8), cache(1, 2, 32, 4), cache(2, 3,
 Answer cpuid(u32 leaf, u32 subleaf) {
     if (leaf >= kExtended + 2 && leaf <= kExtended + 4) {
         const size_t start = size_t{16} * (leaf - kExtended - 2);
-        return {letters(kBrand, start), letters(kBrand, start + 4), letters(kBrand, start + 8), letters(kBrand, start + 12)};
+        return {letters(kBrand, start), letters(kBrand, start + 4), letters(kBrand, start + 8),
+                letters(kBrand, start + 12)};
     }
     switch (leaf) {
         case 0: return {kLastLeaf, letters(kVendor, 0), letters(kVendor, 8), letters(kVendor, 4)};

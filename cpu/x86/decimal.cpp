@@ -8,7 +8,9 @@ using ir::Op;
 
 Value flag_if(Value condition, u32 flags) { return zext(Type::I32, condition) * flags; }
 
-Value low_digit_overflows(Lifter& l, Value flags) { return above(l.get(kRax, Type::I8) & 15, 9) | any_of(flags, kAdjust); }
+Value low_digit_overflows(Lifter& l, Value flags) {
+    return above(l.get(kRax, Type::I8) & 15, 9) | any_of(flags, kAdjust);
+}
 
 Value result_flags(Lifter& l, Value result) {
     l.flags().set(FlagKind::Logic, result);
@@ -32,7 +34,8 @@ void adjust_packed(Lifter& l, u32 variant) {
 // aaa and aas
 void adjust_unpacked(Lifter& l, u32 variant) {
     const Value low = low_digit_overflows(l, l.flags().all());
-    const Value ax = l.ir().binary(static_cast<Op>(variant), l.get(kRax, Type::I16), trunc(Type::I16, flag_if(low, 0x106))) & 0xff0f;
+    const Value ax =
+        l.ir().binary(static_cast<Op>(variant), l.get(kRax, Type::I16), trunc(Type::I16, flag_if(low, 0x106))) & 0xff0f;
     l.set(kRax, ax);
     l.flags().set_explicit(result_flags(l, trunc(Type::I8, ax)) | flag_if(low, kAdjust | kCarry));
 }

@@ -18,13 +18,15 @@ struct Width {
 constexpr u32 flag(bool set, u32 which) { return set ? which : 0; }
 
 u32 result_flags(Width width, u64 result) {
-    return flag(width.cut(result) == 0, kZero) | flag(width.top(result), kSign) | flag(__builtin_parity(result & 0xff) == 0, kParity);
+    return flag(width.cut(result) == 0, kZero) | flag(width.top(result), kSign) |
+           flag(__builtin_parity(result & 0xff) == 0, kParity);
 }
 
 // Of a + b + carry = sum. A subtraction has the same carry, overflow and adjust as the addition that undoes it.
 u32 carry_flags(Width width, u64 a, u64 b, u64 sum) {
     const u64 carries = (a & b) | ((a | b) & ~sum);
-    return flag(width.top(carries), kCarry) | flag(width.top(~(a ^ b) & (a ^ sum)), kOverflow) | ((a ^ b ^ sum) & kAdjust);
+    return flag(width.top(carries), kCarry) | flag(width.top(~(a ^ b) & (a ^ sum)), kOverflow) |
+           ((a ^ b ^ sum) & kAdjust);
 }
 
 u32 base_flags(const FlagRecord& record) {
@@ -32,7 +34,9 @@ u32 base_flags(const FlagRecord& record) {
     const u64 x = width.cut(record.x);
     const u64 y = width.cut(record.y);
     const u64 carry = record.tag >> kCarryInShift & 1;
-    const auto product = [&](bool overflows) { return result_flags(width, x * y) | flag(overflows, kCarry | kOverflow); };
+    const auto product = [&](bool overflows) {
+        return result_flags(width, x * y) | flag(overflows, kCarry | kOverflow);
+    };
     const u32 shifted = result_flags(width, x) | flag(width.top(x ^ y), kOverflow);
 
     switch (static_cast<FlagKind>(record.tag >> kKindShift & 0xf)) {
@@ -44,7 +48,9 @@ u32 base_flags(const FlagRecord& record) {
         case FlagKind::ShiftLeft: return shifted | flag(width.top(y), kCarry);
         case FlagKind::ShiftRight: return shifted | (y & kCarry);
         case FlagKind::MulU: return product(ir::evaluate_binary(ir::Op::MulHighU, width.bits, x, y) != 0);
-        case FlagKind::MulS: return product(i128{sign_extend(x, width.bits)} * sign_extend(y, width.bits) != sign_extend(x * y, width.bits));
+        case FlagKind::MulS:
+            return product(i128{sign_extend(x, width.bits)} * sign_extend(y, width.bits) !=
+                           sign_extend(x * y, width.bits));
     }
     return 0;
 }
@@ -66,7 +72,8 @@ u32 status_flags(const FlagRecord& record) {
         const u64 result = record.rotated;
         const bool carry = rotation == Rotation::Right ? width.top(result) : (result & 1) != 0;
         const bool other = width.top(rotation == Rotation::Right ? result << 1 : result);
-        replace(kCarry | flag((record.tag & kOverflowFromRotation) != 0, kOverflow), flag(carry, kCarry) | flag(carry != other, kOverflow));
+        replace(kCarry | flag((record.tag & kOverflowFromRotation) != 0, kOverflow),
+                flag(carry, kCarry) | flag(carry != other, kOverflow));
     }
     return flags;
 }

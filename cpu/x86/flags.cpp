@@ -104,7 +104,8 @@ Value Flags::result() {
 
 Value Flags::known_carry() {
     const Value x = known_.x, y = known_.y, carry_in = known_.carry_in;
-    if (known_.rotated) return known_.rotation == Rotation::Right ? is_negative(known_.rotated) : any_of(known_.rotated, 1);
+    if (known_.rotated)
+        return known_.rotation == Rotation::Right ? is_negative(known_.rotated) : any_of(known_.rotated, 1);
     if (!x) return {};
     const auto wrapped = [&](Value sum) { return carry_in ? below(sum, y) | (eq(sum, y) & carry_in) : below(sum, y); };
     switch (known_.kind) {

@@ -11,7 +11,8 @@ struct RowIndex {
 
     RowIndex() {
         for (const Row& row : string_rows()) strings[row.mnemonic] = row;
-        for (const auto family : {arithmetic_rows(), bit_rows(), control_rows(), decimal_rows(), move_rows(), system_rows()}) {
+        for (const auto family :
+             {arithmetic_rows(), bit_rows(), control_rows(), decimal_rows(), move_rows(), system_rows()}) {
             for (const Row& row : family) others[row.mnemonic] = row;
         }
         for (const auto& family : {simd_rows(), x87_rows()}) {
@@ -142,7 +143,8 @@ Value Lifter::read(unsigned index) {
     const ZydisDecodedOperand& source = operands_[index];
     switch (source.type) {
         case ZYDIS_OPERAND_TYPE_REGISTER: return get_register(source.reg.value);
-        case ZYDIS_OPERAND_TYPE_MEMORY: return ir_.load(ir::type_of_width(source.size), address_of(index), access_flags(index));
+        case ZYDIS_OPERAND_TYPE_MEMORY:
+            return ir_.load(ir::type_of_width(source.size), address_of(index), access_flags(index));
         default: return ir_.constant(operand_type(), immediate(index));
     }
 }

@@ -31,7 +31,9 @@ void xchg(Lifter& l, u32 /*variant*/) {
     l.write(1, a);
 }
 
-Value swap_bytes(Lifter& l, Value value) { return value.type == Type::I16 ? rotr(value, 8) : l.ir().unary(Op::ByteSwap, value); }
+Value swap_bytes(Lifter& l, Value value) {
+    return value.type == Type::I16 ? rotr(value, 8) : l.ir().unary(Op::ByteSwap, value);
+}
 void movbe(Lifter& l, u32 /*variant*/) { l.write(0, swap_bytes(l, l.read(1))); }
 
 // On 16 bits the manual leaves the result undefined, and CPUs give zero.
@@ -93,7 +95,8 @@ void enter(Lifter& l, u32 /*variant*/) {
         // The loads come first, so one that reads a slot pushed just before has to take the pushed value.
         const Value address = l.get(kRbp) - i * bytes_of(type);
         Value link = l.ir().load(type, address, ir::Inst::kFromStack);
-        for (size_t k = 0; k < pushed.size(); ++k) link = select(eq(address, frame - k * bytes_of(type)), pushed[k], link);
+        for (size_t k = 0; k < pushed.size(); ++k)
+            link = select(eq(address, frame - k * bytes_of(type)), pushed[k], link);
         pushed.push_back(link);
     }
     if (level > 0) pushed.push_back(trunc(type, frame));

@@ -39,7 +39,8 @@ bool load_segment(State& state, Segment segment, u16 selector) {
 }
 
 bool is_segment_register(const ZydisDecodedOperand& operand) {
-    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.reg.value >= ZYDIS_REGISTER_ES && operand.reg.value <= ZYDIS_REGISTER_GS;
+    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.reg.value >= ZYDIS_REGISTER_ES &&
+           operand.reg.value <= ZYDIS_REGISTER_GS;
 }
 
 Value get_selector(Lifter& l, ZydisRegister segment) {

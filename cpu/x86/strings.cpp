@@ -18,7 +18,8 @@ void iterate(Lifter& l, Operation operation) {
     const Type index = l.address_type();
     const bool reads_source = operation == kMove || operation == kLoad || operation == kCompare;
 
-    const Value value = reads_source ? ir.load(type, l.linear(source_segment(l), l.get(kRsi, index))) : l.get(kRax, type);
+    const Value value =
+        reads_source ? ir.load(type, l.linear(source_segment(l), l.get(kRsi, index))) : l.get(kRax, type);
     const Value destination = zext(l.word(), l.get(kRdi, index));
     if (operation == kLoad) {
         l.set(kRax, value);
@@ -37,7 +38,8 @@ void iterate(Lifter& l, Operation operation) {
 void string(Lifter& l, u32 variant) {
     const auto operation = static_cast<Operation>(variant);
     const ZydisInstructionAttributes attributes = l.instruction().attributes;
-    if ((attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)) == 0) return iterate(l, operation);
+    if ((attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)) == 0)
+        return iterate(l, operation);
 
     l.ir().finish_early_if(eq(l.get(kRcx, l.address_type()), 0), l.next_pc());
     iterate(l, operation);
@@ -45,7 +47,8 @@ void string(Lifter& l, u32 variant) {
     l.set(kRcx, left);
     Value again = ne(left, 0);
     if (operation >= kCompare) {
-        again = again & l.flags().test((attributes & ZYDIS_ATTRIB_HAS_REPNE) != 0 ? ConditionCode::Nz : ConditionCode::Z);
+        again =
+            again & l.flags().test((attributes & ZYDIS_ATTRIB_HAS_REPNE) != 0 ? ConditionCode::Nz : ConditionCode::Z);
     }
     l.ir().branch(again, l.pc());
 }

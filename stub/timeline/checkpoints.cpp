@@ -37,7 +37,8 @@ Event run_slice(targets::Machine& machine, Tick limit, const targets::Observer& 
     while (true) {
         machine.core().set_pause({machine.now() + kTicksPerPart, epoch_bytes, kSlowStepsPerPart});
         Event event = machine.run(limit, observer);
-        if (event.kind != Event::Kind::Paused || machine.now() >= limit || machine.memory().epoch_bytes() >= epoch_bytes || targets::host_now() >= end) {
+        if (event.kind != Event::Kind::Paused || machine.now() >= limit ||
+            machine.memory().epoch_bytes() >= epoch_bytes || targets::host_now() >= end) {
             machine.core().set_pause({});
             return event;
         }
@@ -56,7 +57,8 @@ Checkpoints::~Checkpoints() {
 }
 
 Tick Checkpoints::latest_at(Tick tick) const {
-    const auto after = std::partition_point(list_.begin() + 1, list_.end(), [&](const Checkpoint& one) { return one.tick() <= tick; });
+    const auto after =
+        std::partition_point(list_.begin() + 1, list_.end(), [&](const Checkpoint& one) { return one.tick() <= tick; });
     return std::prev(after)->tick();
 }
 
@@ -69,12 +71,14 @@ Event Checkpoints::run(Tick limit, const targets::Observer& observer) {
     const HostTime start = targets::host_now();
     const Tick first = machine_.now();
     // What is left under the cap, which keep_within_cap makes at least a sixteenth where it can.
-    const u64 room = machine_.memory().epoch_bytes() + std::max((cap_ - std::min(cap_, bytes())) / 2, cpu::kGranuleSize);
+    const u64 room =
+        machine_.memory().epoch_bytes() + std::max((cap_ - std::min(cap_, bytes())) / 2, cpu::kGranuleSize);
     Event event = run_slice(machine_, limit, observer, room);
     run_time_ += targets::host_now() - start;
 
     // Only a tick that has just been reached will do: a replay must be able to stop there.
-    const bool has_arrived = machine_.now() > first && (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Breakpoint);
+    const bool has_arrived =
+        machine_.now() > first && (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Breakpoint);
     if (!machine_.memory().recording() || (has_arrived && is_due())) {
         take();
         if (list_.size() > kMaxCheckpoints) merge_into_predecessor(least_missed());
@@ -88,7 +92,8 @@ bool Checkpoints::is_due() const {
     // Two epochs must fit, so that there is still a past just after a checkpoint.
     const u64 journal_growth = std::max(machine_.journal().bytes(), journal_bytes_then_) - journal_bytes_then_;
     if (memory.epoch_bytes() + journal_growth >= cap_ / 8 * 3) return true;
-    const auto cost = static_cast<HostTime>(memory.epoch_granules() * kCostPerGranule + machine_.core().calls().depth() * kCostPerFrame);
+    const auto cost = static_cast<HostTime>(memory.epoch_granules() * kCostPerGranule +
+                                            machine_.core().calls().depth() * kCostPerFrame);
     return run_time_ >= std::clamp(cost * kRunPerCost, kShortestInterval, kLongestInterval);
 }
 
@@ -141,7 +146,8 @@ void Checkpoints::weigh(size_t index) {
     u64 bytes = sizeof(Checkpoint) + kBytesPerEnvironment + snapshot.calls.depth() * sizeof(cpu::CallFrame) +
                 (snapshot.regions.size() * 2 + checkpoint.undo.size()) * kBytesPerNode;
     for (const auto& [granule, contents] : checkpoint.undo) bytes += contents ? cpu::kGranuleSize : 0;
-    if (index + 1 < list_.size()) bytes += list_[index + 1].snapshot.environment->bytes_apart_from(*snapshot.environment);
+    if (index + 1 < list_.size())
+        bytes += list_[index + 1].snapshot.environment->bytes_apart_from(*snapshot.environment);
     list_bytes_ += bytes - std::exchange(checkpoint.bytes, bytes);
 }
 
@@ -180,7 +186,8 @@ void Checkpoints::keep_within_cap() {
             const size_t index = least_missed();
             const cpu::UndoLog& older = list_[index - 1].undo;
             u64 freed = list_[index].bytes;
-            for (const auto& [granule, contents] : list_[index].undo) freed -= contents && !older.contains(granule) ? cpu::kGranuleSize : 0;
+            for (const auto& [granule, contents] : list_[index].undo)
+                freed -= contents && !older.contains(granule) ? cpu::kGranuleSize : 0;
             if (freed >= list_[index].bytes / 2 && machine_.journal().bytes() < cap_ / 2) {
                 merge_into_predecessor(index);
                 continue;

@@ -49,6 +49,7 @@ private:
 };
 
 // Machine::run for a few milliseconds at most. It also pauses once the epoch of memory takes `epoch_bytes`.
-targets::Event run_slice(targets::Machine& machine, Tick limit, const targets::Observer& observer, u64 epoch_bytes = ~u64{0});
+targets::Event run_slice(targets::Machine& machine, Tick limit, const targets::Observer& observer,
+                         u64 epoch_bytes = ~u64{0});
 
 }  // namespace stub

@@ -11,7 +11,8 @@ std::vector<u64> Excursions::general_registers() const {
     for (size_t index = 0; index <= architecture.traits().pc_register; ++index) {
         // A call's return may have set these on MIPS, and no debugger can put them back.
         const std::string_view name = architecture.registers()[index].name;
-        if (name != "cause" && name != "badvaddr") values.push_back(static_cast<u64>(architecture.read_register(machine_.state(), index)));
+        if (name != "cause" && name != "badvaddr")
+            values.push_back(static_cast<u64>(architecture.read_register(machine_.state(), index)));
     }
     return values;
 }
@@ -31,10 +32,12 @@ void Excursions::before_move() {
     const std::vector<u64> registers = general_registers();
     if (registers.back() == written->registers.back()) return;
 
-    const auto origin = std::find_if(open_.rbegin(), open_.rend(), [&](const Departure& departure) { return departure.registers == registers; });
+    const auto origin = std::find_if(open_.rbegin(), open_.rend(),
+                                     [&](const Departure& departure) { return departure.registers == registers; });
     if (origin != open_.rend()) {
         Span span{origin->tick, written->tick};
-        for (; !spans_.empty() && spans_.back().end >= span.start; spans_.pop_back()) span.start = std::min(span.start, spans_.back().start);
+        for (; !spans_.empty() && spans_.back().end >= span.start; spans_.pop_back())
+            span.start = std::min(span.start, spans_.back().start);
         spans_.push_back(span);
         open_.erase(std::prev(origin.base()), open_.end());
         return;
@@ -50,7 +53,8 @@ const Excursions::Span* Excursions::containing(Tick tick) const {
 
 // The first that ends after the tick.
 const Excursions::Span* Excursions::first_after(Tick tick) const {
-    const auto span = std::partition_point(spans_.begin(), spans_.end(), [&](const Span& one) { return one.end <= tick; });
+    const auto span =
+        std::partition_point(spans_.begin(), spans_.end(), [&](const Span& one) { return one.end <= tick; });
     return span != spans_.end() ? &*span : nullptr;
 }
 

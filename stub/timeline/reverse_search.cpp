@@ -6,8 +6,14 @@ namespace stub {
 
 using targets::Event;
 
-ReverseSearch::ReverseSearch(targets::Machine& machine, Checkpoints& checkpoints, const Excursions& excursions, Tick floor)
-    : machine_(machine), checkpoints_(checkpoints), excursions_(excursions), origin_(machine.now()), floor_(floor), window_end_(origin_) {
+ReverseSearch::ReverseSearch(targets::Machine& machine, Checkpoints& checkpoints, const Excursions& excursions,
+                             Tick floor)
+    : machine_(machine),
+      checkpoints_(checkpoints),
+      excursions_(excursions),
+      origin_(machine.now()),
+      floor_(floor),
+      window_end_(origin_) {
     open_window();
 }
 
@@ -21,7 +27,8 @@ void ReverseSearch::open_window() {
         return;
     }
     const Tick checkpoint = checkpoints_.latest_at(window_end_ - 1);
-    window_start_ = std::max(floor_, window_end_ - checkpoint <= 2 * window_size_ ? checkpoint : window_end_ - window_size_);
+    window_start_ =
+        std::max(floor_, window_end_ - checkpoint <= 2 * window_size_ ? checkpoint : window_end_ - window_size_);
     window_size_ = std::min(window_size_ * 8, cpu::low_bits(56));
     phase_ = Phase::Approach;
 }

@@ -8,7 +8,8 @@ namespace stub {
 
 using targets::Event;
 
-Timeline::Timeline(targets::Machine& machine, u64 cap) : machine_(machine), excursions_(std::make_unique<Excursions>(machine)) {
+Timeline::Timeline(targets::Machine& machine, u64 cap)
+    : machine_(machine), excursions_(std::make_unique<Excursions>(machine)) {
     if (cap == 0) return;
     checkpoints_ = std::make_unique<Checkpoints>(machine, cap);
     machine_.before_intervention = [this] { excursions_->before_write(); };

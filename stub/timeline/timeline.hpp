@@ -27,7 +27,8 @@ public:
     // Goes to a tick between earliest() and latest().
     void seek(Tick tick);
 
-    // Finer than a tick: it also tells whether the instruction there has faulted yet. For looking around and coming back.
+    // Finer than a tick: it also tells whether the instruction there has faulted yet. For looking around and coming
+    // back.
     struct Place {
         Tick tick;
         targets::Journal::Position position;
