@@ -1,0 +1,44 @@
+#pragma once
+
+#include <gelf.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cpu/types.hpp"
+
+namespace targets::image {
+
+// libelf's view of a file. It trusts nothing in it: whatever is out of bounds comes back empty.
+class ElfFile {
+public:
+    explicit ElfFile(ByteView bytes);
+
+    ::Elf* get() const { return elf_.get(); }
+    const std::optional<GElf_Ehdr>& header() const { return header_; }
+    const std::vector<GElf_Phdr>& program_headers() const { return program_headers_; }
+    const GElf_Phdr* find(GElf_Word type) const;
+
+    ByteView bytes_at(u64 offset, u64 size) const;
+    ByteView loaded_from(Address address) const;  // up to the end of that segment's bytes
+    Elf_Data* convert(ByteView part, Elf_Type type) const;
+
+    const std::vector<GElf_Dyn>& dynamic() const { return dynamic_; }
+    std::optional<u64> dynamic_value(GElf_Sxword tag) const;
+    std::string dynamic_string(u64 index) const;
+
+private:
+    void read_dynamic();
+
+    ByteView bytes_;
+    std::unique_ptr<::Elf, int (*)(::Elf*)> elf_{nullptr, elf_end};
+    std::optional<GElf_Ehdr> header_;
+    std::vector<GElf_Phdr> program_headers_;
+    std::vector<GElf_Dyn> dynamic_;
+};
+
+std::string string_at(ByteView table, u64 index);  // up to its NUL
+
+}  // namespace targets::image

@@ -1,0 +1,30 @@
+#include "targets/image/file.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "targets/files/descriptor.hpp"
+#include "targets/files/view.hpp"
+#include "targets/journal.hpp"
+
+namespace targets::image {
+
+Bytes read_file(const std::string& path) {
+    const auto fail = [&](const std::string& cause) {
+        return std::runtime_error(fmt::format("cannot read {}: {}", files::printable(path), cause));
+    };
+    const files::Descriptor file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const auto status = file ? files::Host::unrecorded().status(file.get()) : static_cast<files::Error>(errno);
+    if (!status) throw fail(std::make_error_code(status.error()).message());
+    if (status->type == files::FileType::Directory) throw fail("it is a folder");
+    if (status->type != files::FileType::Regular) throw fail("it is not a regular file");
+    if (status->size > kLargestFile)
+        throw fail(fmt::format("it is larger than the limit of {} GiB", kLargestFile >> 30));
+    Answer contents = files::read_at(file.get(), 0, status->size);
+    if (contents.value < 0) throw fail(std::generic_category().message(static_cast<int>(-contents.value)));
+    return std::move(contents.data);
+}
+
+}  // namespace targets::image
