@@ -1,0 +1,72 @@
+#include "targets/files/contents.hpp"
+
+#include <algorithm>
+
+namespace targets::files {
+namespace {
+
+// Calls visit(chunk index, start in the chunk, length, bytes before this piece) for each piece of a range.
+void for_each_piece(u64 offset, u64 count, u64 chunk_size, const auto& visit) {
+    for (u64 done = 0; done < count;) {
+        const u64 start = (offset + done) % chunk_size;
+        const u64 length = std::min(count - done, chunk_size - start);
+        visit((offset + done) / chunk_size, start, length, done);
+        done += length;
+    }
+}
+
+}  // namespace
+
+u64 Contents::bytes_unshared() const {
+    constexpr u64 kIndexEntrySize = 64;
+    u64 total = 0;
+    for (const auto& [index, chunk] : chunks_) total += kIndexEntrySize + (chunk.is_unique() ? chunk->size() : 0);
+    return total;
+}
+
+Bytes Contents::read(u64 offset, u64 count) const {
+    Bytes bytes(offset < size_ ? std::min(count, size_ - offset) : 0);
+    for_each_piece(offset, bytes.size(), kChunkSize, [&](u64 index, u64 start, u64 length, u64 done) {
+        const auto chunk = chunks_.find(index);
+        if (chunk == chunks_.end() || start >= chunk->second->size()) return;
+        std::copy_n(chunk->second->data() + start, std::min(length, chunk->second->size() - start), &bytes[done]);
+    });
+    return bytes;
+}
+
+void Contents::write(u64 offset, ByteView bytes) {
+    for_each_piece(offset, bytes.size(), kChunkSize, [&](u64 index, u64 start, u64 length, u64 done) {
+        Bytes& chunk = chunks_[index].edit();
+        if (chunk.size() < start + length) {
+            held_ += start + length - chunk.size();
+            chunk.resize(start + length);
+        }
+        std::copy_n(&bytes[done], length, &chunk[start]);
+        size_ = std::max(size_, offset + done + length);
+    });
+}
+
+u64 Contents::growth(u64 offset, u64 count) const {
+    u64 total = 0;
+    for_each_piece(offset, count, kChunkSize, [&](u64 index, u64 start, u64 length, u64) {
+        const auto chunk = chunks_.find(index);
+        total += start + length - std::min(start + length, chunk == chunks_.end() ? 0 : chunk->second->size());
+    });
+    return total;
+}
+
+void Contents::resize(u64 size) {
+    for (auto chunk = chunks_.lower_bound(size / kChunkSize); chunk != chunks_.end();) {
+        const u64 kept = size - std::min(size, chunk->first * kChunkSize);
+        held_ -= chunk->second->size() - std::min(kept, chunk->second->size());
+        if (kept == 0) {
+            chunk = chunks_.erase(chunk);
+            continue;
+        }
+        if (kept < chunk->second->size()) chunk->second.edit().resize(kept);
+        ++chunk;
+    }
+    size_ = size;
+}
+
+}  // namespace targets::files

@@ -1,0 +1,271 @@
+#include "targets/files/host.hpp"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+
+#include "targets/files/descriptor.hpp"
+#include "targets/journal.hpp"
+
+namespace targets::files {
+namespace {
+
+constexpr u32 kSafePermissions = 01777;  // a guest makes no set-user-ID file on the host
+
+// Calls act(folder, name), having reached the folder without following any link: the guest may have put one in the
+// way since the View looked. Gives its result, or -errno.
+i64 in_folder(const std::string& path, const auto& act) {
+    if (!path.starts_with('/')) return -ENOENT;
+    Descriptor folder;
+    size_t start = 0;
+    for (size_t slash; (slash = path.find('/', start + 1)) != std::string::npos; start = slash + 1) {
+        const std::string name = path.substr(start, slash - start);
+        const int next = openat(folder.get(), name.c_str(), O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (next < 0) return -errno;
+        folder = Descriptor(next);
+    }
+    const i64 result = act(folder.get(), path.c_str() + start);
+    return result < 0 ? -errno : result;
+}
+
+i64 in_folders(const std::string& first, const std::string& second, const auto& act) {
+    return in_folder(first, [&](int first_folder, const char* first_name) {
+        const i64 result = in_folder(
+            second, [&](int folder, const char* name) { return act(first_folder, first_name, folder, name); });
+        errno = static_cast<int>(-result);
+        return result;
+    });
+}
+
+Answer ask(Journal* journal, Question question, const auto& live) {
+    return journal ? journal->ask(question, live) : live();
+}
+
+Error error_of(const Answer& answer) { return answer.value < 0 ? static_cast<Error>(-answer.value) : kOk; }
+
+Error change_path(Journal* journal, const std::string& path, const auto& act) {
+    return error_of(ask(journal, Question::Write, [&] { return Answer{in_folder(path, act)}; }));
+}
+
+FileType type_of(mode_t mode) {
+    switch (mode & S_IFMT) {
+        case S_IFDIR: return FileType::Directory;
+        case S_IFLNK: return FileType::Link;
+        case S_IFCHR: return FileType::CharacterDevice;
+        case S_IFBLK: return FileType::BlockDevice;
+        case S_IFIFO: return FileType::Pipe;
+        case S_IFSOCK: return FileType::Socket;
+        default: return FileType::Regular;
+    }
+}
+
+Answer encode_status(i64 result, const struct stat& host) {
+    if (result < 0) return {result};
+    const auto time = [](const timespec& t) { return Time{t.tv_sec, t.tv_nsec}; };
+    return Answer{0, bytes_of(Status{type_of(host.st_mode), host.st_mode & 07777, host.st_uid, host.st_gid, host.st_dev,
+                                     host.st_ino, host.st_nlink, static_cast<u64>(host.st_size),
+                                     static_cast<u64>(host.st_blocks), major(host.st_rdev), minor(host.st_rdev),
+                                     time(host.st_atim), time(host.st_mtim), time(host.st_ctim)})};
+}
+
+Answer describe(int descriptor) {
+    struct stat host {};
+    return encode_status(or_errno(fstat(descriptor, &host)), host);
+}
+
+Result<Status> decode_status(const Answer& answer) {
+    if (answer.value < 0) return error_of(answer);
+    return value_of<Status>(answer.data);
+}
+
+// Each entry is its inode, its type, and its name with a NUL.
+Answer read_directory(const std::string& path) {
+    const i64 descriptor = in_folder(path, [](int folder, const char* name) {
+        return openat(folder, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    });
+    if (descriptor < 0) return {descriptor};
+    const std::unique_ptr<DIR, int (*)(DIR*)> directory(fdopendir(static_cast<int>(descriptor)), closedir);
+    if (!directory) return {-errno};
+    Answer answer;
+    while (const dirent* entry = readdir(directory.get())) {
+        const std::string_view name = entry->d_name;
+        if (name == "." || name == "..") continue;
+        struct stat host {};
+        host.st_mode = DTTOIF(entry->d_type);
+        if (entry->d_type == DT_UNKNOWN) fstatat(dirfd(directory.get()), entry->d_name, &host, AT_SYMLINK_NOFOLLOW);
+        const Bytes inode = bytes_of(u64{entry->d_ino});
+        answer.data.insert(answer.data.end(), inode.begin(), inode.end());
+        answer.data.push_back(static_cast<u8>(type_of(host.st_mode)));
+        answer.data.insert(answer.data.end(), name.begin(), name.end() + 1);
+    }
+    return answer;
+}
+
+}  // namespace
+
+class HostFile {
+public:
+    HostFile(std::string path, int access) : path_(std::move(path)), access_(access) {}
+
+    i64 open(int flags, u32 permissions) {
+        const i64 result = in_folder(path_, [&](int folder, const char* name) {
+            return openat(folder, name, access_ | flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, permissions);
+        });
+        if (result >= 0) descriptor_ = Descriptor(static_cast<int>(result));
+        return std::min<i64>(result, 0);
+    }
+
+    // A file that was opened in a replay is really opened when the present needs it.
+    int descriptor() {
+        if (!descriptor_) open(0, 0);
+        return descriptor_.get();
+    }
+
+private:
+    std::string path_;
+    int access_;
+    Descriptor descriptor_;
+};
+
+i64 or_errno(i64 result) { return result < 0 ? -errno : result; }
+
+Time Host::now() const {
+    constexpr i64 kSecond = 1'000'000'000;
+    const Answer answer = ask(journal_, Question::Time, [] {
+        timespec time{};
+        clock_gettime(CLOCK_REALTIME, &time);
+        return Answer{time.tv_sec * kSecond + time.tv_nsec};
+    });
+    return {answer.value / kSecond, answer.value % kSecond};
+}
+
+Result<Status> Host::status(const std::string& path) const {
+    return decode_status(ask(journal_, Question::Path, [&] {
+        struct stat host {};
+        const auto look = [&](int folder, const char* name) {
+            return fstatat(folder, name, &host, AT_SYMLINK_NOFOLLOW);
+        };
+        return encode_status(in_folder(path, look), host);
+    }));
+}
+
+Result<Status> Host::status(HostFile& file) const {
+    return decode_status(ask(journal_, Question::File, [&] { return describe(file.descriptor()); }));
+}
+
+Result<Status> Host::status(int descriptor) const {
+    return decode_status(ask(journal_, Question::File, [&] { return describe(descriptor); }));
+}
+
+Result<std::string> Host::read_link(const std::string& path) const {
+    const Answer answer = ask(journal_, Question::Path, [&] {
+        std::array<char, PATH_MAX> target;
+        const i64 size = in_folder(
+            path, [&](int folder, const char* name) { return readlinkat(folder, name, target.data(), target.size()); });
+        return Answer{size, Bytes(target.data(), target.data() + std::max<i64>(size, 0))};
+    });
+    if (answer.value < 0) return error_of(answer);
+    return std::string(answer.data.begin(), answer.data.end());
+}
+
+Result<std::vector<DirectoryEntry>> Host::list(const std::string& path) const {
+    const Answer answer = ask(journal_, Question::Path, [&] { return read_directory(path); });
+    if (answer.value < 0) return error_of(answer);
+    std::vector<DirectoryEntry> entries;
+    for (ByteView rest = answer.data; !rest.empty();
+         rest = rest.subspan(sizeof(u64) + 2 + entries.back().name.size())) {
+        entries.push_back({reinterpret_cast<const char*>(&rest[sizeof(u64) + 1]),
+                           static_cast<FileType>(rest[sizeof(u64)]), value_of<u64>(rest)});
+    }
+    return entries;
+}
+
+Result<std::shared_ptr<HostFile>> Host::open(const std::string& path, const OpenMode& mode) const {
+    auto file = std::make_shared<HostFile>(path, !mode.write ? O_RDONLY : mode.read ? O_RDWR : O_WRONLY);
+    const int flags = (mode.create ? O_CREAT : 0) | (mode.exclusive ? O_EXCL : 0) | (mode.truncate ? O_TRUNC : 0);
+    const Answer answer =
+        ask(journal_, Question::File, [&] { return Answer{file->open(flags, mode.permissions & kSafePermissions)}; });
+    if (answer.value < 0) return error_of(answer);
+    return file;
+}
+
+Result<Bytes> Host::read(HostFile& file, u64 offset, u64 count) const {
+    Answer answer = ask(journal_, Question::Read, [&] { return read_at(file.descriptor(), offset, count); });
+    if (answer.value < 0) return error_of(answer);
+    return std::move(answer.data);
+}
+
+Result<u64> Host::write(HostFile& file, u64 offset, ByteView bytes) const {
+    const Answer answer = ask(journal_, Question::Write, [&] {
+        return Answer{or_errno(pwrite(file.descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset)))};
+    });
+    if (answer.value < 0) return error_of(answer);
+    return static_cast<u64>(answer.value);
+}
+
+Error Host::resize(HostFile& file, u64 size) const {
+    return error_of(ask(journal_, Question::Write,
+                        [&] { return Answer{or_errno(ftruncate(file.descriptor(), static_cast<off_t>(size)))}; }));
+}
+
+Error Host::make_directory(const std::string& path, u32 permissions) const {
+    return change_path(journal_, path, [&](int folder, const char* name) {
+        return mkdirat(folder, name, permissions & kSafePermissions);
+    });
+}
+
+Error Host::make_link(const std::string& path, const std::string& target) const {
+    return change_path(journal_, path,
+                       [&](int folder, const char* name) { return symlinkat(target.c_str(), folder, name); });
+}
+
+Error Host::make_hard_link(const std::string& path, const std::string& existing) const {
+    const auto link = [](int from, const char* old_name, int to, const char* name) {
+        return linkat(from, old_name, to, name, 0);
+    };
+    return error_of(ask(journal_, Question::Write, [&] { return Answer{in_folders(existing, path, link)}; }));
+}
+
+Error Host::remove(const std::string& path, bool directory) const {
+    return change_path(journal_, path, [&](int folder, const char* name) {
+        return unlinkat(folder, name, directory ? AT_REMOVEDIR : 0);
+    });
+}
+
+Error Host::rename(const std::string& from, const std::string& to) const {
+    return error_of(ask(journal_, Question::Write, [&] { return Answer{in_folders(from, to, renameat)}; }));
+}
+
+Error Host::change(const std::string& path, const Attributes& attributes) const {
+    const auto host_time = [](const std::optional<Time>& time) {
+        return time ? timespec{time->seconds, time->nanoseconds} : timespec{0, UTIME_OMIT};
+    };
+    const std::array times{host_time(attributes.accessed), host_time(attributes.modified)};
+    return change_path(journal_, path, [&](int folder, const char* name) {
+        const auto& permissions = attributes.permissions;
+        if (permissions && fchmodat(folder, name, *permissions & kSafePermissions, AT_SYMLINK_NOFOLLOW) < 0) return -1;
+        return utimensat(folder, name, times.data(), AT_SYMLINK_NOFOLLOW);
+    });
+}
+
+Answer read_at(int descriptor, u64 offset, u64 count) {
+    Answer answer{0, Bytes(count)};
+    answer.value = or_errno(pread(descriptor, answer.data.data(), count, static_cast<off_t>(offset)));
+    answer.data.resize(std::max<i64>(answer.value, 0));
+    return answer;
+}
+
+std::string real_path(const std::string& path) {
+    std::array<char, PATH_MAX> resolved;
+    return realpath(path.c_str(), resolved.data()) ? resolved.data() : "";
+}
+
+}  // namespace targets::files

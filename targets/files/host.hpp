@@ -1,0 +1,73 @@
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "targets/files/result.hpp"
+#include "targets/files/status.hpp"
+
+namespace targets {
+class Journal;
+struct Answer;
+}  // namespace targets
+
+namespace targets::files {
+
+// An open file of the host. It is part of the outside world, so all copies of a machine share it.
+class HostFile;
+
+// The host's file system, through the journal. Paths are absolute, and no call follows a symbolic link.
+class Host {
+public:
+    explicit Host(Journal& journal) : journal_(&journal) {}
+    // For start-up and for a debugger, whose looking is no part of history.
+    static Host unrecorded() { return Host{}; }
+
+    Time now() const;
+    Result<Status> status(const std::string& path) const;
+    Result<std::string> read_link(const std::string& path) const;
+    Result<std::vector<DirectoryEntry>> list(const std::string& path) const;
+
+    Result<std::shared_ptr<HostFile>> open(const std::string& path, const OpenMode& mode) const;
+    Result<Status> status(HostFile& file) const;
+    Result<Status> status(int descriptor) const;
+    Result<Bytes> read(HostFile& file, u64 offset, u64 count) const;
+    Result<u64> write(HostFile& file, u64 offset, ByteView bytes) const;
+    Error resize(HostFile& file, u64 size) const;
+
+    Error make_directory(const std::string& path, u32 permissions) const;
+    Error make_link(const std::string& path, const std::string& target) const;
+    Error make_hard_link(const std::string& path, const std::string& existing) const;
+    Error remove(const std::string& path, bool directory) const;
+    Error rename(const std::string& from, const std::string& to) const;
+    Error change(const std::string& path, const Attributes& attributes) const;
+
+private:
+    Host() = default;
+
+    Journal* journal_ = nullptr;
+};
+
+// For making and reading the journal's answers, whose value is -errno on failure.
+i64 or_errno(i64 result);
+Answer read_at(int descriptor, u64 offset, u64 count);
+
+template <class Plain>
+Bytes bytes_of(const Plain& value) {
+    const auto* first = reinterpret_cast<const u8*>(&value);
+    return {first, first + sizeof(value)};
+}
+
+template <class Plain>
+Plain value_of(ByteView bytes) {
+    Plain value;
+    std::memcpy(&value, bytes.data(), sizeof(value));
+    return value;
+}
+
+// A host path made absolute and free of links; empty if it leads nowhere.
+std::string real_path(const std::string& path);
+
+}  // namespace targets::files

@@ -1,0 +1,74 @@
+#include "targets/files/tree.hpp"
+
+namespace targets::files {
+
+Tree::Tree(u64 byte_limit) : byte_limit_(byte_limit) {
+    add({.status = {.type = FileType::Directory, .permissions = 0755}, .is_pinned = true, .names = 1});
+}
+
+NodeId Tree::add(Node node) {
+    if (node.status.inode == 0) {
+        node.status.device = kDevice;
+        node.status.inode = next_;
+    }
+    held_ += node.link_target.size();
+    nodes_.edit()[next_].edit() = std::move(node);
+    return next_++;
+}
+
+void Tree::bind(NodeId directory, const std::string& name, NodeId child) {
+    Node& parent = edit(directory);
+    const auto [place, is_new] = parent.children.try_emplace(name, kNoNode);
+    if (is_new) held_ += name.size();
+    const NodeId previous = std::exchange(place->second, child);
+    if (child != kNoNode) {
+        ++edit(child).names;
+    } else if (parent.host_path.empty()) {
+        held_ -= name.size();
+        parent.children.erase(place);
+    }
+    if (previous == kNoNode) return;
+    --edit(previous).names;
+    free_if_unused(previous);
+}
+
+void Tree::release(NodeId id) {
+    --edit(id).handles;
+    free_if_unused(id);
+}
+
+void Tree::free_if_unused(NodeId id) {
+    const Node& node = (*this)[id];
+    if (node.names != 0 || node.handles != 0) return;
+    held_ -= node.contents.bytes_held() + node.link_target.size();
+    for (const auto& [name, child] : node.children) held_ -= name.size();
+    nodes_.edit().erase(id);
+}
+
+Error Tree::write(NodeId id, u64 offset, ByteView bytes) {
+    const u64 growth = (*this)[id].contents.growth(offset, bytes.size());
+    if (growth != 0 && held_ + growth > byte_limit_) return Error::no_space_on_device;
+    edit(id).contents.write(offset, bytes);
+    held_ += growth;
+    return kOk;
+}
+
+void Tree::resize(NodeId id, u64 size) {
+    Contents& contents = edit(id).contents;
+    held_ -= contents.bytes_held();
+    contents.resize(size);
+    held_ += contents.bytes_held();
+}
+
+u64 Tree::bytes_unshared() const {
+    constexpr u64 kMapEntrySize = 96;
+    if (!nodes_.is_unique()) return 0;
+    u64 total = nodes_->size() * kMapEntrySize;
+    for (const auto& [id, node] : *nodes_) {
+        if (!node.is_unique()) continue;
+        total += sizeof(Node) + node->children.size() * kMapEntrySize + node->contents.bytes_unshared();
+    }
+    return total;
+}
+
+}  // namespace targets::files

@@ -1,0 +1,193 @@
+#include "targets/files/view.hpp"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+namespace targets::files {
+namespace {
+
+constexpr unsigned kMaxLinks = 40;
+constexpr size_t kMaxName = 255;
+constexpr size_t kMaxPath = 4095;
+
+// Puts a path's names on a stack, the first on top.
+void push_names(std::vector<std::string>& stack, std::string_view path) {
+    while (!path.empty()) {
+        const size_t slash = path.rfind('/');
+        const std::string_view name = path.substr(slash + 1);
+        if (!name.empty()) stack.emplace_back(name);
+        path = path.substr(0, slash == std::string_view::npos ? 0 : slash);
+    }
+}
+
+}  // namespace
+
+std::string join(std::string_view directory, std::string_view name) {
+    return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
+}
+
+std::string_view parent_of(std::string_view path) { return path.substr(0, std::max<size_t>(path.rfind('/'), 1)); }
+
+bool is_within(std::string_view path, std::string_view directory) {
+    return directory == "/" ||
+           (path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/'));
+}
+
+std::string printable(std::string_view text) {
+    const std::string quoted = fmt::format("{:?}", text);
+    return quoted.substr(1, quoted.size() - 2);
+}
+
+Entry View::entry_of(NodeId id, std::string path) const {
+    const Node& node = tree_[id];
+    return {std::move(path), node.status.type, node.writes, node.tag, id, node.host_path};
+}
+
+Result<Entry> View::child(Host host, const Entry& directory, const std::string& name) const {
+    if (name.size() > kMaxName || directory.path.size() + name.size() >= kMaxPath) return Error::filename_too_long;
+    if (directory.node != kNoNode) {
+        const auto& children = tree_[directory.node].children;
+        if (const auto found = children.find(name); found != children.end()) {
+            if (found->second == kNoNode) return Error::no_such_file_or_directory;
+            return entry_of(found->second, join(directory.path, name));
+        }
+    }
+    if (directory.host_path.empty()) return Error::no_such_file_or_directory;
+    std::string host_path = join(directory.host_path, name);
+    const auto found = host.status(host_path);
+    if (!found) return found.error();
+    return Entry{join(directory.path, name), found->type, directory.writes, 0, kNoNode, std::move(host_path)};
+}
+
+Result<View::Walk> View::walk(Host host, std::string_view path, Follow follow) const {
+    if (path.empty()) return Error::no_such_file_or_directory;
+    if (path.find('\0') != std::string_view::npos) return Error::invalid_argument;
+    const bool wants_directory = path.ends_with('/');
+    std::vector<Entry> entries{entry_of(Tree::kRoot, "/")};
+    std::vector<std::string> names;
+    push_names(names, path);
+    for (unsigned links = 0; !names.empty();) {
+        if (entries.back().type != FileType::Directory) return Error::not_a_directory;
+        if (names.back() == "." || names.back() == "..") {
+            if (names.back() == ".." && entries.size() > 1) entries.pop_back();
+            names.pop_back();
+            continue;
+        }
+        auto next = child(host, entries.back(), names.back());
+        if (next.error() == Error::no_such_file_or_directory) break;
+        if (!next) return next.error();
+        names.pop_back();
+        const bool follows = !names.empty() || follow == Follow::Yes || wants_directory;
+        if (next->type != FileType::Link || next->tag != 0 || !follows) {
+            entries.push_back(std::move(*next));
+            continue;
+        }
+        if (++links > kMaxLinks) return Error::too_many_symbolic_link_levels;
+        const auto target = read_link(host, *next);
+        if (!target) return target.error();
+        if (target->starts_with('/')) entries.resize(1);
+        push_names(names, *target);
+    }
+    if (wants_directory && entries.back().type != FileType::Directory) return Error::not_a_directory;
+    return Walk{std::move(entries), {names.rbegin(), names.rend()}};
+}
+
+Result<Entry> View::find(Host host, std::string_view path, Follow follow) const {
+    auto found = walk(host, path, follow);
+    if (!found) return found.error();
+    if (!found->missing.empty()) return Error::no_such_file_or_directory;
+    return std::move(found->entries.back());
+}
+
+Result<View::Place> View::locate(Host host, std::string_view path, Follow follow) const {
+    auto found = walk(host, path, follow);
+    if (!found) return found.error();
+    auto& [entries, missing] = *found;
+    if (missing.size() > 1) return Error::no_such_file_or_directory;
+    if (missing.size() == 1) return Place{std::move(entries.back()), std::move(missing.front()), std::nullopt};
+    const Entry& entry = entries.back();
+    return Place{entries[entries.size() > 1 ? entries.size() - 2 : 0], entry.path.substr(entry.path.rfind('/') + 1),
+                 entry};
+}
+
+Result<Status> View::status(Host host, const Entry& entry) const {
+    if (entry.node == kNoNode || !tree_[entry.node].has_own_status) return host.status(entry.host_path);
+    const Node& node = tree_[entry.node];
+    Status own = node.status;
+    if (!node.host_path.empty()) return own;
+    constexpr u64 kDirectorySize = 4096;
+    const bool is_directory = own.type == FileType::Directory;
+    own.links = node.names + (is_directory && node.names != 0 ? 1 : 0);
+    own.size = is_directory ? kDirectorySize : node.contents.size() + node.link_target.size();
+    own.blocks = cpu::align_up(is_directory ? kDirectorySize : node.contents.bytes_held(), 4096) / 512;
+    return own;
+}
+
+Result<Status> View::status(Host host, const Handle& handle) const {
+    const NodeId id = handle.entry.node;
+    if (handle.host_file && (id == kNoNode || !tree_[id].has_own_status)) return host.status(*handle.host_file);
+    return status(host, handle.entry);
+}
+
+bool View::permits(const Status& status, u32 access) const {
+    constexpr u32 kExecute = 1;
+    if (user_ == 0) return !(access & kExecute) || status.type == FileType::Directory || (status.permissions & 0111);
+    const unsigned shift = status.user == user_ ? 6 : status.group == group_ ? 3 : 0;
+    return (status.permissions >> shift & access) == access;
+}
+
+Result<std::string> View::read_link(Host host, const Entry& entry) const {
+    if (entry.type != FileType::Link) return Error::invalid_argument;
+    if (!entry.host_path.empty()) return host.read_link(entry.host_path);
+    return tree_[entry.node].link_target;
+}
+
+Result<std::vector<DirectoryEntry>> View::list(Host host, const Entry& directory) const {
+    if (directory.type != FileType::Directory) return Error::not_a_directory;
+    std::vector<DirectoryEntry> entries;
+    if (!directory.host_path.empty()) {
+        auto lower = host.list(directory.host_path);
+        if (!lower) return lower.error();
+        entries = std::move(*lower);
+    }
+    if (directory.node != kNoNode) {
+        const auto& children = tree_[directory.node].children;
+        std::erase_if(entries, [&](const DirectoryEntry& entry) { return children.contains(entry.name); });
+        for (const auto& [name, id] : children) {
+            if (id != kNoNode) entries.push_back({name, tree_[id].status.type, tree_[id].status.inode});
+        }
+    }
+    std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+    return entries;
+}
+
+Result<Handle> View::open_to_read(Host host, const Entry& entry) const {
+    if (entry.host_path.empty() || entry.type == FileType::Directory) return Handle{entry};
+    // The host's devices, pipes and sockets lead to more than files.
+    if (entry.type != FileType::Regular) return Error::permission_denied;
+    auto file = host.open(entry.host_path, {});
+    if (!file) return file.error();
+    return Handle{entry, std::move(*file)};
+}
+
+Result<Bytes> View::read(Host host, const Handle& handle, u64 offset, u64 count) const {
+    if (handle.entry.type == FileType::Directory) return Error::is_a_directory;
+    const NodeId id = handle.entry.node;
+    if (id != kNoNode && tree_[id].host_path.empty()) return tree_[id].contents.read(offset, count);
+    if (!handle.host_file) return Error::bad_file_descriptor;
+    return host.read(*handle.host_file, offset, count);
+}
+
+Result<Bytes> View::read_file(Host host, std::string_view path, u64 max_size) const {
+    const auto entry = find(host, path);
+    if (!entry) return entry.error();
+    const auto handle = open_to_read(host, *entry);
+    if (!handle) return handle.error();
+    const auto about = status(host, *handle);
+    if (!about) return about.error();
+    if (about->size > max_size) return Error::file_too_large;
+    return read(host, *handle, 0, about->size);
+}
+
+}  // namespace targets::files

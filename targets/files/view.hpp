@@ -1,0 +1,125 @@
+#pragma once
+
+#include <memory>
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "targets/files/host.hpp"
+#include "targets/files/mount.hpp"
+#include "targets/files/tree.hpp"
+
+namespace targets::files {
+
+inline constexpr u64 kPrivateLayerLimit = u64{1} << 30;
+
+// A file that was found.
+struct Entry {
+    std::string path;  // in the guest, with no links, `.` or `..`
+    FileType type = FileType::Directory;
+    Writes writes = Writes::Private;
+    u32 tag = 0;
+    NodeId node = kNoNode;
+    std::string host_path;  // empty if nothing of the host shows through
+};
+
+// An open file. One from View::open is given back to View::close.
+struct Handle {
+    Entry entry;
+    std::shared_ptr<HostFile> host_file;
+};
+
+enum class Follow : bool { No, Yes };  // a symbolic link in the last place
+
+// All the files that a guest can reach: host folders and synthetic files, under a private layer that takes the writes.
+// Paths are the guest's and absolute; `..` and symbolic links are resolved here and never by the host. A View is a
+// value, and cheap to copy.
+class View {
+public:
+    View() : View(kPrivateLayerLimit) {}
+    explicit View(u64 private_limit) : tree_(private_limit) {}
+
+    // Laying out (view_layout.cpp). Missing parents are made, and whatever had the name is hidden.
+    void set_owner(u32 user, u32 group);
+    void mount(const Mount& mount);  // throws if the host has no such file
+    void add_directory(std::string_view path, Writes writes, u32 permissions = 0755);
+    void add_file(std::string_view path, ByteView bytes, u32 permissions = 0644);
+    void add_link(std::string_view path, std::string target, u32 tag = 0);  // a tagged link is never followed
+    void add_special(std::string_view path, const Status& status, u32 tag);
+    void erase(std::string_view path);
+
+    // Looking (view.cpp).
+    Result<Entry> find(Host host, std::string_view path, Follow follow = Follow::Yes) const;
+    Result<Status> status(Host host, const Entry& entry) const;
+    Result<Status> status(Host host, const Handle& handle) const;
+    Result<std::string> read_link(Host host, const Entry& entry) const;
+    Result<std::vector<DirectoryEntry>> list(Host host, const Entry& directory) const;  // by name; no `.` or `..`
+    Result<Handle> open_to_read(Host host, const Entry& entry) const;
+    Result<Bytes> read(Host host, const Handle& handle, u64 offset, u64 count) const;
+    Result<Bytes> read_file(Host host, std::string_view path, u64 max_size) const;
+    bool permits(const Status& status, u32 access) const;  // 4 to read, 2 to write, 1 to execute
+
+    // Changing (view_changes.cpp).
+    Result<Handle> open(Host host, std::string_view path, const OpenMode& mode);
+    void close(const Handle& handle);
+    Result<u64> write(Host host, const Handle& handle, u64 offset, ByteView bytes);
+    Error resize(Host host, const Handle& handle, u64 size);
+    Error change(Host host, const Entry& entry, const Attributes& attributes);
+    Error make_directory(Host host, std::string_view path, u32 permissions);
+    Error make_link(Host host, std::string_view path, const std::string& target);
+    Error make_hard_link(Host host, std::string_view path, const Entry& existing);
+    Error remove(Host host, std::string_view path, bool directory);
+    Error rename(Host host, std::string_view from, std::string_view to);
+
+    // Telling the user (view_reports.cpp). Each report is one line, or empty.
+    void note_missing(std::string_view path);
+    std::string report_denied() const;
+    std::string report_discarded() const;
+
+    u64 private_limit() const { return tree_.byte_limit(); }
+    u64 bytes_held() const { return tree_.bytes_held(); }
+    u64 bytes_unshared() const { return tree_.bytes_unshared(); }  // what destroying this copy would free
+
+private:
+    // How far a path leads: the entries from the root on, and the names for which there was none.
+    struct Walk {
+        std::vector<Entry> entries;
+        std::vector<std::string> missing;
+    };
+    // A name in a directory, taken or not.
+    struct Place {
+        Entry directory;
+        std::string name;
+        std::optional<Entry> entry;
+    };
+
+    Entry entry_of(NodeId id, std::string path) const;
+    Result<Entry> child(Host host, const Entry& directory, const std::string& name) const;
+    Result<Walk> walk(Host host, std::string_view path, Follow follow) const;
+    Result<Place> locate(Host host, std::string_view path, Follow follow) const;
+    Result<Place> locate_free(Host host, std::string_view path) const;
+    NodeId install(std::string_view path, Node node);
+    Status new_status(FileType type, u32 permissions, Time time) const;
+    Result<NodeId> adopt(Host host, const Entry& entry);
+    Result<NodeId> adopt_contents(Host host, const Entry& entry, bool discard);
+    Result<NodeId> create(Host host, const Place& place, FileType type, u32 permissions, std::string link_target = {});
+    Error bind(Host host, const Place& place, NodeId node);
+    Result<Handle> open_new(Host host, const Place& place, const OpenMode& mode);
+    Result<Handle> open_existing(Host host, const Entry& entry, const OpenMode& mode);
+    Error check_removal(Host host, const Entry& entry, bool directory) const;
+    void touch(Host host, NodeId id);
+
+    Tree tree_;
+    Shared<std::set<std::string>> missing_;
+    u32 user_ = 0;
+    u32 group_ = 0;
+};
+
+// Paths as text.
+std::string join(std::string_view directory, std::string_view name);
+std::string_view parent_of(std::string_view path);
+bool is_within(std::string_view path, std::string_view directory);  // or is that directory
+std::string printable(std::string_view text);                       // with C escapes for control characters
+
+}  // namespace targets::files

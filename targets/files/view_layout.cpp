@@ -1,0 +1,97 @@
+#include <fmt/core.h>
+
+#include <stdexcept>
+
+#include "targets/files/view.hpp"
+
+namespace targets::files {
+
+void View::set_owner(u32 user, u32 group) {
+    user_ = user;
+    group_ = group;
+}
+
+Status View::new_status(FileType type, u32 permissions, Time time) const {
+    return {.type = type,
+            .permissions = permissions,
+            .user = user_,
+            .group = group_,
+            .accessed = time,
+            .modified = time,
+            .changed = time};
+}
+
+NodeId View::install(std::string_view path, Node node) {
+    const Host host = Host::unrecorded();
+    const auto fail = [&](Error error) {
+        return std::runtime_error(fmt::format("cannot put {} among the guest's files: {}", printable(path),
+                                              std::make_error_code(error).message()));
+    };
+    const auto found = walk(host, path, Follow::No);
+    if (!found) throw fail(found.error());
+    std::vector<std::string> names = found->missing;
+    const Entry* existing = &found->entries.back();
+    if (names.empty()) {
+        if (found->entries.size() == 1) throw fail(Error::is_a_directory);
+        names.push_back(existing->path.substr(existing->path.rfind('/') + 1));
+        --existing;
+    }
+    const auto adopted = adopt(host, *existing);
+    if (!adopted) throw fail(adopted.error());
+    NodeId parent = *adopted;
+    for (size_t i = 0; i + 1 < names.size(); ++i) {
+        const Writes writes = tree_[parent].writes == Writes::Through ? Writes::Private : tree_[parent].writes;
+        const NodeId made = tree_.add({.status = new_status(FileType::Directory, 0755, {}), .writes = writes});
+        tree_.bind(parent, names[i], made);
+        parent = made;
+    }
+    const NodeId id = tree_.add(std::move(node));
+    tree_.bind(parent, names.back(), id);
+    return id;
+}
+
+void View::mount(const Mount& mount) {
+    const std::string host_path = real_path(mount.host);
+    const auto status = Host::unrecorded().status(host_path);
+    if (!status) {
+        throw std::runtime_error(
+            fmt::format("cannot mount {}: {}", printable(mount.host), std::make_error_code(status.error()).message()));
+    }
+    Node node{.status = *status,
+              .writes = mount.writable ? Writes::Through : Writes::Private,
+              .host_path = host_path,
+              .has_own_status = false,
+              .is_pinned = true};
+    const auto covered = find(Host::unrecorded(), mount.guest, Follow::No);
+    if (covered && covered->node == Tree::kRoot && status->type == FileType::Directory) {
+        node.names = 1;
+        node.children = tree_[Tree::kRoot].children;
+        tree_.edit(Tree::kRoot) = std::move(node);
+    } else {
+        install(mount.guest, std::move(node));
+    }
+}
+
+void View::add_directory(std::string_view path, Writes writes, u32 permissions) {
+    install(path, {.status = new_status(FileType::Directory, permissions, {}), .writes = writes, .is_pinned = true});
+}
+
+void View::add_file(std::string_view path, ByteView bytes, u32 permissions) {
+    const NodeId id = install(path, {.status = new_status(FileType::Regular, permissions, {})});
+    if (tree_.write(id, 0, bytes) != kOk) throw std::runtime_error(fmt::format("{} is too large", printable(path)));
+}
+
+void View::add_link(std::string_view path, std::string target, u32 tag) {
+    install(path, {.status = new_status(FileType::Link, 0777, {}), .tag = tag, .link_target = std::move(target)});
+}
+
+void View::add_special(std::string_view path, const Status& status, u32 tag) {
+    install(path, {.status = status, .writes = Writes::Refused, .tag = tag, .is_pinned = true});
+}
+
+void View::erase(std::string_view path) {
+    const auto place = locate(Host::unrecorded(), path, Follow::No);
+    if (place && place->entry && place->entry->node != kNoNode) tree_.bind(place->directory.node, place->name, kNoNode);
+}
+
+}  // namespace targets::files
