@@ -1,0 +1,65 @@
+#include "targets/linux/descriptors.hpp"
+
+namespace targets::linux {
+
+Descriptors::Slot* Descriptors::slot(int descriptor) {
+    const auto found = slots_.find(descriptor);
+    return found == slots_.end() ? nullptr : &found->second;
+}
+
+OpenFile* Descriptors::find(int descriptor) { return const_cast<OpenFile*>(std::as_const(*this).find(descriptor)); }
+
+const OpenFile* Descriptors::find(int descriptor) const {
+    const auto found = slots_.find(descriptor);
+    return found == slots_.end() ? nullptr : &files_.at(found->second.file);
+}
+
+int Descriptors::lowest_free(int from) const {
+    for (auto taken = slots_.lower_bound(from); taken != slots_.end() && taken->first == from; ++taken) ++from;
+    return from;
+}
+
+OpenFileId Descriptors::add(OpenFile file) {
+    files_[next_id_] = std::move(file);
+    return next_id_++;
+}
+
+void Descriptors::attach(int descriptor, Slot slot) {
+    slots_[descriptor] = slot;
+    ++file(slot.file).uses;
+}
+
+void Descriptors::detach(int descriptor, files::View& view) {
+    release(slots_.at(descriptor).file, view);
+    slots_.erase(descriptor);
+}
+
+void Descriptors::release(OpenFileId id, files::View& view) {
+    OpenFile& open = file(id);
+    if (--open.uses != 0) return;
+    view.close(open.handle);
+    if (open.kind == OpenFile::Kind::Pipe) {
+        Pipe& shared = pipe(open);
+        (open.can_read() ? shared.has_reader : shared.has_writer) = false;
+        if (!shared.has_reader && !shared.has_writer) pipes_.erase(open.pipe);
+    }
+    files_.erase(id);
+}
+
+u64 Descriptors::add_pipe() {
+    pipes_[next_id_] = {};
+    return next_id_++;
+}
+
+u64 Descriptors::bytes_unshared() const {
+    u64 total = 0;
+    for (const auto& [id, open] : files_) {
+        total += 2 * sizeof(open) + open.handle.entry.path.size() + open.handle.entry.host_path.size();
+        if (open.text.use_count() == 1) total += open.text->size();
+        if (open.listing.use_count() == 1) total += open.listing->size() * 2 * sizeof(files::DirectoryEntry);
+    }
+    for (const auto& [id, shared] : pipes_) total += shared.bytes.is_unique() ? shared.bytes->capacity() : 0;
+    return total;
+}
+
+}  // namespace targets::linux

@@ -1,0 +1,73 @@
+#include "targets/linux/initial_stack.hpp"
+
+#include <elf.h>
+#include <fmt/core.h>
+#include <sys/random.h>
+
+#include <stdexcept>
+
+namespace targets::linux {
+namespace {
+
+constexpr u64 kAlignment = 16;
+constexpr u64 kMaxContents = kStackSize / 4;
+
+class StackWriter {
+public:
+    StackWriter(cpu::Memory& memory, Address top) : memory_(memory), top_(top), pointer_(top) {}
+
+    Address push(ByteView bytes, u64 alignment = 1) {
+        pointer_ = cpu::align_down(pointer_ - bytes.size(), alignment);
+        if (top_ - pointer_ > kMaxContents) {
+            throw std::runtime_error(
+                fmt::format("the guest's arguments and environment exceed {} MiB", kMaxContents >> 20));
+        }
+        if (!bytes.empty()) memory_.poke(pointer_, bytes);
+        return pointer_;
+    }
+
+    Address push_string(std::string_view text) { return push(as_bytes(std::string(text) + '\0')); }
+
+    // The first string ends up lowest.
+    std::vector<Address> push_strings(const std::vector<std::string>& strings) {
+        std::vector<Address> addresses(strings.size());
+        for (size_t i = strings.size(); i-- > 0;) addresses[i] = push_string(strings[i]);
+        return addresses;
+    }
+
+private:
+    cpu::Memory& memory_;
+    Address top_;
+    Address pointer_;
+};
+
+}  // namespace
+
+InitialStack build_stack(cpu::Memory& memory, const Platform& platform, const StackContents& contents) {
+    const unsigned word = platform.abi.word_size;
+    // The kernel leaves one of its own pointers' worth of zeros at the top, and the x86 one is 64-bit.
+    StackWriter stack(memory, platform.stack_top - (platform.names_platform ? 8 : word));
+    const Address file_name = stack.push_string(contents.file_name);
+    const std::vector<Address> variables = stack.push_strings(contents.variables);
+    const std::vector<Address> arguments = stack.push_strings(contents.arguments);
+    stack.push({}, kAlignment);
+    const Address machine = platform.names_platform ? stack.push_string(platform.machine) : 0;
+    std::array<u8, 16> seed{};
+    if (getrandom(seed.data(), seed.size(), 0) < 0) throw std::runtime_error("the host gives no random numbers");
+
+    Record auxv(memory.byte_order(), word);
+    for (const auto& [type, value] : contents.auxv) auxv.add_word(type).add_word(value);
+    auxv.add_word(AT_RANDOM).add_word(stack.push(seed)).add_word(AT_EXECFN).add_word(file_name);
+    if (machine != 0) auxv.add_word(AT_PLATFORM).add_word(machine);
+    auxv.add_word(AT_NULL).add_word(0);
+
+    Record table(memory.byte_order(), word);
+    table.add_word(arguments.size());
+    for (const auto* pointers : {&arguments, &variables}) {
+        for (const Address pointer : *pointers) table.add_word(pointer);
+        table.add_word(0);
+    }
+    return {stack.push(table.add_bytes(auxv.view()).view(), kAlignment), {auxv.view().begin(), auxv.view().end()}};
+}
+
+}  // namespace targets::linux

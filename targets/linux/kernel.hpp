@@ -1,0 +1,58 @@
+#pragma once
+
+#include "targets/linux/syscalls/call.hpp"
+
+namespace targets::linux {
+
+// Linux, as one single-threaded process sees it.
+class Kernel final : public Environment {
+public:
+    explicit Kernel(Process process) : process_(std::move(process)) {}
+
+    std::unique_ptr<Environment> clone() const override { return std::make_unique<Kernel>(*this); }
+    u64 bytes_apart_from(const Environment& older) const override;
+
+    std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;
+    std::optional<int> syscall_number(const Machine& machine, const cpu::Stop& stop) const override;
+    std::optional<Event> pending_signal() const override;
+    std::optional<Event> deliver(Machine& machine, int signal) override;
+    std::optional<HostTime> next_timer() const override { return process_.timers.next_deadline(); }
+    void fire_timers(Machine&, HostTime now) override { process_.timers.fire(now, process_.signals); }
+    void raise(Machine& machine, int signal) override;
+
+    // kernel_inspection.cpp
+    int pid() const override { return kPid; }
+    std::vector<Module> modules(const Machine& machine) const override;
+    Bytes auxv() const override { return process_.program->auxv; }
+    Bytes siginfo() const override;
+    FileContents read_file(const Machine& machine, const std::string& path) const override;
+    FileContents read_link(const Machine& machine, const std::string& path) const override;
+    std::vector<std::string> closing_notes(bool failed) const override;
+
+private:
+    // A system call that has been tried, and is not over.
+    struct Unfinished {
+        Tick tick = 0;
+        Address pc = 0;
+        cpu::Stop stop;
+        Request request;
+        Progress progress;
+        Restart restart = Restart::Never;
+    };
+
+    const Port& port() const { return *process_.program->port; }
+    std::optional<Event> serve(Machine& machine, bool interrupted);
+    void report(Machine& machine, const Request& request, const std::string& logged, const Outcome& outcome);
+    bool is_waiting(const Machine& machine) const;
+    void end_wait();
+    void take_fault(Machine& machine, const cpu::Stop& stop);
+    void enter_handler(Machine& machine, const SignalInfo& info);
+    Event end(Machine& machine, Event event);
+
+    Process process_;
+    std::optional<Unfinished> unfinished_;
+    SignalInfo latest_signal_;
+    TrapRecord latest_trap_;
+};
+
+}  // namespace targets::linux

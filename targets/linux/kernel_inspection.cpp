@@ -1,0 +1,123 @@
+#include <elf.h>
+
+#include "targets/linux/kernel.hpp"
+#include "targets/linux/pseudo_files.hpp"
+
+namespace targets::linux {
+namespace {
+
+constexpr u64 kLargestFileServed = u64{1} << 30;
+constexpr unsigned kMaxListLength = 1024;  // the guest may have damaged any list in its memory
+
+// Reads the dynamic loader's structures. What is unmapped reads as 0.
+class LoaderData {
+public:
+    explicit LoaderData(const Machine& machine) : memory_(machine.memory()), word_(machine.traits().word_size()) {}
+
+    Address word(Address address, u64 index) const {
+        return memory_.peek_integer(address + index * word_, word_).value_or(0);
+    }
+
+    std::string string(Address address) const {
+        std::array<u8, 4096> bytes{};
+        memory_.peek(address, std::span(bytes).first(bytes.size() - 1));
+        return reinterpret_cast<const char*>(bytes.data());
+    }
+
+    // struct r_debug. MIPS keeps its dynamic segment read-only, and so points to it indirectly.
+    Address debug_record(Address dynamic) const {
+        for (unsigned i = 0; i < kMaxListLength && word(dynamic, 0) != DT_NULL; ++i, dynamic += u64{2} * word_) {
+            const u64 tag = word(dynamic, 0);
+            const u64 value = word(dynamic, 1);
+            if (tag == DT_MIPS_RLD_MAP) return word(value, 0);
+            if (tag == DT_MIPS_RLD_MAP_REL) return word(static_cast<u32>(dynamic + value), 0);
+            if (tag == DT_DEBUG && value != 0) return value;
+        }
+        return 0;
+    }
+
+private:
+    const cpu::Memory& memory_;
+    unsigned word_;
+};
+
+// A library is what is mapped from the same file as its dynamic segment.
+void find_extent(const cpu::Memory& memory, Module& module) {
+    const cpu::Region* home = memory.find(module.dynamic);
+    if (!home) return;
+    const cpu::Regions& regions = memory.regions();
+    auto first = regions.find(home->start);
+    while (first != regions.begin() && first->second.file_offset != 0 && std::prev(first)->second.name == home->name)
+        --first;
+    module.start = first->first;
+    for (auto next = regions.find(home->start); next != regions.end() && next->second.name == home->name; ++next) {
+        module.end = next->second.end;
+    }
+}
+
+FileContents contents_of(ByteView bytes) { return {std::make_shared<const Bytes>(bytes.begin(), bytes.end())}; }
+FileContents failure(Error error) { return {nullptr, static_cast<int>(error)}; }
+
+}  // namespace
+
+std::vector<Module> Kernel::modules(const Machine& machine) const {
+    enum LinkMapField : u8 { kBias, kName, kDynamic, kNext };
+    std::vector<Module> modules = process_.program->modules;
+    const LoaderData data(machine);
+    const Address record = data.debug_record(modules.front().dynamic);
+    Address link = record == 0 ? 0 : data.word(record, 1);
+    for (unsigned i = 0; i < kMaxListLength && link != 0; ++i, link = data.word(link, kNext)) {
+        const Address dynamic = data.word(link, kDynamic);
+        const auto known =
+            std::find_if(modules.begin(), modules.end(), [&](const Module& m) { return m.dynamic == dynamic; });
+        if (known != modules.end()) {
+            known->link_map = link;
+            continue;
+        }
+        Module library{.path = data.string(data.word(link, kName)),
+                       .bias = data.word(link, kBias),
+                       .link_map = link,
+                       .dynamic = dynamic};
+        if (library.path.empty()) continue;
+        if (!library.path.starts_with('/')) library.path = files::join(process_.folder, library.path);
+        find_extent(machine.memory(), library);
+        modules.push_back(std::move(library));
+    }
+    return modules;
+}
+
+Bytes Kernel::siginfo() const {
+    const SignalInfo* pending = process_.signals.next(~process_.signals.mask());
+    const Abi& abi = port().platform().abi;
+    Record record(process_.program->byte_order, abi.word_size);
+    add_signal_info(record, abi, pending ? *pending : latest_signal_);
+    return {record.view().begin(), record.view().end()};
+}
+
+FileContents Kernel::read_file(const Machine& machine, const std::string& path) const {
+    const auto host = files::Host::unrecorded();
+    const auto entry = process_.view.find(host, path.starts_with('/') ? path : files::join(process_.folder, path));
+    if (!entry) return failure(entry.error());
+    if (const auto text = generate_text(entry->tag, process_, machine.memory(), host))
+        return contents_of(as_bytes(*text));
+    if (entry->tag != kUntagged) return failure(Error::permission_denied);
+    auto bytes = process_.view.read_file(host, entry->path, kLargestFileServed);
+    if (!bytes) return failure(bytes.error());
+    return {std::make_shared<const Bytes>(std::move(*bytes))};
+}
+
+FileContents Kernel::read_link(const Machine&, const std::string& path) const {
+    const auto host = files::Host::unrecorded();
+    const auto entry =
+        process_.view.find(host, path.starts_with('/') ? path : files::join(process_.folder, path), files::Follow::No);
+    const auto target = entry ? process_.view.read_link(host, *entry) : entry.error();
+    return target ? contents_of(as_bytes(*target)) : failure(target.error());
+}
+
+std::vector<std::string> Kernel::closing_notes(bool failed) const {
+    std::vector<std::string> notes{failed ? process_.view.report_denied() : "", process_.view.report_discarded()};
+    std::erase(notes, "");
+    return notes;
+}
+
+}  // namespace targets::linux

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "targets/files/mount.hpp"
+#include "targets/image/elf.hpp"
+
+namespace targets::linux {
+
+// The host's folders that hold a program's loader and libraries: its own, or Debian's cross folder for that CPU.
+std::vector<files::Mount> library_folders(const image::Elf& program);
+std::string_view libc_package(const image::Elf& program);  // of Debian, that fills the cross folder
+
+}  // namespace targets::linux

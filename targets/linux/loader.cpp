@@ -1,0 +1,202 @@
+#include "targets/linux/loader.hpp"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <cstdlib>
+
+#include "targets/files/default_view.hpp"
+#include "targets/linux/elf_mapping.hpp"
+#include "targets/linux/initial_stack.hpp"
+#include "targets/linux/kernel.hpp"
+#include "targets/linux/libraries.hpp"
+#include "targets/linux/mappings.hpp"
+#include "targets/linux/pseudo_files.hpp"
+
+namespace targets::linux {
+namespace {
+
+using files::printable;
+
+constexpr u64 kLargestLoader = 64 << 20;
+
+const Port& port_for(cpu::Isa isa) {
+    return isa == cpu::Isa::I386 ? i386_port() : isa == cpu::Isa::X86_64 ? x86_64_port() : mips_port();
+}
+
+std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
+
+files::DefaultView make_view(const image::Elf& elf, const LaunchOptions& options) {
+    files::DefaultView guest = files::make_default_view(
+        {options.sysroot, options.sysroot.empty() ? library_folders(elf) : std::vector<files::Mount>{}, options.mounts,
+         options.bytes ? "" : options.file});
+    if (guest.program.empty()) {
+        guest.program = "/example/" + base_name(options.file);
+        guest.view.add_file(guest.program, *elf.bytes, 0755);
+    }
+    for (const auto& [path, bytes] : options.extra_files) guest.view.add_file(path, bytes);
+    return guest;
+}
+
+std::vector<std::string> make_variables(const std::vector<std::string>& given) {
+    std::vector<std::string> variables{fmt::format("HOME={}", kHome), "PATH=/usr/local/bin:/usr/bin:/bin"};
+    for (const char* name : {"TERM", "LANG"}) {
+        if (const char* value = std::getenv(name)) variables.push_back(fmt::format("{}={}", name, value));
+    }
+    for (const std::string& variable : given) {
+        const std::string prefix = variable.substr(0, variable.find('=')) + '=';
+        std::erase_if(variables, [&](const std::string& other) { return other.starts_with(prefix); });
+        variables.push_back(variable);
+    }
+    return variables;
+}
+
+// The dynamic loader that a program names, and its path without links.
+std::pair<image::Elf, std::string> read_interpreter(const files::View& view, const image::Elf& elf,
+                                                    const std::string& folder, const LaunchOptions& options) {
+    const auto host = files::Host::unrecorded();
+    const std::string path = elf.interpreter.starts_with('/') ? elf.interpreter : files::join(folder, elf.interpreter);
+    const std::string name =
+        fmt::format("{} needs the loader {}, which", printable(options.file), printable(elf.interpreter));
+    auto bytes = view.read_file(host, path, kLargestLoader);
+    if (bytes.error() == Error::no_such_file_or_directory) {
+        if (!options.sysroot.empty())
+            throw std::runtime_error(fmt::format("{} is not in --sysroot {}", name, printable(options.sysroot)));
+        const bool is_glibc = std::find(elf.needed.begin(), elf.needed.end(), "libc.so.6") != elf.needed.end();
+        throw std::runtime_error(fmt::format("{} was not found; name the program's root folder with --sysroot{}", name,
+                                             is_glibc ? fmt::format(", or install {}", libc_package(elf)) : ""));
+    }
+    if (!bytes)
+        throw std::runtime_error(
+            fmt::format("{} cannot be read: {}", name, std::make_error_code(bytes.error()).message()));
+    image::Elf loader = image::read_elf(std::make_shared<const Bytes>(std::move(*bytes)), name);
+    if (loader.isa != elf.isa || loader.byte_order != elf.byte_order) {
+        throw std::runtime_error(fmt::format("{} is for another CPU; name the right root folder with --sysroot", name));
+    }
+    return {std::move(loader), view.find(host, path)->path};
+}
+
+// Gives the address at which to start.
+Address map_program(cpu::Memory& memory, Program& program, const image::Elf& elf, const files::DefaultView& guest,
+                    const LaunchOptions& options) {
+    const Platform& platform = program.platform();
+    const bool is_dynamic = !elf.interpreter.empty();
+    const Module main =
+        map_elf(memory, program, elf, guest.program, is_dynamic ? std::optional(platform.program_base) : std::nullopt);
+    program.modules.push_back(main);
+    program.heap_start = elf.position_independent && !is_dynamic ? whole_pages(platform.program_base) : main.end;
+    if (!is_dynamic) return elf.entry + main.bias;
+    const auto [loader, path] = read_interpreter(guest.view, elf, guest.folder, options);
+    program.modules.push_back(map_elf(memory, program, loader, path, std::nullopt));
+    if (elf.interpreter.starts_with('/')) program.modules.back().path = elf.interpreter;
+    return loader.entry + program.modules.back().bias;
+}
+
+void map_stack_and_signal_page(cpu::Memory& memory, Program& program, const image::Elf& elf, const std::string& name) {
+    const Platform& platform = program.platform();
+    const cpu::Access access =
+        cpu::kRead | cpu::kWrite | (elf.executable_stack.value_or(false) ? cpu::kExecute : cpu::kNoAccess);
+    const cpu::Region stack{platform.stack_top - kStackSize, platform.stack_top, program.effective_access(access),
+                            "[stack]"};
+    const Bytes code = program.port->signal_page(program.byte_order);
+    const auto page = find_place(memory, platform, cpu::kPageSize);
+    if (!page || !memory.is_free(stack.start, stack.size()) || !memory.map(stack)) {
+        throw std::runtime_error(
+            fmt::format("{} leaves no room for the stack below {:#x}", printable(name), stack.end));
+    }
+    if (code.empty()) return;
+    program.signal_page = *page;
+    memory.map({*page, *page + cpu::kPageSize, cpu::kRead | cpu::kExecute, "[sigpage]"});
+    memory.poke(*page, code);
+}
+
+std::vector<std::pair<u64, u64>> make_auxv(const Program& program, const image::Elf& elf) {
+    constexpr u64 kTicksPerSecond = 100;
+    const Address bias = program.modules.front().bias;
+    return {{AT_HWCAP, program.platform().capabilities},
+            {AT_PAGESZ, cpu::kPageSize},
+            {AT_CLKTCK, kTicksPerSecond},
+            {AT_PHDR, elf.header_address + bias},
+            {AT_PHENT, elf.header_size},
+            {AT_PHNUM, elf.header_count},
+            {AT_BASE, program.modules.size() > 1 ? program.modules.back().bias : 0},
+            {AT_FLAGS, 0},
+            {AT_ENTRY, elf.entry + bias},
+            {AT_UID, program.user},
+            {AT_EUID, program.user},
+            {AT_GID, program.group},
+            {AT_EGID, program.group},
+            {AT_SECURE, 0}};
+}
+
+std::shared_ptr<Stream> open_stream(int descriptor) {
+    return descriptor < 0 ? nullptr : std::make_shared<Stream>(descriptor);
+}
+
+std::shared_ptr<Stream> open_input(const LaunchOptions& options) {
+    if (options.input_file.empty()) return open_stream(options.input);
+    files::Descriptor file(open(options.input_file.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const auto status = file ? files::Host::unrecorded().status(file.get()) : static_cast<Error>(errno);
+    if (!status || status->type == files::FileType::Directory) {
+        const Error error = status ? Error::is_a_directory : status.error();
+        throw std::runtime_error(
+            fmt::format("--stdin {}: {}", printable(options.input_file), std::make_error_code(error).message()));
+    }
+    return std::make_shared<Stream>(std::move(file));
+}
+
+void install_streams(Process& process, const std::array<std::shared_ptr<Stream>, 3>& streams) {
+    for (const auto& stream : streams) {
+        const bool is_own_terminal = stream && stream->is_terminal() && process.program->terminal;
+        const u32 one_way = &stream == streams.data() ? open_flag::kReadOnly : open_flag::kWriteOnly;
+        static_cast<void>(process.install({.kind = stream ? OpenFile::Kind::Stream : OpenFile::Kind::Null,
+                                           .flags = is_own_terminal ? open_flag::kReadWrite : one_way,
+                                           .offset = stream ? stream->first_offset() : 0,
+                                           .stream = stream}));
+    }
+}
+
+u32 host_umask() {
+    const mode_t mask = umask(0);
+    umask(mask);
+    return mask;
+}
+
+}  // namespace
+
+std::unique_ptr<Machine> start_program(const image::Elf& elf, const LaunchOptions& options) {
+    auto machine = std::make_unique<Machine>(cpu::architecture(elf.isa, elf.byte_order), options.engine);
+    files::DefaultView guest = make_view(elf, options);
+    const std::array streams{open_input(options), open_stream(options.output), open_stream(options.errors)};
+    const Port& port = port_for(elf.isa);
+    const auto program = std::make_shared<Program>(
+        Program{.port = &port,
+                .byte_order = elf.byte_order,
+                .user = getuid(),
+                .group = getgid(),
+                .log_syscalls = options.log_syscalls,
+                .terminal = streams[0] && streams[0]->is_terminal() ? streams[0] : nullptr,
+                .reads_imply_execution = !elf.executable_stack && port.platform().executes_data_by_default});
+
+    const Address entry = map_program(machine->memory(), *program, elf, guest, options);
+    map_stack_and_signal_page(machine->memory(), *program, elf, options.file);
+    StackContents contents{options.file, {options.file}, make_variables(options.variables), make_auxv(*program, elf)};
+    contents.arguments.insert(contents.arguments.end(), options.arguments.begin(), options.arguments.end());
+    const InitialStack stack = build_stack(machine->memory(), port.platform(), contents);
+    program->auxv = stack.auxv;
+    port.start(*machine, elf, stack.pointer);
+    machine->state().pc = entry & cpu::low_bits(machine->traits().address_bits);
+
+    add_pseudo_files(guest.view, *program, contents.arguments, contents.variables);
+    Process process(program, std::move(guest.view));
+    process.name = base_name(options.file).substr(0, Process::kMaxNameLength);
+    process.umask = host_umask();
+    process.change_folder(guest.folder);
+    install_streams(process, streams);
+    machine->set_environment(std::make_unique<Kernel>(std::move(process)));
+    return machine;
+}
+
+}  // namespace targets::linux

@@ -1,0 +1,32 @@
+#include "cpu/mips/state.hpp"
+#include "targets/linux/syscalls/table.hpp"
+
+// The calls that only MIPS has, or has in a form of its own.
+namespace targets::linux {
+namespace {
+
+using namespace cpu::mips;
+
+Outcome sys_set_thread_area(Call& call, Address address) {
+    registers(call.machine.state()).cp0.user_local = static_cast<u32>(address);
+    return 0;
+}
+
+// Both descriptors come back in registers.
+Outcome sys_pipe(Call& call) {
+    const auto ends = call.process.open_pipe(0);
+    if (!ends) return ends.error();
+    registers(call.machine.state()).gpr[kV1] = ends->second;
+    return ends->first;
+}
+
+constexpr std::array kCalls{
+    row<sys_set_thread_area>("set_thread_area", {kNone, kNone, 4283}), row<sys_pipe>("pipe", {kNone, kNone, 4042}),
+    row<always<0>>("cacheflush", {kNone, kNone, 4147}),  // changed code is noticed without it
+};
+
+}  // namespace
+
+Family mips_calls() { return kCalls; }
+
+}  // namespace targets::linux

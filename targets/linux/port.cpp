@@ -1,0 +1,55 @@
+#include "targets/linux/port.hpp"
+
+#include <fmt/core.h>
+
+namespace targets::linux {
+
+std::optional<Record> read_record(Machine& machine, const Abi& abi, Address address, size_t size) {
+    Bytes bytes(size);
+    if (size != 0 && !machine.memory().read(address, bytes)) return std::nullopt;
+    return Record(machine.traits().byte_order, abi.word_size, std::move(bytes));
+}
+
+SignalInfo access_fault(const cpu::Stop& stop) {
+    const bool mapped = stop.trap == cpu::Trap::Protected;
+    const bool executes = stop.access & cpu::kExecute;
+    const bool writes = stop.access & cpu::kWrite;
+    const char* action = executes ? "jump to" : writes ? "write to" : "read from";
+    const char* obstacle = !mapped ? "unmapped" : executes ? "non-executable" : writes ? "read-only" : "inaccessible";
+    return {.number = kSigSegv,
+            .code = mapped ? kNotPermitted : kNotMapped,
+            .address = stop.address,
+            .message = fmt::format("{} {} address {:#x}", action, obstacle, stop.address)};
+}
+
+SignalInfo float_fault(u32 unmasked_flags, Address address) {
+    using namespace cpu::float_status;
+    struct Cause {
+        u32 flags;
+        int code;
+        const char* name;
+    };
+    constexpr std::array kCauses{
+        Cause{kInvalid, kFloatInvalid, "invalid operation"},
+        Cause{kDivideByZero, kFloatDivide, "division by zero"},
+        Cause{kOverflow, kFloatOverflow, "overflow"},
+        Cause{kUnderflow | kDenormal, kFloatUnderflow, "underflow"},
+    };
+    const auto* found =
+        std::find_if(kCauses.begin(), kCauses.end(), [&](const Cause& c) { return c.flags & unmasked_flags; });
+    const Cause cause = found != kCauses.end() ? *found : Cause{kInexact, kFloatInexact, "inexact result"};
+    return {.number = kSigFpe,
+            .code = cause.code,
+            .address = address,
+            .message = fmt::format("floating-point {}", cause.name)};
+}
+
+SignalInfo illegal_instruction(const cpu::Stop& stop, int code, Address address) {
+    const bool unsupported = stop.trap == cpu::Trap::Unsupported;
+    return {.number = kSigIll,
+            .code = code,
+            .address = address,
+            .message = unsupported ? fmt::format("not emulated: {}", stop.detail) : "illegal instruction"};
+}
+
+}  // namespace targets::linux

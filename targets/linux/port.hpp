@@ -1,0 +1,102 @@
+#pragma once
+
+#include <string_view>
+
+#include "targets/linux/signals.hpp"
+#include "targets/machine.hpp"
+
+namespace targets::image {
+struct Elf;
+}
+
+namespace targets::linux {
+
+// What Linux says and does on one CPU, with address randomisation off.
+struct Platform {
+    const Abi& abi;
+    std::string_view machine;  // as uname gives it
+    u64 capabilities;          // AT_HWCAP
+    bool names_platform;       // in AT_PLATFORM
+    Address program_base;      // of a position-independent program
+    Address mapping_top;       // mmap works down from here
+    Address stack_top;
+    Address end;  // of user space
+    // Whether a file that does not say what its stack needs gets every readable page executable.
+    bool executes_data_by_default;
+};
+
+// A system call as the guest made it.
+struct Request {
+    const Abi* abi = nullptr;
+    int number = 0;
+    std::array<u64, 8> arguments{};
+};
+
+// What x86 tells a handler about the latest exception.
+struct TrapRecord {
+    u32 number = 0;
+    u32 error = 0;
+    Address address = 0;
+};
+
+struct Fault {
+    SignalInfo signal;
+    bool after_instruction = false;
+    TrapRecord record;
+};
+
+// All that goes into a signal frame.
+struct Delivery {
+    const SignalInfo& info;
+    const SignalAction& action;
+    SignalSet mask;  // to restore
+    AlternateStack stack;
+    TrapRecord trap;
+    Address signal_page;
+
+    // Where the frame ends, given the lowest address that the interrupted code may be using.
+    Address frame_top(Address in_use) const {
+        const bool switches = (action.flags & SignalAction::kOnStack) && stack.size != 0 && !stack.holds(in_use);
+        return switches ? stack.base + stack.size : in_use;
+    }
+};
+
+// What sigreturn finds in a frame, beside the registers.
+struct Resumption {
+    SignalSet mask = 0;
+    std::optional<AlternateStack> stack;
+};
+
+// The part of the kernel that depends on the CPU.
+class Port {
+public:
+    virtual ~Port() = default;
+
+    virtual const Platform& platform() const = 0;
+    virtual void start(Machine& machine, const image::Elf& program, Address stack_pointer) const = 0;
+    // Code that calls sigreturn, for handlers that bring none. Empty if they must.
+    virtual Bytes signal_page(ByteOrder order) const = 0;
+
+    virtual std::optional<Request> request(const Machine& machine, const cpu::Stop& stop) const = 0;
+    virtual void set_result(Machine& machine, const cpu::Stop& stop, Result<u64> result) const = 0;
+    virtual void enter_kernel(Machine& machine,
+                              const cpu::Stop& stop) const = 0;  // what any trap does to the registers
+    virtual Fault fault(const Machine& machine, const cpu::Stop& stop) const = 0;
+
+    // Builds the frame and sets the registers but the pc. Gives nothing if the frame does not fit.
+    virtual std::optional<cpu::CallFrame> enter_handler(Machine& machine, const Delivery& delivery) const = 0;
+    // Sets all registers from the frame at the stack pointer. Gives nothing if it is unusable.
+    virtual std::optional<Resumption> leave_handler(Machine& machine, bool with_info) const = 0;
+};
+
+const Port& i386_port();
+const Port& x86_64_port();
+const Port& mips_port();
+
+// For ports.
+std::optional<Record> read_record(Machine& machine, const Abi& abi, Address address, size_t size);
+SignalInfo access_fault(const cpu::Stop& stop);               // for Unmapped and Protected
+SignalInfo float_fault(u32 unmasked_flags, Address address);  // from cpu::float_status flags
+SignalInfo illegal_instruction(const cpu::Stop& stop, int code, Address address);
+
+}  // namespace targets::linux

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "targets/event.hpp"
+#include "targets/files/shared.hpp"
+#include "targets/linux/abi.hpp"
+#include "targets/linux/record.hpp"
+
+namespace targets::linux {
+
+// clang-format off
+enum SignalNumber : int {
+    kSigIll = 4, kSigTrap = 5, kSigBus = 7, kSigFpe = 8, kSigKill = 9, kSigSegv = 11, kSigPipe = 13, kSigAlarm = 14,
+    kSigChild = 17, kSigContinue = 18, kSigStop = 19, kSigUrgent = 23, kSigVirtualAlarm = 26, kSigProfile = 27,
+    kSigWindow = 28, kSigRealTime = 32,
+};
+
+// si_code
+enum SignalCode : int {
+    kFromUser = 0, kFromKernel = 0x80, kFromTimer = -2, kFromTkill = -6,
+    kNotMapped = 1, kNotPermitted = 2,  // SIGSEGV
+    kBadAlignment = 1,                  // SIGBUS
+    kBadOperand = 2,                    // SIGILL
+    kBreakpoint = 1, kTraced = 2,       // SIGTRAP
+    kIntegerDivide = 1, kIntegerOverflow, kFloatDivide, kFloatOverflow, kFloatUnderflow, kFloatInexact, kFloatInvalid,
+};
+// clang-format on
+
+using SignalSet = u128;
+constexpr SignalSet only(int signal) { return SignalSet{1} << (signal - 1); }
+
+struct SignalInfo {
+    int number = 0;
+    int code = kFromUser;
+    bool is_fault = false;
+    Address address = 0;  // of a fault
+    u32 sender = 0;       // a process, or a timer
+    u32 user = 0;         // or a timer's overruns
+    u64 value = 0;
+    std::string message;  // the cause, for the user
+};
+
+struct SignalAction {
+    static constexpr Address kDefault = 0, kIgnore = 1;
+    static constexpr u32 kWantsInfo = 0x4, kHasRestorer = 0x0400'0000, kOnStack = 0x0800'0000, kRestart = 0x1000'0000,
+                         kNoDefer = 0x4000'0000, kReset = 0x8000'0000;
+
+    Address handler = kDefault;
+    Address restorer = 0;
+    u32 flags = 0;
+    SignalSet mask = 0;
+};
+
+struct AlternateStack {
+    static constexpr u32 kInUse = 1, kDisabled = 2, kDisarms = 0x8000'0000;
+
+    Address base = 0;
+    u64 size = 0;
+    u32 flags = kDisabled;
+
+    bool holds(Address stack_pointer) const { return !(flags & kDisarms) && stack_pointer - base - 1 < size; }
+};
+
+// A process's dispositions, mask and queue.
+class Signals {
+public:
+    static constexpr size_t kMaxQueued = 1024;
+
+    const SignalAction& action(int signal) const { return (*actions_)[signal]; }
+    void set_action(int signal, const SignalAction& action);
+    bool is_ignored(int signal) const;
+
+    SignalSet mask() const { return mask_; }
+    void set_mask(SignalSet mask) { mask_ = mask & ~(only(kSigKill) | only(kSigStop)); }
+
+    bool send(SignalInfo info);   // false if the queue is full
+    void force(SignalInfo info);  // a fault, which can be neither blocked nor ignored
+    SignalSet pending() const;
+    const SignalInfo* next(SignalSet among) const;
+    std::optional<SignalInfo> take(SignalSet among);
+    SignalInfo* queued_by_timer(u32 timer);
+
+    const AlternateStack& stack() const { return stack_; }
+    Error set_stack(const AlternateStack& stack, Address stack_pointer);
+
+private:
+    files::Shared<std::array<SignalAction, kSignalCount>> actions_;
+    SignalSet mask_ = 0;
+    std::vector<SignalInfo> queue_;
+    AlternateStack stack_;
+};
+
+// The guest's structures.
+constexpr size_t kSiginfoSize = 128;
+void add_signal_info(Record& record, const Abi& abi, const SignalInfo& info);
+SignalInfo read_signal_info(const Record& record, const Abi& abi);
+void add_signal_set(Record& record, const Abi& abi, SignalSet set);
+SignalSet next_signal_set(Record& record, const Abi& abi);
+void add_stack(Record& record, const Abi& abi, const AlternateStack& stack);
+AlternateStack read_stack(const Record& record, size_t offset, const Abi& abi);
+
+}  // namespace targets::linux

@@ -1,0 +1,118 @@
+#include "targets/linux/syscalls/call.hpp"
+
+#include <sys/random.h>
+
+#include <ctime>
+
+namespace targets::linux {
+namespace {
+
+constexpr size_t kMaxPath = 4096;
+constexpr i64 kMaxSeconds = i64{1} << 32;  // so that sums of times cannot overflow
+
+}  // namespace
+
+Error Call::store(Address address, ByteView bytes) {
+    return bytes.empty() || memory().write(address, bytes) ? kOk : Error::bad_address;
+}
+
+Result<std::string> Call::string(Text text) {
+    auto read = memory().read_string(text.address, kMaxPath);
+    if (!read) return Error::bad_address;
+    if (read->size() >= kMaxPath) return Error::filename_too_long;
+    return std::move(*read);
+}
+
+Result<SignalSet> Call::fetch_signal_set(Address address, u64 size) {
+    if (size != abi.signal_set_size()) return Error::invalid_argument;
+    auto set = fetch(address, size);
+    return set ? Result<SignalSet>(next_signal_set(*set, abi)) : Error::bad_address;
+}
+
+Result<std::string> Call::path(int folder, Text text) {
+    auto name = string(text);
+    if (!name || name->starts_with('/')) return name;
+    if (name->empty()) return Error::no_such_file_or_directory;
+    if (folder == kCurrentFolder) return files::join(process.folder, *name);
+    const OpenFile* open = file(folder);
+    if (!open) return Error::bad_file_descriptor;
+    if (!open->is_directory()) return Error::not_a_directory;
+    return files::join(open->handle.entry.path, *name);
+}
+
+Result<files::Entry> Call::find(int folder, Text text, u32 flags) {
+    const auto full = path(folder, text);
+    if (!full) return full.error();
+    auto entry = view().find(host(), *full, flags & kNoFollowFlag ? files::Follow::No : files::Follow::Yes);
+    if (entry.error() == Error::no_such_file_or_directory) view().note_missing(*full);
+    return entry;
+}
+
+HostTime Call::now() {
+    return machine.journal().ask(Question::Time, [] { return Answer{host_now()}; }).value;
+}
+
+Result<i64> Call::read_clock(int clock) {
+    // By the guest's number. The coarse, raw and boot-time clocks are their plain kin.
+    constexpr std::array kHostClocks{CLOCK_REALTIME,           CLOCK_MONOTONIC, CLOCK_PROCESS_CPUTIME_ID,
+                                     CLOCK_PROCESS_CPUTIME_ID, CLOCK_MONOTONIC, CLOCK_REALTIME,
+                                     CLOCK_MONOTONIC,          CLOCK_MONOTONIC, CLOCK_REALTIME,
+                                     CLOCK_MONOTONIC,          CLOCK_REALTIME,  CLOCK_REALTIME};
+    if (clock < 0) clock = kProcessClock;  // from clock_getcpuclockid
+    if (static_cast<size_t>(clock) >= kHostClocks.size()) return Error::invalid_argument;
+    const auto read = [&] {
+        timespec time{};
+        clock_gettime(kHostClocks[clock], &time);
+        return Answer{time.tv_sec * kSecond + time.tv_nsec};
+    };
+    return machine.journal().ask(Question::Time, read).value;
+}
+
+Result<i64> Call::next_time(Record& record, i64 unit) const {
+    const i64 seconds = record.next_signed(time_size);
+    const i64 fraction = cpu::sign_extend(record.next(time_size), 8 * abi.word_size);  // the rest is padding
+    if (seconds < 0 || fraction < 0 || fraction >= kSecond / unit) return Error::invalid_argument;
+    return std::min(seconds, kMaxSeconds) * kSecond + fraction * unit;
+}
+
+Result<i64> Call::fetch_time(Address address, i64 unit) {
+    auto time = fetch(address, size_t{2} * time_size);
+    return time ? next_time(*time, unit) : Error::bad_address;
+}
+
+Record& Call::add_time(Record& record, i64 time, i64 unit) const {
+    return record.add(time_size, time / kSecond).add(time_size, time % kSecond / unit);
+}
+
+void Call::set_timeout(i64 duration) {
+    if (!progress.deadline) progress.deadline = duration <= 0 ? 0 : now() + std::min(duration, kMaxSeconds * kSecond);
+}
+
+i64 Call::time_left() { return *progress.deadline == 0 ? 0 : std::max<i64>(*progress.deadline - now(), 0); }
+
+void Call::use_mask(SignalSet mask) {
+    if (!progress.mask) progress.mask = process.signals.mask();
+    process.signals.set_mask(mask);
+}
+
+Outcome Call::block(Restart policy) {
+    if (interrupted) return Error::interrupted;
+    wait.deadline = progress.deadline;
+    restart = policy;
+    return Outcome::Kind::Blocked;
+}
+
+void Call::notify_once(const std::string& line) {
+    if (process.notices.insert(line).second) machine.notify(line);
+}
+
+Bytes random_bytes(Journal& journal, u64 count) {
+    const auto draw = [&] {
+        Answer answer{0, Bytes(count)};
+        answer.data.resize(std::max<i64>(getrandom(answer.data.data(), count, 0), 0));
+        return answer;
+    };
+    return journal.ask(Question::Random, draw).data;
+}
+
+}  // namespace targets::linux

@@ -1,0 +1,246 @@
+#include "targets/linux/pseudo_files.hpp"
+#include "targets/linux/syscalls/file_access.hpp"
+#include "targets/linux/syscalls/table.hpp"
+
+// Opening, duplicating and closing.
+namespace targets::linux {
+namespace {
+
+using namespace open_flag;
+using Kind = OpenFile::Kind;
+
+constexpr Error kBadDescriptor = Error::bad_file_descriptor;
+
+// Turns an open file into the device or the /proc file that its tag names.
+Error specialise(Call& call, OpenFile& file) {
+    const u32 tag = file.handle.entry.tag;
+    switch (tag) {
+        case kNullTag: file.kind = Kind::Null; return kOk;
+        case kZeroTag: file.kind = Kind::Zero; return kOk;
+        case kFullTag: file.kind = Kind::Full; return kOk;
+        case kRandomTag: file.kind = Kind::Random; return kOk;
+        case kTerminalTag:
+            file.kind = Kind::Stream;
+            file.stream = call.process.program->terminal;
+            return file.stream ? kOk : Error::no_such_device_or_address;
+        default: break;
+    }
+    if (const auto text = generate_text(tag, call.process, call.memory(), call.host())) {
+        file.kind = Kind::Text;
+        file.text = std::make_shared<const Bytes>(text->begin(), text->end());
+        if (file.can_write()) return Error::permission_denied;
+    }
+    return kOk;
+}
+
+Result<int> install_opened(Call& call, files::Handle handle, u32 flags) {
+    const u32 tag = handle.entry.tag;
+    OpenFile file{.flags = flags | (call.abi.word_size == 8 ? kLargeFile : 0), .handle = std::move(handle)};
+    const Error error = (flags & kDirectory) && !file.is_directory() ? Error::not_a_directory : specialise(call, file);
+    if (error == kOk && tag < kFirstDescriptorTag) return call.process.install(std::move(file));
+    call.view().close(file.handle);
+    if (error != kOk) return error;
+    const auto* original = call.process.descriptors.slot(static_cast<int>(tag - kFirstDescriptorTag));
+    return original ? call.process.install(original->file, flags & kCloseOnExec) : Error::no_such_file_or_directory;
+}
+
+// A file with no name: it has one just long enough to be opened.
+Result<int> open_nameless(Call& call, const std::string& path, u32 flags, u32 permissions) {
+    auto handle = call.view().open(call.host(), path,
+                                   {.write = true, .create = true, .exclusive = true, .permissions = permissions});
+    if (!handle) return handle.error();
+    call.view().remove(call.host(), path, false);
+    handle->entry.path += " (deleted)";
+    return install_opened(call, std::move(*handle), flags & ~(kDirectory | kTemporary));
+}
+
+Outcome sys_openat(Call& call, int folder, Text name, u32 guest_flags, u32 mode) {
+    u32 flags = call.abi.open_flags.flags_to_generic(guest_flags);
+    if (flags & kPathOnly) flags &= kPathOnly | kDirectory | kNoFollow | kCloseOnExec;
+    const auto path = call.path(folder, name);
+    if (!path) return path.error();
+    if (!call.process.has_room_for(1)) return Error::too_many_files_open;
+    const u32 permissions = mode & 07777 & ~call.process.umask;
+    const u32 access = flags & kAccess;
+    if (flags & kTemporary) return open_nameless(call, files::join(*path, "#temporary"), flags, permissions);
+    auto handle = call.view().open(call.host(), *path,
+                                   {.read = access != kWriteOnly && !(flags & kPathOnly),
+                                    .write = access != kReadOnly,
+                                    .create = (flags & kCreate) != 0,
+                                    .exclusive = (flags & kExclusive) != 0,
+                                    .truncate = (flags & kTruncate) != 0,
+                                    .follow = !(flags & kNoFollow),
+                                    .permissions = permissions});
+    if (handle.error() == Error::no_such_file_or_directory) call.view().note_missing(*path);
+    return handle ? install_opened(call, std::move(*handle), flags) : handle.error();
+}
+
+Outcome sys_creat(Call& call, Text name, u32 mode) {
+    return sys_openat(call, kCurrentFolder, name, call.abi.open_flags.flags_to_guest(kCreate | kWriteOnly | kTruncate),
+                      mode);
+}
+
+Outcome sys_memfd_create(Call& call, Text, u32 flags) {
+    return open_nameless(call, "/dev/memfd", kReadWrite | (flags & 1 ? kCloseOnExec : 0), 0777);
+}
+
+Outcome sys_close(Call& call, int descriptor) {
+    if (!call.file(descriptor)) return kBadDescriptor;
+    call.process.close(descriptor);
+    return 0;
+}
+
+Outcome sys_close_range(Call& call, u32 first, u32 last, u32 flags) {
+    constexpr u32 kOnlyOnExec = 4;
+    if (first > last) return Error::invalid_argument;
+    for (u64 number = first; number <= last && number < kMaxDescriptors; ++number) {
+        const int descriptor = static_cast<int>(number);
+        auto* slot = call.process.descriptors.slot(descriptor);
+        if (slot && (flags & kOnlyOnExec))
+            slot->close_on_exec = true;
+        else if (slot)
+            call.process.close(descriptor);
+    }
+    return 0;
+}
+
+Outcome sys_dup(Call& call, int descriptor) {
+    const auto* slot = call.process.descriptors.slot(descriptor);
+    return slot ? call.process.install(slot->file, false) : kBadDescriptor;
+}
+
+Outcome sys_dup3(Call& call, int from, int to, u32 flags) {
+    if (from == to || (flags & ~kCloseOnExec)) return Error::invalid_argument;
+    const auto* slot = call.process.descriptors.slot(from);
+    if (!slot || to < 0 || static_cast<u64>(to) >= call.process.limits[Limit::kDescriptors].soft) return kBadDescriptor;
+    if (call.file(to)) call.process.close(to);
+    return call.process.install(slot->file, flags & kCloseOnExec, to);
+}
+
+Outcome sys_dup2(Call& call, int from, int to) {
+    if (from != to) return sys_dup3(call, from, to, 0);
+    return call.file(from) ? Outcome(to) : kBadDescriptor;
+}
+
+Outcome sys_fcntl(Call& call, int descriptor, int command, u64 argument) {
+    // clang-format off
+    enum Command : u32 {
+        kDuplicate, kGetFd, kSetFd, kGetFlags, kSetFlags, kGetLock, kSetLock, kWaitLock,
+        kGetLock64 = 12, kSetLock64, kWaitLock64, kGetOwnLock = 36, kSetOwnLock, kWaitOwnLock,
+        kDuplicateForExec = 1030, kSetPipeSize, kGetPipeSize,
+    };
+    // clang-format on
+    constexpr u32 kChangeable = kAppend | kNonBlocking;
+    constexpr u64 kUnlocked = 2;
+    auto* slot = call.process.descriptors.slot(descriptor);
+    if (!slot) return kBadDescriptor;
+    OpenFile& file = *call.file(descriptor);
+    switch (call.abi.fcntl_commands.to_generic(command)) {
+        case kDuplicate:
+        case kDuplicateForExec:
+            if (static_cast<u32>(argument) >= call.process.limits[Limit::kDescriptors].soft)
+                return Error::invalid_argument;
+            return call.process.install(slot->file, command == kDuplicateForExec, static_cast<int>(argument));
+        case kGetFd: return slot->close_on_exec;
+        case kSetFd: slot->close_on_exec = argument & 1; return 0;
+        case kGetFlags: return call.abi.open_flags.flags_to_guest(file.flags);
+        case kSetFlags:
+            file.flags = (file.flags & ~kChangeable) | (call.abi.open_flags.flags_to_generic(argument) & kChangeable);
+            return 0;
+        // With one process no lock is ever in the way.
+        case kGetLock:
+        case kGetLock64:
+        case kGetOwnLock: return call.store(argument, call.record().add(2, kUnlocked));
+        case kSetLock:
+        case kWaitLock:
+        case kSetLock64:
+        case kWaitLock64:
+        case kSetOwnLock:
+        case kWaitOwnLock: return 0;
+        case kSetPipeSize:
+        case kGetPipeSize: return file.has_offset() ? Outcome(kBadDescriptor) : Pipe::kCapacity;
+        default: return Error::invalid_argument;
+    }
+}
+
+Outcome sys_pipe2(Call& call, Address address, u32 guest_flags) {
+    const u32 flags = call.abi.open_flags.flags_to_generic(guest_flags);
+    if (flags & ~(kCloseOnExec | kNonBlocking)) return Error::invalid_argument;
+    if (call.memory().accessible(address, 8, cpu::kWrite) != 8) return Error::bad_address;
+    const auto ends = call.process.open_pipe(flags);
+    return ends ? call.store(address, call.record().add(4, ends->first).add(4, ends->second)) : ends.error();
+}
+
+Outcome sys_pipe(Call& call, Address address) { return sys_pipe2(call, address, 0); }
+
+Error resize(Call& call, const files::Handle& handle, i64 size) {
+    if (size < 0 || handle.entry.tag != kUntagged) return Error::invalid_argument;
+    return call.view().resize(call.host(), handle, size);
+}
+
+Outcome sys_ftruncate(Call& call, int descriptor, i64 size) {
+    const OpenFile* file = call.file(descriptor);
+    if (!file) return kBadDescriptor;
+    return file->kind == Kind::File && file->can_write() ? resize(call, file->handle, size) : Error::invalid_argument;
+}
+
+Outcome sys_truncate(Call& call, Text name, i64 size) {
+    const auto path = call.path(kCurrentFolder, name);
+    if (!path || size < 0) return path ? Error::invalid_argument : path.error();
+    const auto handle = call.view().open(call.host(), *path, {.read = false, .write = true, .truncate = size == 0});
+    if (!handle) return handle.error();
+    const Error error = resize(call, *handle, size);
+    call.view().close(*handle);
+    return error;
+}
+
+Outcome sys_ftruncate64(Call& call, int descriptor, Wide size) { return sys_ftruncate(call, descriptor, size.value); }
+Outcome sys_truncate64(Call& call, Text name, Wide size) { return sys_truncate(call, name, size.value); }
+
+Outcome sys_fallocate(Call& call, int descriptor, int mode, Wide offset, Wide size) {
+    const OpenFile* file = call.file(descriptor);
+    if (!file || !file->can_write()) return kBadDescriptor;
+    if (offset.value < 0 || size.value <= 0) return Error::invalid_argument;
+    if (size.value > INT64_MAX - offset.value) return Error::file_too_large;
+    if (mode != 0 || file->kind != Kind::File) return Error::operation_not_supported;
+    const i64 end = offset.value + size.value;
+    return status_of(call, *file)->size >= static_cast<u64>(end) ? kOk : resize(call, file->handle, end);
+}
+
+// For locks, advice and flushes, which have nothing to do.
+Outcome check_descriptor(Call& call, int descriptor) { return call.file(descriptor) ? kOk : kBadDescriptor; }
+
+constexpr std::array kCalls{
+    row<sys_openat>("openat", {295, 257, 4288}),
+    row<in_current_folder<sys_openat, Text, u32, u32>>("open", {5, 2, 4005}),
+    row<sys_creat>("creat", {8, 85, 4008}),
+    row<sys_memfd_create>("memfd_create", {356, 319, 4354}),
+    row<sys_close>("close", {6, 3, 4006}),
+    row<sys_close_range>("close_range", {436, 436, 4436}),
+    row<sys_dup>("dup", {41, 32, 4041}),
+    row<sys_dup2>("dup2", {63, 33, 4063}),
+    row<sys_dup3>("dup3", {330, 292, 4327}),
+    row<sys_fcntl>("fcntl", {55, 72, 4055}),
+    row<sys_fcntl>("fcntl64", {221, kNone, 4220}),
+    row<sys_pipe>("pipe", {42, 22, kNone}),
+    row<sys_pipe2>("pipe2", {331, 293, 4328}),
+    row<sys_truncate>("truncate", {92, 76, 4092}),
+    row<sys_truncate64>("truncate64", {193, kNone, 4211}),
+    row<sys_ftruncate>("ftruncate", {93, 77, 4093}),
+    row<sys_ftruncate64>("ftruncate64", {194, kNone, 4212}),
+    row<sys_fallocate>("fallocate", {324, 285, 4320}),
+    row<check_descriptor>("flock", {143, 73, 4143}),
+    row<check_descriptor>("fsync", {118, 74, 4118}),
+    row<check_descriptor>("fdatasync", {148, 75, 4152}),
+    row<check_descriptor>("syncfs", {344, 306, 4342}),
+    row<check_descriptor>("fadvise64", {250, 221, 4254}),
+    row<check_descriptor>("fadvise64_64", {272, kNone, kNone}),
+    row<check_descriptor>("readahead", {225, 187, 4223}),
+    row<always<0>>("sync", {36, 162, 4036}),
+};
+
+}  // namespace
+
+Family descriptor_calls() { return kCalls; }
+
+}  // namespace targets::linux

@@ -1,0 +1,97 @@
+#include "targets/linux/syscalls/file_access.hpp"
+
+namespace targets::linux {
+namespace {
+
+using Kind = OpenFile::Kind;
+
+Result<Bytes> read_pipe(Pipe& pipe, u64 count) {
+    if (pipe.bytes->empty()) return pipe.has_writer ? Result<Bytes>(kWouldBlock) : Bytes{};
+    Bytes& held = pipe.bytes.edit();
+    const auto end = held.begin() + static_cast<i64>(std::min(count, held.size()));
+    Bytes taken(held.begin(), end);
+    held.erase(held.begin(), end);
+    return taken;
+}
+
+Result<u64> write_pipe(Pipe& pipe, ByteView bytes) {
+    if (!pipe.has_reader) return Error::broken_pipe;
+    const u64 count = std::min(Pipe::kCapacity - pipe.bytes->size(), bytes.size());
+    if (count == 0 || (count < bytes.size() && bytes.size() <= Pipe::kAtomicSize)) return kWouldBlock;
+    Bytes& held = pipe.bytes.edit();
+    held.insert(held.end(), bytes.begin(), bytes.begin() + static_cast<i64>(count));
+    return count;
+}
+
+u32 pipe_events(const Pipe& pipe, bool is_reader) {
+    if (is_reader) return (pipe.bytes->empty() ? 0 : kReadable) | (pipe.has_writer ? 0 : kHungUp);
+    return (pipe.bytes->size() + Pipe::kAtomicSize <= Pipe::kCapacity ? kWritable : 0) |
+           (pipe.has_reader ? 0 : kFailed);
+}
+
+}  // namespace
+
+Result<Bytes> read_some(Call& call, OpenFile& file, u64 offset, u64 count) {
+    switch (file.kind) {
+        case Kind::File: return call.view().read(call.host(), file.handle, offset, count);
+        case Kind::Text: {
+            const ByteView rest = ByteView(*file.text).subspan(std::min(offset, file.text->size()));
+            return Bytes(rest.begin(), rest.begin() + static_cast<i64>(std::min(count, rest.size())));
+        }
+        case Kind::Stream: return file.stream->read(call.machine.journal(), offset, count);
+        case Kind::Pipe: return read_pipe(call.process.descriptors.pipe(file), count);
+        case Kind::Random: return random_bytes(call.machine.journal(), count);
+        case Kind::Null: return Bytes{};
+        default: return Bytes(count);
+    }
+}
+
+Result<u64> write_some(Call& call, OpenFile& file, u64 offset, ByteView bytes) {
+    Result<u64> written = bytes.size();
+    switch (file.kind) {
+        case Kind::File:
+            if (offset + bytes.size() > INT64_MAX) return Error::file_too_large;
+            written = call.view().write(call.host(), file.handle, offset, bytes);
+            if (written.error() == Error::no_space_on_device && !file.handle.host_file) {
+                call.notify_once(
+                    "the guest's private files have reached their limit of 1 GiB; a --mount with :rw has none");
+            }
+            break;
+        case Kind::Stream: written = file.stream->write(call.machine.journal(), bytes); break;
+        case Kind::Pipe: written = write_pipe(call.process.descriptors.pipe(file), bytes); break;
+        case Kind::Full: return Error::no_space_on_device;
+        default: break;
+    }
+    if (written.error() == Error::broken_pipe) call.process.signals.send(call.process.own_signal(kSigPipe));
+    return written;
+}
+
+Result<files::Status> status_of(Call& call, const OpenFile& file) {
+    constexpr u64 kPipeDevice = 0xd;
+    const Program& program = *call.process.program;
+    if (!file.handle.entry.path.empty()) return call.view().status(call.host(), file.handle);
+    if (file.kind == Kind::Stream) return call.host().status(file.stream->descriptor());
+    if (file.kind == Kind::Null)
+        return files::Status{.type = files::FileType::CharacterDevice, .permissions = 0666, .major = 1, .minor = 3};
+    return files::Status{files::FileType::Pipe, 0600, program.user, program.group, kPipeDevice, file.pipe};
+}
+
+u32 ready_events(Call& call, OpenFile& file, u32 wanted) {
+    const u32 reported = wanted | kFailed | kHungUp;
+    if (file.kind == Kind::Stream) return file.stream->ready(call.machine.journal(), wanted) & reported;
+    if (file.kind == Kind::Pipe) return pipe_events(call.process.descriptors.pipe(file), file.can_read()) & reported;
+    return (kReadable | kWritable) & wanted;
+}
+
+// Only the host can change while the guest waits.
+void wait_on(Call& call, const OpenFile& file, u32 wanted) {
+    if (file.kind != Kind::Stream) return;
+    for (const u32 event : {kReadable, kWritable}) {
+        auto& list = event == kReadable ? call.wait.readable : call.wait.writable;
+        const int descriptor = file.stream->descriptor();
+        if ((wanted & event) && std::find(list.begin(), list.end(), descriptor) == list.end())
+            list.push_back(descriptor);
+    }
+}
+
+}  // namespace targets::linux

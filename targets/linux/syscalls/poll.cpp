@@ -1,0 +1,143 @@
+#include <bit>
+
+#include "targets/linux/syscalls/file_access.hpp"
+#include "targets/linux/syscalls/table.hpp"
+
+// Waiting for descriptors.
+namespace targets::linux {
+namespace {
+
+Error use_timeout(Call& call, Address address, i64 unit) {
+    if (address == 0) return kOk;
+    const auto duration = call.fetch_time(address, unit);
+    if (duration) call.set_timeout(*duration);
+    return duration.error();
+}
+
+Error use_mask(Call& call, Address address, u64 size) {
+    if (address == 0) return kOk;
+    const auto mask = call.fetch_signal_set(address, size);
+    if (mask) call.use_mask(*mask);
+    return mask.error();
+}
+
+// Linux leaves the rest of the timeout in its place, if that can be written.
+Outcome note_time_left(Call& call, Outcome outcome, Address address, i64 unit) {
+    if (outcome.kind == Outcome::Kind::Returned && call.progress.deadline.value_or(0) != 0) {
+        Record left = call.record();
+        call.store_if_wanted(address, call.add_time(left, call.time_left(), unit));
+    }
+    return outcome;
+}
+
+Outcome poll(Call& call, Address address, u32 count) {
+    constexpr size_t kEntrySize = 8;
+    constexpr u32 kNormalData = 0x40;
+    if (count > call.process.limits[Limit::kDescriptors].soft) return Error::invalid_argument;
+    auto entries = call.fetch(address, count * kEntrySize);
+    if (!entries) return Error::bad_address;
+    u64 ready = 0;
+    for (size_t offset = 0; offset < entries->size(); offset += kEntrySize) {
+        const int descriptor = static_cast<int>(entries->get(offset, 4));
+        const u32 asked = entries->get(offset + 4, 2);
+        const u32 wanted = (asked & (kReadable | kWritable)) | (asked & kNormalData ? kReadable : 0);
+        OpenFile* file = call.file(descriptor);
+        u32 events = file ? ready_events(call, *file, wanted) : descriptor < 0 ? 0 : kNotOpen;
+        if (events & kReadable) events = (events & ~kReadable) | (asked & (kReadable | kNormalData));
+        if (file) wait_on(call, *file, wanted);
+        entries->set(offset + 6, 2, events);
+        ready += events != 0;
+    }
+    if (ready == 0 && !call.timed_out()) return call.block(Restart::Never);
+    const Error error = call.store(address, *entries);
+    return error == kOk ? Outcome(ready) : error;
+}
+
+Outcome sys_poll(Call& call, Address address, u32 count, int milliseconds) {
+    if (milliseconds >= 0) call.set_timeout(i64{milliseconds} * 1'000'000);
+    return poll(call, address, count);
+}
+
+Outcome sys_ppoll(Call& call, Address address, u32 count, Address timeout, Address mask, u64 mask_size) {
+    if (const Error error = use_timeout(call, timeout, 1); error != kOk) return error;
+    if (const Error error = use_mask(call, mask, mask_size); error != kOk) return error;
+    return note_time_left(call, poll(call, address, count), timeout, 1);
+}
+
+// Clears the bits of the descriptors that are not ready, and counts the rest.
+Result<u64> filter_set(Call& call, Record& set, int count, u32 wanted) {
+    const u32 counted = wanted == kReadable   ? kReadable | kHungUp | kFailed
+                        : wanted == kWritable ? kWritable | kFailed
+                                              : 0;
+    const unsigned word = call.abi.word_size;
+    u64 ready = 0;
+    for (size_t offset = 0; offset < set.size(); offset += word) {
+        u64 kept = 0;
+        for (u64 bits = set.get(offset, word); bits != 0; bits &= bits - 1) {
+            const int bit = std::countr_zero(bits);
+            const int descriptor = static_cast<int>(offset * 8) + bit;
+            if (descriptor >= count) break;
+            OpenFile* file = call.file(descriptor);
+            if (!file) return Error::bad_file_descriptor;
+            wait_on(call, *file, wanted);
+            if (ready_events(call, *file, wanted) & counted) kept |= u64{1} << bit;
+        }
+        set.set(offset, word, kept);
+        ready += std::popcount(kept);
+    }
+    return ready;
+}
+
+Outcome select(Call& call, int count, const std::array<Address, 3>& addresses) {
+    constexpr std::array<u32, 3> kWanted{kReadable, kWritable, 0};
+    if (count < 0) return Error::invalid_argument;
+    count = std::min<int>(count, kMaxDescriptors);
+    std::vector<Record> sets;
+    u64 ready = 0;
+    for (size_t i = 0; i < addresses.size(); ++i) {
+        auto set =
+            call.fetch(addresses[i], addresses[i] == 0 ? 0 : cpu::align_up(count, u64{8} * call.abi.word_size) / 8);
+        const auto found = set ? filter_set(call, *set, count, kWanted[i]) : Error::bad_address;
+        if (!found) return found;
+        ready += *found;
+        sets.push_back(std::move(*set));
+    }
+    if (ready == 0 && !call.timed_out()) return call.block(Restart::Never);
+    for (size_t i = 0; i < addresses.size(); ++i) {
+        if (call.store(addresses[i], sets[i]) != kOk) return Error::bad_address;
+    }
+    return ready;
+}
+
+Outcome sys_select(Call& call, int count, Address reads, Address writes, Address urgent, Address timeout) {
+    if (const Error error = use_timeout(call, timeout, 1000); error != kOk) return error;
+    return note_time_left(call, select(call, count, {reads, writes, urgent}), timeout, 1000);
+}
+
+Outcome sys_pselect(Call& call, int count, Address reads, Address writes, Address urgent, Address timeout,
+                    Address mask) {
+    if (const Error error = use_timeout(call, timeout, 1); error != kOk) return error;
+    if (mask != 0) {
+        const unsigned word = call.abi.word_size;
+        const auto pair = call.fetch(mask, size_t{2} * word);
+        const Error error = pair ? use_mask(call, pair->get(0, word), pair->get(word, word)) : Error::bad_address;
+        if (error != kOk) return error;
+    }
+    return note_time_left(call, select(call, count, {reads, writes, urgent}), timeout, 1);
+}
+
+constexpr std::array kCalls{
+    row<sys_poll>("poll", {168, 7, 4188}),
+    row<sys_ppoll>("ppoll", {309, 271, 4302}),
+    row<sys_ppoll>("ppoll_time64", {414, kNone, 4414}),
+    row<sys_select>("select", {kNone, 23, kNone}),
+    row<sys_select>("_newselect", {142, kNone, 4142}),
+    row<sys_pselect>("pselect6", {308, 270, 4301}),
+    row<sys_pselect>("pselect6_time64", {413, kNone, 4413}),
+};
+
+}  // namespace
+
+Family poll_calls() { return kCalls; }
+
+}  // namespace targets::linux

@@ -1,0 +1,188 @@
+#include "targets/linux/syscalls/table.hpp"
+
+// Handling, masking and sending signals.
+namespace targets::linux {
+namespace {
+
+// The generic number, where 0 is none.
+Result<int> signal_from(const Call& call, int guest) {
+    if (guest < 0 || guest > call.abi.signal_count) return Error::invalid_argument;
+    return static_cast<int>(call.abi.signals.to_generic(guest));
+}
+
+Error store_set(Call& call, Address address, SignalSet set) {
+    Record record = call.record();
+    add_signal_set(record, call.abi, set);
+    return call.store_if_wanted(address, record);
+}
+
+Address stack_pointer(const Call& call) { return call.machine.architecture().stack_pointer(call.machine.state()); }
+
+Result<SignalAction> fetch_action(Call& call, Address address) {
+    const SigactionLayout& layout = call.abi.sigaction;
+    const size_t word = call.abi.word_size;
+    auto record = call.fetch(address, layout.mask * word + call.abi.signal_set_size());
+    if (!record) return Error::bad_address;
+    return SignalAction{record->get(layout.handler * word, word),
+                        layout.has_restorer ? record->get(layout.restorer * word, word) : 0,
+                        call.abi.action_flags.flags_to_generic(record->get(layout.flags * word, word)),
+                        next_signal_set(record->seek(layout.mask * word), call.abi)};
+}
+
+Error store_action(Call& call, Address address, const SignalAction& action) {
+    const SigactionLayout& layout = call.abi.sigaction;
+    const size_t word = call.abi.word_size;
+    Record record = call.record();
+    record.set(layout.handler * word, word, action.handler);
+    record.set(layout.flags * word, word, call.abi.action_flags.flags_to_guest(action.flags));
+    if (layout.has_restorer) record.set(layout.restorer * word, word, action.restorer);
+    add_signal_set(record, call.abi, action.mask);
+    return call.store_if_wanted(address, record);
+}
+
+// Gives the action before.
+Result<SignalAction> exchange_action(Call& call, int guest_signal, const SignalAction* action) {
+    const int signal = *signal_from(call, guest_signal);
+    if (signal == 0 || (action && (signal == kSigKill || signal == kSigStop))) return Error::invalid_argument;
+    const SignalAction previous = call.process.signals.action(signal);
+    if (action) call.process.signals.set_action(signal, *action);
+    return previous;
+}
+
+Outcome sys_rt_sigaction(Call& call, int signal, Address address, Address old_address, u64 set_size) {
+    if (set_size != call.abi.signal_set_size()) return Error::invalid_argument;
+    const auto action = address == 0 ? SignalAction{} : fetch_action(call, address);
+    const auto previous = action ? exchange_action(call, signal, address == 0 ? nullptr : &*action) : action;
+    return previous ? store_action(call, old_address, *previous) : previous.error();
+}
+
+Outcome sys_signal(Call& call, int signal, Address handler) {
+    const SignalAction action{.handler = handler, .flags = SignalAction::kReset | SignalAction::kNoDefer};
+    const auto previous = exchange_action(call, signal, &action);
+    return previous ? Outcome(previous->handler) : previous.error();
+}
+
+Outcome sys_rt_sigprocmask(Call& call, int how, Address address, Address old_address, u64 set_size) {
+    Signals& signals = call.process.signals;
+    const SignalSet previous = signals.mask();
+    if (set_size != call.abi.signal_set_size()) return Error::invalid_argument;
+    if (address != 0) {
+        const auto set = call.fetch_signal_set(address, set_size);
+        if (!set) return set.error();
+        const std::array results{previous | *set, previous & ~*set, *set};  // block, unblock, set
+        const u32 operation = static_cast<u32>(how) - call.abi.first_mask_operation;
+        if (operation >= results.size()) return Error::invalid_argument;
+        signals.set_mask(results[operation]);
+    }
+    return store_set(call, old_address, previous);
+}
+
+Outcome sys_rt_sigpending(Call& call, Address address, u64 set_size) {
+    if (set_size != call.abi.signal_set_size()) return Error::invalid_argument;
+    return address == 0 ? Error::bad_address : store_set(call, address, call.process.signals.pending());
+}
+
+Outcome sys_pause(Call& call) { return call.block(Restart::Never); }
+
+Outcome sys_rt_sigsuspend(Call& call, Address address, u64 set_size) {
+    const auto mask = call.fetch_signal_set(address, set_size);
+    if (!mask) return mask.error();
+    call.use_mask(*mask);
+    return sys_pause(call);
+}
+
+Outcome sys_rt_sigtimedwait(Call& call, Address address, Address info_address, Address timeout, u64 set_size) {
+    const auto set = call.fetch_signal_set(address, set_size);
+    const auto duration = timeout == 0 ? i64{0} : call.fetch_time(timeout);
+    if (!set || !duration) return set ? duration.error() : set.error();
+    if (timeout != 0) call.set_timeout(*duration);
+    const auto info = call.process.signals.take(*set & ~only(kSigKill));
+    if (!info) return call.timed_out() ? Error::resource_unavailable_try_again : call.block(Restart::Never);
+    Record record = call.record();
+    add_signal_info(record, call.abi, *info);
+    const Error error = call.store_if_wanted(info_address, record);
+    return error == kOk ? Outcome(call.abi.signals.to_guest(info->number)) : error;
+}
+
+Outcome sys_sigaltstack(Call& call, Address address, Address old_address) {
+    AlternateStack previous = call.process.signals.stack();
+    previous.flags &= ~AlternateStack::kInUse;
+    if (previous.holds(stack_pointer(call))) previous.flags |= AlternateStack::kInUse;
+    if (address != 0) {
+        const auto stack = call.fetch(address, size_t{3} * call.abi.word_size);
+        if (!stack) return Error::bad_address;
+        const Error error = call.process.signals.set_stack(read_stack(*stack, 0, call.abi), stack_pointer(call));
+        if (error != kOk) return error;
+    }
+    Record record = call.record();
+    add_stack(record, call.abi, previous);
+    return call.store_if_wanted(old_address, record);
+}
+
+template <bool kWithInfo>
+Outcome sys_sigreturn(Call& call) {
+    Signals& signals = call.process.signals;
+    const auto resumption = call.process.program->port->leave_handler(call.machine, kWithInfo);
+    if (!resumption) {
+        signals.force({.number = kSigSegv, .code = kFromKernel, .message = "sigreturn found no valid signal frame"});
+        return Outcome::Kind::Resumed;
+    }
+    signals.set_mask(resumption->mask);
+    if (resumption->stack) signals.set_stack(*resumption->stack, stack_pointer(call));
+    call.machine.core().calls().unwind_to(stack_pointer(call));
+    return Outcome::Kind::Resumed;
+}
+
+// The guest is the only process there is.
+Outcome send(Call& call, bool to_self, int guest_signal, SignalInfo info) {
+    const auto signal = signal_from(call, guest_signal);
+    if (!signal) return signal.error();
+    if (!to_self) return Error::no_such_process;
+    info.number = *signal;
+    return *signal == 0 || call.process.signals.send(std::move(info)) ? kOk : Error::resource_unavailable_try_again;
+}
+
+Outcome sys_kill(Call& call, int process, int signal) {
+    return send(call, process == kPid || process == -kPid || process == 0, signal, call.process.own_signal(0));
+}
+
+Outcome sys_tgkill(Call& call, int process, int thread, int signal) {
+    return send(call, process == kPid && thread == kPid, signal, call.process.own_signal(0, kFromTkill));
+}
+
+Outcome sys_tkill(Call& call, int thread, int signal) { return sys_tgkill(call, kPid, thread, signal); }
+
+Outcome sys_rt_tgsigqueueinfo(Call& call, int process, int thread, int signal, Address address) {
+    const auto info = call.fetch(address, kSiginfoSize);
+    return info ? send(call, process == kPid && thread == kPid, signal, read_signal_info(*info, call.abi))
+                : Error::bad_address;
+}
+
+Outcome sys_rt_sigqueueinfo(Call& call, int process, int signal, Address address) {
+    return sys_rt_tgsigqueueinfo(call, process, kPid, signal, address);
+}
+
+constexpr std::array kCalls{
+    row<sys_rt_sigaction>("rt_sigaction", {174, 13, 4194}),
+    row<sys_signal>("signal", {48, kNone, kNone}),
+    row<sys_rt_sigprocmask>("rt_sigprocmask", {175, 14, 4195}),
+    row<sys_rt_sigpending>("rt_sigpending", {176, 127, 4196}),
+    row<sys_pause>("pause", {29, 34, 4029}),
+    row<sys_rt_sigsuspend>("rt_sigsuspend", {179, 130, 4199}),
+    row<sys_rt_sigtimedwait>("rt_sigtimedwait", {177, 128, 4197}),
+    row<sys_rt_sigtimedwait>("rt_sigtimedwait_time64", {421, kNone, 4421}),
+    row<sys_sigaltstack>("sigaltstack", {186, 131, 4206}),
+    row<sys_sigreturn<false>>("sigreturn", {119, kNone, 4119}),
+    row<sys_sigreturn<true>>("rt_sigreturn", {173, 15, 4193}),
+    row<sys_kill>("kill", {37, 62, 4037}),
+    row<sys_tkill>("tkill", {238, 200, 4236}),
+    row<sys_tgkill>("tgkill", {270, 234, 4266}),
+    row<sys_rt_sigqueueinfo>("rt_sigqueueinfo", {178, 129, 4198}),
+    row<sys_rt_tgsigqueueinfo>("rt_tgsigqueueinfo", {335, 297, 4332}),
+};
+
+}  // namespace
+
+Family signal_calls() { return kCalls; }
+
+}  // namespace targets::linux

@@ -1,0 +1,82 @@
+#include "targets/linux/syscalls/table.hpp"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <unordered_map>
+
+namespace targets::linux {
+namespace {
+
+using Index = std::array<std::unordered_map<int, const Syscall*>, std::tuple_size_v<Numbers>>;
+
+Index make_index() {
+    Index index;
+    for (const Family family :
+         {descriptor_calls(), transfer_calls(), path_calls(), status_calls(), poll_calls(), terminal_calls(),
+          memory_calls(), signal_calls(), time_calls(), process_calls(), x86_calls(), mips_calls(), unserved_calls()}) {
+        for (const Syscall& call : family) {
+            for (size_t column = 0; column < index.size(); ++column) {
+                if (call.numbers[column] != kNone) index[column].emplace(call.numbers[column], &call);
+            }
+        }
+    }
+    return index;
+}
+
+std::string show_number(u64 value) { return value < 4096 ? fmt::format("{}", value) : fmt::format("{:#x}", value); }
+
+std::string show_text(const cpu::Memory& memory, Address address) {
+    std::array<u8, 256> bytes{};
+    const auto* end = bytes.begin() + memory.peek(address, bytes);
+    if (end == bytes.begin()) return show_number(address);
+    const auto* nul = std::find(std::as_const(bytes).begin(), end, 0);
+    return fmt::format("\"{}\"{}", files::printable(std::string(std::as_const(bytes).begin(), nul)),
+                       nul == end ? "..." : "");
+}
+
+std::string show_next(char letter, Arguments& arguments, const cpu::Memory& memory) {
+    switch (letter) {
+        case 'd': return std::to_string(arguments.next<int>());
+        case 'u': return fmt::format("{:#x}", arguments.next<u32>());
+        case 'l': return std::to_string(arguments.next<i64>());
+        case 'w': return std::to_string(arguments.next<Wide>().value);
+        case 's': return show_text(memory, arguments.next<u64>());
+        default: return show_number(arguments.next<u64>());
+    }
+}
+
+}  // namespace
+
+i64 Arguments::next_wide() {
+    if (request_.abi->word_size == 8) return next<i64>();
+    if (request_.abi->aligns_pairs) index_ += index_ % 2;
+    const u64 first = next<u64>();
+    const u64 second = next<u64>();
+    return static_cast<i64>(order_ == ByteOrder::Big ? first << 32 | second : second << 32 | first);
+}
+
+const Syscall* find_syscall(const Request& request) {
+    static const Index index = make_index();
+    const auto& column = index[static_cast<size_t>(request.abi->column)];
+    const auto found = column.find(request.number);
+    return found == column.end() ? nullptr : found->second;
+}
+
+std::string describe(const Request& request, const cpu::Memory& memory) {
+    const Syscall* call = find_syscall(request);
+    Arguments arguments(request, memory.byte_order());
+    std::vector<std::string> shown;
+    for (const char letter : call ? call->signature : Syscall{}.signature)
+        shown.push_back(show_next(letter, arguments, memory));
+    const std::string name = call ? std::string(call->name) : fmt::format("syscall_{}", request.number);
+    return fmt::format("{}({})", name, fmt::join(shown, ", "));
+}
+
+std::string describe(const Result<u64>& result) {
+    if (result) return show_number(*result);
+    const int error = static_cast<int>(result.error());
+    return fmt::format("-1 {} ({})", strerrorname_np(error), strerrordesc_np(error));
+}
+
+}  // namespace targets::linux

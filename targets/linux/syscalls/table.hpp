@@ -1,0 +1,98 @@
+#pragma once
+
+#include <tuple>
+
+#include "targets/linux/syscalls/call.hpp"
+
+namespace targets::linux {
+
+constexpr int kNone = -1;
+using Numbers = std::array<int, 3>;  // i386, x86-64, o32; kNone where an ABI lacks the call
+
+// Hands out a call's arguments in order.
+class Arguments {
+public:
+    Arguments(const Request& request, ByteOrder order) : request_(request), order_(order) {}
+
+    template <class T>
+    T next() {
+        if constexpr (std::is_same_v<T, Wide>)
+            return {next_wide()};
+        else if constexpr (std::is_same_v<T, i64>)
+            return cpu::sign_extend(next<u64>(), 8 * request_.abi->word_size);
+        else if constexpr (std::is_same_v<T, Text>)
+            return {next<u64>()};
+        else
+            return static_cast<T>(request_.arguments.at(index_++));
+    }
+
+private:
+    i64 next_wide();
+
+    const Request& request_;
+    ByteOrder order_;
+    size_t index_ = 0;
+};
+
+struct Syscall {
+    std::string_view name;
+    Numbers numbers;
+    // A letter for each argument, to show it by: `d` int, `u` u32, `x` word, `l` signed word, `s` Text, `w` Wide.
+    std::string_view signature = "xxxxxx";
+    Outcome (*serve)(Call&, Arguments) = nullptr;
+};
+
+template <class T>
+constexpr char kLetter = std::is_same_v<T, int>    ? 'd'
+                         : std::is_same_v<T, u32>  ? 'u'
+                         : std::is_same_v<T, i64>  ? 'l'
+                         : std::is_same_v<T, Text> ? 's'
+                         : std::is_same_v<T, Wide> ? 'w'
+                                                   : 'x';
+template <class... Parameters>
+constexpr std::array<char, sizeof...(Parameters) + 1> kSignature{kLetter<Parameters>...};
+
+// A row of the table. The handler's parameters say how the arguments are read and logged.
+template <auto kHandler>
+constexpr Syscall row(std::string_view name, Numbers numbers) {
+    return [&]<class... Parameters>(Outcome (*)(Call&, Parameters...)) {
+        const auto serve = [](Call& call, [[maybe_unused]] Arguments arguments) {
+            return std::apply(kHandler, std::tuple<Call&, Parameters...>{call, arguments.next<Parameters>()...});
+        };
+        return Syscall{name, numbers, kSignature<Parameters...>.data(), serve};
+    }(kHandler);
+}
+
+// For calls that have nothing to do here, or whose answer never changes.
+template <auto kAnswer>
+Outcome always(Call&) {
+    return kAnswer;
+}
+
+// For the older form of a call whose name ends in `at`.
+template <auto kHandler, class... Parameters>
+Outcome in_current_folder(Call& call, Parameters... parameters) {
+    return kHandler(call, kCurrentFolder, parameters...);
+}
+
+using Family = std::span<const Syscall>;
+Family descriptor_calls();
+Family transfer_calls();
+Family path_calls();
+Family status_calls();
+Family poll_calls();
+Family terminal_calls();
+Family memory_calls();
+Family signal_calls();
+Family time_calls();
+Family process_calls();
+Family x86_calls();
+Family mips_calls();
+Family unserved_calls();
+
+const Syscall* find_syscall(const Request& request);
+// As `openat(-100, "/etc/passwd", 0x80000, 0)`.
+std::string describe(const Request& request, const cpu::Memory& memory);
+std::string describe(const Result<u64>& result);
+
+}  // namespace targets::linux

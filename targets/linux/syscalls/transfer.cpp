@@ -1,0 +1,248 @@
+#include "targets/linux/syscalls/file_access.hpp"
+#include "targets/linux/syscalls/table.hpp"
+
+// Reading, writing and seeking.
+namespace targets::linux {
+namespace {
+
+constexpr u64 kMaxTransfer = 0x7fff'f000;
+constexpr int kMaxVectors = 1024;
+enum Whence : int { kFromStart, kFromHere, kFromEnd, kToData, kToHole };
+
+// The guest's side of a transfer, up to its first byte that cannot be accessed.
+class Buffers {
+public:
+    Buffers(cpu::Memory& memory, cpu::Access access) : memory_(memory), access_(access) {}
+
+    Buffers& add(Address address, u64 size) {
+        size = std::min(size, kMaxTransfer - size_);
+        if (is_cut_short_ || size == 0) return *this;
+        const u64 usable = memory_.accessible(address, size, access_);
+        is_cut_short_ = usable < size;
+        parts_.emplace_back(address, usable);
+        size_ += usable;
+        return *this;
+    }
+
+    u64 size() const { return size_; }
+    bool is_unusable() const { return is_cut_short_ && size_ == 0; }
+
+    Bytes gather(u64 from, u64 count) const {
+        Bytes bytes(count);
+        visit(from, count, [&](Address address, u64 done, u64 size) {
+            memory_.read(address, std::span(bytes).subspan(done, size));
+        });
+        return bytes;
+    }
+
+    void scatter(u64 from, ByteView bytes) const {
+        visit(from, bytes.size(),
+              [&](Address address, u64 done, u64 size) { memory_.write(address, bytes.subspan(done, size)); });
+    }
+
+private:
+    void visit(u64 from, u64 count, const auto& copy) const {
+        u64 done = 0;
+        for (const auto& [address, size] : parts_) {
+            const u64 skipped = std::min(from, size);
+            const u64 length = std::min(size - skipped, count - done);
+            if (length != 0) copy(address + skipped, done, length);
+            from -= skipped;
+            done += length;
+        }
+    }
+
+    cpu::Memory& memory_;
+    cpu::Access access_;
+    std::vector<std::pair<Address, u64>> parts_;
+    u64 size_ = 0;
+    bool is_cut_short_ = false;
+};
+
+using Position = std::optional<i64>;  // or else the file's own offset, which then moves
+
+Error check_transfer(const OpenFile* file, bool writes, const Position& position) {
+    if (!file || !(writes ? file->can_write() : file->can_read())) return Error::bad_file_descriptor;
+    if (position && !file->has_offset()) return Error::invalid_seek;
+    return position && *position < 0 ? Error::invalid_argument : kOk;
+}
+
+Outcome wait_or_fail(Call& call, const OpenFile& file, u32 event, Error error) {
+    if (error != kWouldBlock || (file.flags & open_flag::kNonBlocking)) return error;
+    wait_on(call, file, event);
+    return call.block(Restart::IfAsked);
+}
+
+Outcome read_into(Call& call, int descriptor, const Buffers& buffers, Position position) {
+    OpenFile* file = call.file(descriptor);
+    if (const Error error = check_transfer(file, false, position); error != kOk) return error;
+    if (buffers.is_unusable()) return Error::bad_address;
+    const u64 start = position ? *position : file->offset;
+    const bool fills = file->has_offset() && file->kind != OpenFile::Kind::Random;
+    u64 done = 0;
+    while (done < buffers.size()) {
+        const auto piece = read_some(call, *file, start + done, std::min(buffers.size() - done, kPieceSize));
+        if (!piece && done == 0) return wait_or_fail(call, *file, kReadable, piece.error());
+        buffers.scatter(done, *piece);
+        done += piece->size();
+        if (!fills || piece->size() < kPieceSize) break;
+    }
+    if (!position) file->offset += done;
+    return done;
+}
+
+Result<u64> write_offset(Call& call, const OpenFile& file, const Position& position) {
+    if (file.kind != OpenFile::Kind::File || !(file.flags & open_flag::kAppend))
+        return position ? *position : file.offset;
+    const auto status = status_of(call, file);
+    return status ? Result<u64>(status->size) : status.error();
+}
+
+Outcome write_from(Call& call, int descriptor, const Buffers& buffers, Position position) {
+    constexpr u64 kStreamPieceSize = 64 << 10;
+    OpenFile* file = call.file(descriptor);
+    if (const Error error = check_transfer(file, true, position); error != kOk) return error;
+    if (buffers.is_unusable()) return Error::bad_address;
+    const auto start = write_offset(call, *file, position);
+    if (!start) return start;
+    const u64 piece_size = file->has_offset() ? kPieceSize : kStreamPieceSize;
+    u64& done = call.progress.transferred;
+    while (done < buffers.size()) {
+        const auto written =
+            write_some(call, *file, *start + done, buffers.gather(done, std::min(buffers.size() - done, piece_size)));
+        if (written && *written != 0) {
+            done += *written;
+            continue;
+        }
+        if (done == 0) return wait_or_fail(call, *file, kWritable, written.error());
+        if (written.error() != kWouldBlock || (file->flags & open_flag::kNonBlocking) || call.interrupted) break;
+        wait_on(call, *file, kWritable);
+        return call.block(Restart::Never);  // a signal ends it with the count so far
+    }
+    if (!position) file->offset = *start + done;
+    return done;
+}
+
+enum class Way : bool { In, Out };
+
+template <Way kWay>
+Outcome transfer(Call& call, int descriptor, Address address, u64 size, Position position) {
+    Buffers buffers(call.memory(), kWay == Way::In ? cpu::kWrite : cpu::kRead);
+    return (kWay == Way::In ? read_into : write_from)(call, descriptor, buffers.add(address, size), position);
+}
+
+template <Way kWay>
+Outcome transfer_vectors(Call& call, int descriptor, Address address, int count, Position position) {
+    if (count < 0 || count > kMaxVectors) return Error::invalid_argument;
+    auto vectors = call.fetch(address, size_t{2} * call.abi.word_size * count);
+    if (!vectors) return Error::bad_address;
+    Buffers buffers(call.memory(), kWay == Way::In ? cpu::kWrite : cpu::kRead);
+    for (int i = 0; i < count; ++i) {
+        const Address base = vectors->next_word();
+        const i64 size = vectors->next_signed(call.abi.word_size);
+        if (size < 0) return Error::invalid_argument;
+        buffers.add(base, size);
+    }
+    return (kWay == Way::In ? read_into : write_from)(call, descriptor, buffers, position);
+}
+
+template <Way kWay>
+Outcome sys_plain(Call& call, int descriptor, Address address, u64 size) {
+    return transfer<kWay>(call, descriptor, address, size, std::nullopt);
+}
+
+template <Way kWay>
+Outcome sys_positioned(Call& call, int descriptor, Address address, u64 size, Wide offset) {
+    return transfer<kWay>(call, descriptor, address, size, offset.value);
+}
+
+template <Way kWay>
+Outcome sys_vectors(Call& call, int descriptor, Address address, int count) {
+    return transfer_vectors<kWay>(call, descriptor, address, count, std::nullopt);
+}
+
+template <Way kWay>
+Outcome sys_positioned_vectors(Call& call, int descriptor, Address address, int count, u64 low, u64 high) {
+    return transfer_vectors<kWay>(call, descriptor, address, count, call.abi.word_size == 8 ? low : low | high << 32);
+}
+
+template <bool kWide>
+Outcome sys_sendfile(Call& call, int to, int from, Address offset_address, u64 count) {
+    const unsigned offset_size = kWide ? 8 : call.abi.word_size;
+    OpenFile* source = call.file(from);
+    OpenFile* target = call.file(to);
+    if (!source || !source->can_read() || !target || !target->can_write()) return Error::bad_file_descriptor;
+    if (!source->has_offset() || source->is_directory() || (target->flags & open_flag::kAppend))
+        return Error::invalid_argument;
+    auto given = call.fetch(offset_address, offset_address == 0 ? 0 : offset_size);
+    if (!given) return Error::bad_address;
+    const i64 offset = offset_address == 0 ? static_cast<i64>(source->offset) : given->next_signed(offset_size);
+    if (offset < 0) return Error::invalid_argument;
+    const auto piece =
+        read_some(call, *source, offset, std::min<u64>(count, target->has_offset() ? kPieceSize : Pipe::kCapacity));
+    if (!piece || piece->empty()) return piece.error();
+    const auto written = write_some(call, *target, target->offset, *piece);
+    if (!written) return wait_or_fail(call, *target, kWritable, written.error());
+    target->offset += *written;
+    if (offset_address == 0) source->offset += *written;
+    const Error error = call.store_if_wanted(offset_address, call.record().add(offset_size, offset + *written));
+    return error == kOk ? written : error;
+}
+
+Result<u64> seek(Call& call, int descriptor, i64 offset, int whence) {
+    OpenFile* file = call.file(descriptor);
+    if (!file || (file->flags & open_flag::kPathOnly)) return Error::bad_file_descriptor;
+    if (whence < kFromStart || whence > kToHole) return Error::invalid_argument;
+    if (!file->has_offset()) {
+        const bool is_output_file = file->stream && file->stream->is_file();
+        return is_output_file ? file->stream->seek_output(call.machine.journal(), offset, whence) : Error::invalid_seek;
+    }
+    if (file->kind >= OpenFile::Kind::Null) return u64{0};
+    const auto status = whence >= kFromEnd ? status_of(call, *file) : files::Status{};
+    if (!status) return status.error();
+    if (whence >= kToData && static_cast<u64>(offset) >= status->size) return Error::no_such_device_or_address;
+    const u64 base = whence == kFromHere ? file->offset : whence == kFromEnd ? status->size : 0;
+    const u64 place = whence == kToHole ? status->size : base + offset;
+    if (place > INT64_MAX) return Error::invalid_argument;
+    return file->offset = place;
+}
+
+Outcome sys_lseek(Call& call, int descriptor, i64 offset, int whence) {
+    const auto place = seek(call, descriptor, offset, whence);
+    return place && *place > cpu::low_bits(8 * call.abi.word_size - 1) ? Error::value_too_large : place;
+}
+
+Outcome sys_llseek(Call& call, int descriptor, u64 high, u64 low, Address result, int whence) {
+    const auto place = seek(call, descriptor, static_cast<i64>(high << 32 | low), whence);
+    return place ? call.store(result, call.record().add(8, *place)) : place.error();
+}
+
+Outcome sys_getrandom(Call& call, Address address, u64 size, u32) {
+    const Bytes bytes = random_bytes(call.machine.journal(), std::min(size, kPieceSize));
+    const Error error = call.store(address, bytes);
+    return error == kOk ? Outcome(bytes.size()) : error;
+}
+
+constexpr std::array kCalls{
+    row<sys_plain<Way::In>>("read", {3, 0, 4003}),
+    row<sys_plain<Way::Out>>("write", {4, 1, 4004}),
+    row<sys_positioned<Way::In>>("pread64", {180, 17, 4200}),
+    row<sys_positioned<Way::Out>>("pwrite64", {181, 18, 4201}),
+    row<sys_vectors<Way::In>>("readv", {145, 19, 4145}),
+    row<sys_vectors<Way::Out>>("writev", {146, 20, 4146}),
+    row<sys_positioned_vectors<Way::In>>("preadv", {333, 295, 4330}),
+    row<sys_positioned_vectors<Way::Out>>("pwritev", {334, 296, 4331}),
+    row<sys_sendfile<false>>("sendfile", {187, 40, 4207}),
+    row<sys_sendfile<true>>("sendfile64", {239, kNone, 4237}),
+    row<always<Error::function_not_supported>>("copy_file_range",
+                                               {377, 326, 4360}),  // every caller falls back on read and write
+    row<sys_lseek>("lseek", {19, 8, 4019}),
+    row<sys_llseek>("_llseek", {140, kNone, 4140}),
+    row<sys_getrandom>("getrandom", {355, 318, 4353}),
+};
+
+}  // namespace
+
+Family transfer_calls() { return kCalls; }
+
+}  // namespace targets::linux

@@ -1,0 +1,160 @@
+#include "targets/linux/port.hpp"
+
+#include <fmt/core.h>
+
+#include "cpu/x86/state.hpp"
+#include "targets/linux/x86/signal_frame.hpp"
+
+namespace targets::linux {
+namespace {
+
+using namespace cpu::x86;
+using cpu::Trap;
+
+constexpr u32 kSystemCallVector = 0x80;
+constexpr u64 kCapabilities = 0x0788'8111;  // CPUID leaf 1, edx
+
+// clang-format off
+enum Vector : u32 {
+    kDivideError = 0, kDebug = 1, kBreakpointTrap = 3, kOverflowTrap = 4, kBoundRange = 5, kInvalidOpcode = 6,
+    kStackFault = 12, kProtectionFault = 13, kPageFault = 14, kX87Error = 16, kSimdError = 19,
+};
+// clang-format on
+
+// A 32-bit program is laid out as under a 64-bit kernel, which is where most people meet one.
+constexpr Platform kI386{.abi = kI386Abi,
+                         .machine = "i686",
+                         .capabilities = kCapabilities,
+                         .names_platform = true,
+                         .program_base = 0x5655'5000,
+                         .mapping_top = 0xf7ff'e000,
+                         .stack_top = 0xffff'e000,
+                         .end = 0xffff'e000,
+                         .executes_data_by_default = true};
+constexpr Platform kX86_64{.abi = kX86_64Abi,
+                           .machine = "x86_64",
+                           .capabilities = kCapabilities,
+                           .names_platform = true,
+                           .program_base = 0x5555'5555'4aaa,
+                           .mapping_top = 0x7fff'f7ff'f000,
+                           .stack_top = 0x7fff'ffff'f000,
+                           .end = 0x7fff'ffff'f000,
+                           .executes_data_by_default = false};
+
+Fault from_kernel(int signal, Vector vector, std::string message, bool after_instruction = false) {
+    return {{.number = signal, .code = kFromKernel, .message = std::move(message)}, after_instruction, {vector}};
+}
+
+Fault page_fault(const cpu::Stop& stop) {
+    constexpr u32 kPresent = 1, kByWrite = 2, kByUser = 4, kByFetch = 16;
+    const u32 error = kByUser | (stop.trap == Trap::Protected ? kPresent : 0) |
+                      (stop.access & cpu::kWrite ? kByWrite : 0) | (stop.access & cpu::kExecute ? kByFetch : 0);
+    return {access_fault(stop), false, {kPageFault, error, stop.address}};
+}
+
+// Only these vectors have a gate that a user program may go through.
+Fault software_interrupt(u32 vector) {
+    if (vector == kBreakpointTrap) return from_kernel(kSigTrap, kBreakpointTrap, "breakpoint instruction", true);
+    if (vector == kOverflowTrap) return from_kernel(kSigSegv, kOverflowTrap, "integer overflow", true);
+    Fault fault = from_kernel(kSigSegv, kProtectionFault, fmt::format("int {:#x} is not for user programs", vector));
+    fault.record.error = vector * 8 + 2;
+    return fault;
+}
+
+Fault debug_trap(int code, Address address, const char* message, bool after_instruction) {
+    return {{.number = kSigTrap, .code = code, .address = address, .message = message}, after_instruction, {kDebug}};
+}
+
+class X86Port final : public Port {
+public:
+    explicit X86Port(const Platform& platform) : platform_(platform), wide_(platform.abi.word_size == 8) {}
+
+    const Platform& platform() const override { return platform_; }
+
+    void start(Machine& machine, const image::Elf&, Address stack_pointer) const override {
+        registers(machine.state()).gpr[kRsp] = stack_pointer;
+    }
+
+    Bytes signal_page(ByteOrder) const override { return wide_ ? Bytes{} : x86::return_code_32(); }
+
+    std::optional<Request> request(const Machine& machine, const cpu::Stop& stop) const override {
+        const auto& r = registers(machine.state()).gpr;
+        const int number = static_cast<int>(r[kRax]);
+        if (wide_ && stop.is(Trap::Syscall)) {
+            return Request{&kX86_64Abi, number, {r[kRdi], r[kRsi], r[kRdx], r[kR10], r[kR8], r[kR9]}};
+        }
+        if (!stop.is(Trap::Interrupt) || stop.code != kSystemCallVector) return std::nullopt;
+        Request request{&kI386Abi, number, {r[kRbx], r[kRcx], r[kRdx], r[kRsi], r[kRdi], r[kRbp]}};
+        for (u64& argument : request.arguments) argument = static_cast<u32>(argument);
+        return request;
+    }
+
+    void set_result(Machine& machine, const cpu::Stop& stop, Result<u64> result) const override {
+        auto& r = registers(machine.state()).gpr;
+        r[kRax] = (result ? *result : -static_cast<u64>(result.error())) & cpu::low_bits(wide_ ? 64 : 32);
+        if (!stop.is(Trap::Syscall)) return;
+        r[kRcx] = stop.next_pc;
+        r[kR11] = eflags(machine.state());
+    }
+
+    void enter_kernel(Machine&, const cpu::Stop&) const override {}
+
+    Fault fault(const Machine& machine, const cpu::Stop& stop) const override {
+        const cpu::State& state = machine.state();
+        const X87& x87 = registers(state).x87;
+        const u32 unmasked = ~(state.float_status >> cpu::float_status::kMaskShift);
+        switch (stop.trap) {
+            case Trap::Unmapped:
+            case Trap::Protected: return page_fault(stop);
+            case Trap::Interrupt: return software_interrupt(stop.code);
+            case Trap::Breakpoint:
+                if (stop.code == kDebug) return debug_trap(kBreakpoint, stop.next_pc, "int1 instruction", true);
+                return software_interrupt(kBreakpointTrap);
+            case Trap::SingleStep: return debug_trap(kTraced, state.pc, "the trap flag is set", false);
+            case Trap::Overflow: return software_interrupt(kOverflowTrap);
+            case Trap::Bounds: return from_kernel(kSigSegv, kBoundRange, "index out of bounds");
+            case Trap::Halt: return from_kernel(kSigSegv, kProtectionFault, "hlt is a privileged instruction");
+            case Trap::GeneralProtection:
+                return from_kernel(
+                    kSigSegv, kProtectionFault,
+                    fmt::format("general protection fault{}{}", stop.detail.empty() ? "" : ": ", stop.detail));
+            case Trap::StackSegment: return from_kernel(kSigBus, kStackFault, "non-canonical stack address");
+            case Trap::Divide:
+                return {{.number = kSigFpe,
+                         .code = kIntegerDivide,
+                         .address = state.pc,
+                         .message = "integer division by zero, or a quotient too large"},
+                        false,
+                        {kDivideError}};
+            case Trap::Float: return {float_fault(stop.code & unmasked, state.pc), false, {kSimdError}};
+            case Trap::X87: return {float_fault(x87.status & ~x87.control, state.pc), false, {kX87Error}};
+            default: return {illegal_instruction(stop, kBadOperand, state.pc), false, {kInvalidOpcode}};
+        }
+    }
+
+    std::optional<cpu::CallFrame> enter_handler(Machine& machine, const Delivery& delivery) const override {
+        return wide_ ? x86::push_frame_64(machine, delivery) : x86::push_frame_32(machine, delivery);
+    }
+
+    std::optional<Resumption> leave_handler(Machine& machine, bool with_info) const override {
+        return wide_ ? x86::pop_frame_64(machine) : x86::pop_frame_32(machine, with_info);
+    }
+
+private:
+    const Platform& platform_;
+    bool wide_;
+};
+
+}  // namespace
+
+const Port& i386_port() {
+    static const X86Port port(kI386);
+    return port;
+}
+
+const Port& x86_64_port() {
+    static const X86Port port(kX86_64);
+    return port;
+}
+
+}  // namespace targets::linux

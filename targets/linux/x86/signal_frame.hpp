@@ -1,0 +1,15 @@
+#pragma once
+
+#include "targets/linux/port.hpp"
+
+// The frames of a 64-bit kernel on a CPU without XSAVE.
+namespace targets::linux::x86 {
+
+std::optional<cpu::CallFrame> push_frame_64(Machine& machine, const Delivery& delivery);
+std::optional<Resumption> pop_frame_64(Machine& machine);
+
+Bytes return_code_32();
+std::optional<cpu::CallFrame> push_frame_32(Machine& machine, const Delivery& delivery);
+std::optional<Resumption> pop_frame_32(Machine& machine, bool with_info);
+
+}  // namespace targets::linux::x86
