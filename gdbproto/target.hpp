@@ -73,7 +73,7 @@ struct Region {
     std::string name;
 };
 
-// The dynamic loader's list of objects, the program first.
+// An entry of the dynamic loader's list, other than the program.
 struct Library {
     std::string path;
     Address link_map = 0;
@@ -139,13 +139,16 @@ public:
     virtual void forget_client() = 0;
 
     virtual Word process_id() const = 0;
-    virtual std::string executable() const = 0;         // its path, for `open`
+    virtual std::string executable() const = 0;
+    // The path of the file that the client should take for the program, for `open`.
+    virtual std::string symbol_file() const { return executable(); }
     virtual std::optional<Word> load_bias() const = 0;  // nothing if the client should read it from auxv
     virtual Bytes auxv() = 0;
     virtual Bytes siginfo() = 0;
     virtual std::vector<Library> libraries() = 0;
-    virtual std::optional<Address> thread_storage(Address link_map) = 0;  // a module's block of thread-local variables
-    virtual std::vector<Region> regions() = 0;                            // in ascending order
+    // Where a library's thread-local variables begin, or with a link map of 0 the program's.
+    virtual std::optional<Address> thread_storage(Address link_map) = 0;
+    virtual std::vector<Region> regions() = 0;  // in ascending order
     virtual FileResult<std::unique_ptr<File>> open(const std::string& path, FileView view) = 0;
     virtual FileResult<std::string> read_link(const std::string& path, FileView view) = 0;
 

@@ -39,21 +39,19 @@ Reply read_exec_file(Session& session, Parser args) {
     const std::string_view annex = Parser(args).expect(":").until(':');
     Parser process(annex);
     if (process.more() && (process.number() != session.target.process_id() || !process.complete())) return kBadRequest;
-    return send_part(args, annex, "target:" + session.target.executable());
+    return send_part(args, annex, "target:" + session.target.symbol_file());
 }
 
 Reply read_auxv(Session& session, Parser args) { return send_part(args, "", as_text(session.target.auxv())); }
 
 Reply read_siginfo(Session& session, Parser args) { return send_part(args, "", as_text(session.target.siginfo())); }
 
+// gdb 13 requires `lmid`. `main-lm` is left out: lldb 14 mistakes it for another address, and then finds no library.
 Reply read_libraries(Session& session, Parser args) {
-    const std::vector<Library> libraries = session.target.libraries();
-    std::string xml = R"(<library-list-svr4 version="1.0")";
-    xml += libraries.empty() ? ">" : fmt::format(R"( main-lm="{:#x}">)", libraries[0].link_map);
-    for (size_t i = 1; i < libraries.size(); ++i) {
-        const Library& library = libraries[i];
-        xml += fmt::format(R"(<library name="{}" lm="{:#x}" l_addr="{:#x}" l_ld="{:#x}"/>)", escape_xml(library.path),
-                           library.link_map, library.bias, library.dynamic);
+    std::string xml = R"(<library-list-svr4 version="1.0">)";
+    for (const Library& library : session.target.libraries()) {
+        xml += fmt::format(R"(<library name="{}" lm="{:#x}" l_addr="{:#x}" l_ld="{:#x}" lmid="0x0"/>)",
+                           escape_xml(library.path), library.link_map, library.bias, library.dynamic);
     }
     return send_part(args, "", xml + "</library-list-svr4>");
 }

@@ -23,7 +23,7 @@ int debug_command(CommandLine& line) {
     TemporaryFolder folder;
     const std::string& socket = folder.reserve("socket");
     auto listener = std::make_unique<gdbproto::Listener>(gdbproto::Endpoint{.path = socket});
-    const Child debugger(front_end.command_line(service.guest.host_path(), socket));
+    const Child debugger(front_end.command_line(service, socket));
     service.server.serve(*listener, debugger.descriptor());
     listener.reset();  // so that a debugger that tries again is refused, and not left waiting
     return debugger.wait();

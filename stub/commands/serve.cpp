@@ -25,7 +25,7 @@ void announce(const Endpoint& endpoint) {
     const std::string name = endpoint.to_string();
     const std::string path = is_unix && !endpoint.path.starts_with('/') ? "./" + endpoint.path : endpoint.path;
     say(fmt::format("listening on {}\n  gdb:   target remote {}\n  lldb:  {}", name, is_unix ? path : name,
-                    is_unix ? "process connect unix-connect://" + path : "gdb-remote " + name));
+                    is_unix ? "process connect -p gdb-remote unix-connect://" + path : "gdb-remote " + name));
 }
 
 void serve_clients(Service& service, const Endpoint& endpoint) {

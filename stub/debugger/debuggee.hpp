@@ -32,6 +32,8 @@ public:
     // inspection.cpp
     u64 process_id() const override;
     std::string executable() const override;
+    std::string symbol_file() const override;
+    std::optional<Bytes> relabelled_program() const;
     std::optional<u64> load_bias() const override;
     Bytes auxv() override;
     Bytes siginfo() override;

@@ -7,6 +7,9 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "stub/debugger/service.hpp"
+#include "stub/describe/profile.hpp"
+
 namespace stub {
 namespace {
 
@@ -23,22 +26,44 @@ std::string find_program(std::initializer_list<const char*> names) {
         "{0} is not on PATH: install it (apt install {0}), or name a debugger with --debugger", *names.begin()));
 }
 
+// As one argument of an lldb command, in which backquotes would run an expression.
+std::string lldb_word(std::string_view text) {
+    std::string word = "\"";
+    for (const char c : text) {
+        if (c == '"' || c == '\\' || c == '`' || c == '$') word += '\\';
+        word += c;
+    }
+    return word + '"';
+}
+
+// lldb fetches no files, so it is told where the guest's libraries lie on this host.
+std::vector<std::string> lldb_setup(const Service& service, const std::string& socket) {
+    const std::string& sysroot = service.guest.options().launch.sysroot;
+    const std::string triplet = profile_of(service.guest.machine().traits()).debian_triplet;
+    return {sysroot.empty() ? fmt::format("settings append target.exec-search-paths /usr/{}/lib", triplet)
+                            : "target modules search-paths add / " + lldb_word(sysroot + "/"),
+            "process connect --plugin gdb-remote " + lldb_word("unix-connect://" + socket)};
+}
+
+std::vector<std::string> gdb_setup(const Service& service, const std::string& socket) {
+    std::vector<std::string> commands{"set exec-file-mismatch off"};  // or gdb fetches the program, only to compare
+    if (service.debuggee.relabelled_program()) commands.emplace_back("set mipsfpu double");  // it reads the original
+    commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again
+    return commands;
+}
+
 }  // namespace
 
-std::vector<std::string> FrontEnd::command_line(const std::string& file, const std::string& socket) const {
+std::vector<std::string> FrontEnd::command_line(const Service& service, const std::string& socket) const {
     std::vector<std::string> words{program};
     if (program.empty()) words[0] = lldb ? find_program({"lldb"}) : find_program({"gdb-multiarch", "gdb"});
     if (batch) words.emplace_back("--batch");
-    const auto add = [&](const std::string& command) { words.insert(words.end(), {lldb ? "-o" : "-ex", command}); };
-    if (lldb) {
-        words.insert(words.end(), {"--file", file});
-        add(fmt::format("process connect 'unix-connect://{}'", socket));
-    } else {
-        words.insert(words.end(), {"--quiet", "--se", file});
-        add("set exec-file-mismatch off");        // or gdb fetches the program again, only to compare
-        add("target extended-remote " + socket);  // with which `run` starts the program again
-    }
-    for (const std::string& command : commands) add(command);
+    if (!lldb) words.emplace_back("--quiet");
+    words.insert(words.end(), {lldb ? "--file" : "--se", service.guest.host_path()});
+
+    std::vector<std::string> script = lldb ? lldb_setup(service, socket) : gdb_setup(service, socket);
+    script.insert(script.end(), commands.begin(), commands.end());
+    for (const std::string& command : script) words.insert(words.end(), {lldb ? "-o" : "-ex", command});
     return words;
 }
 

@@ -5,6 +5,8 @@
 
 namespace stub {
 
+struct Service;
+
 // A debugger for `emustub debug` to open.
 struct FrontEnd {
     bool lldb = false;
@@ -12,8 +14,8 @@ struct FrontEnd {
     std::string program;  // empty for the usual one on PATH
     std::vector<std::string> commands;
 
-    // The command that opens it on this file, attached to this unix socket. Throws if it is not installed.
-    std::vector<std::string> command_line(const std::string& file, const std::string& socket) const;
+    // The command that opens it on the service's guest, attached to this unix socket. Throws if it is not installed.
+    std::vector<std::string> command_line(const Service& service, const std::string& socket) const;
 };
 
 }  // namespace stub

@@ -6,11 +6,14 @@
 
 #include "stub/debugger/debuggee.hpp"
 #include "stub/debugger/thread_storage.hpp"
+#include "targets/image/fpxx.hpp"
 
 namespace stub {
 namespace {
 
 using gdbproto::FileError;
+
+constexpr const char* kCopyPrefix = "/.";
 
 class SharedFile final : public gdbproto::File {
 public:
@@ -50,6 +53,14 @@ u64 Debuggee::process_id() const { return machine().environment().pid(); }
 
 std::string Debuggee::executable() const { return modules().at(0).path; }
 
+std::optional<Bytes> Debuggee::relabelled_program() const {
+    const targets::FileContents file = machine().environment().read_file(machine(), executable());
+    return file.bytes ? targets::image::relabel_fpxx(*file.bytes) : std::nullopt;
+}
+
+// A relabelled copy goes by another spelling of the path, so that the plain one still gives the true bytes.
+std::string Debuggee::symbol_file() const { return relabelled_program() ? kCopyPrefix + executable() : executable(); }
+
 // lldb 14 misplaces a position-independent program that it is given offsets for, so that one is left to auxv.
 std::optional<u64> Debuggee::load_bias() const {
     const u64 bias = modules().at(0).bias;
@@ -63,7 +74,8 @@ Bytes Debuggee::siginfo() { return machine().environment().siginfo(); }
 
 std::vector<gdbproto::Library> Debuggee::libraries() {
     std::vector<gdbproto::Library> list;
-    for (const targets::Module& module : modules()) {
+    const std::vector<targets::Module> loaded = modules();
+    for (const targets::Module& module : std::span(loaded).subspan(1)) {
         if (module.link_map != 0) list.push_back({module.path, module.link_map, module.bias, module.dynamic});
     }
     return list;
@@ -97,6 +109,9 @@ bool Debuggee::may_read(const std::string& path, gdbproto::FileView view) const 
 
 gdbproto::FileResult<std::unique_ptr<gdbproto::File>> Debuggee::open(const std::string& path, gdbproto::FileView view) {
     const std::string name = without_prefix(path);
+    if (auto copy = name == kCopyPrefix + executable() ? relabelled_program() : std::nullopt) {
+        return std::make_unique<SharedFile>(std::make_shared<Bytes>(std::move(*copy)));
+    }
     if (!may_read(name, view)) return FileError::NotFound;
     targets::FileContents file = machine().environment().read_file(machine(), name);
     if (!file.bytes) return to_file_error(file.error);

@@ -10,10 +10,9 @@ std::optional<u64> module_id(Guest& guest, Address link_map) {
     constexpr u64 kProgramId = 1;
     const cpu::Memory& memory = guest.machine().memory();
     const auto field = guest.symbols().find("_thread_db_link_map_l_tls_modid");
-    if (!field || link_map == 0) {
-        return guest.symbols().find("__libc_setup_tls") ? std::optional(kProgramId)
-                                                        : std::nullopt;  // linked statically
-    }
+    const bool is_glibc = field || guest.symbols().find("__libc_setup_tls");  // which a static program has
+    if (is_glibc && link_map == 0) return kProgramId;
+    if (!field) return std::nullopt;
     const auto offset = memory.peek_integer(*field + 8, 4);
     return offset ? memory.peek_integer(link_map + *offset, guest.machine().traits().word_size()) : std::nullopt;
 }

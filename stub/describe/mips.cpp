@@ -37,6 +37,7 @@ Profile mips_profile(ByteOrder order) {
 
     profile.main_registers.assign(std::begin(kAbiNames), std::end(kAbiNames));
     profile.main_registers.insert(profile.main_registers.end(), {"lo", "hi", "badvaddr", "pc"});
+    profile.debian_triplet = order == ByteOrder::Big ? "mips-linux-gnu" : "mipsel-linux-gnu";
     // The thread pointer lies 0x7000 past the end of a control block of two words.
     profile.thread_vector_slot = [](const cpu::State& state) -> Address {
         return cpu::mips::registers(state).cp0.user_local - 0x7008;

@@ -13,6 +13,7 @@ struct Profile {
     // Each register's name or alias is the one that cpu::Architecture knows it by.
     gdbproto::Description description;
     std::vector<std::string> main_registers;  // those that a report shows
+    std::string debian_triplet;               // names the folder of its cross libraries
     // Where the ELF TLS ABI keeps the pointer to the thread's vector of storage blocks.
     Address (*thread_vector_slot)(const cpu::State&) = nullptr;
 

@@ -73,6 +73,7 @@ Profile i386_profile() {
     profile.add({"eip"}, {.size = 4, .type = "code_ptr", .feature = kCore, .expedited = true});
     add_flags_and_fpu(profile, 8);
     profile.add({"orig_eax"}, {.size = 4, .type = "int", .feature = kLinux, .group = "system"});
+    profile.debian_triplet = "i686-linux-gnu";
     profile.thread_vector_slot = [](const cpu::State& state) { return cpu::x86::registers(state).gs_base + 4; };
     return profile;
 }
@@ -88,6 +89,7 @@ Profile x86_64_profile() {
     profile.add({"orig_rax"}, {.size = 8, .type = "int", .feature = kLinux, .group = "system"});
     profile.description.features.push_back({kSegments});
     profile.add({"fs_base", "gs_base"}, {.size = 8, .type = "int", .feature = kSegments});
+    profile.debian_triplet = "x86_64-linux-gnu";
     profile.thread_vector_slot = [](const cpu::State& state) { return cpu::x86::registers(state).fs_base + 8; };
     return profile;
 }

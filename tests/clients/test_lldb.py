@@ -33,7 +33,7 @@ def test_a_whole_session(cpu):
         "process handle SIGUSR1 --stop false --pass true",
         "breakpoint set -n on_signal",
         ("continue", r"on_signal\(number="),
-        ("memory region $sp", r"rw. \[stack\]"),
+        ("memory region &number", r"rw. \[stack\]"),
         ("process plugin packet monitor map", r"\[stack\]"),
         ("continue", "exited with status = 7"),
     )
