@@ -34,7 +34,7 @@ cpu::EngineKind parse_engine(Text text) {
     if (text == "interpreter") return cpu::EngineKind::Interpreter;
     if (text != "jit") throw std::runtime_error(fmt::format("'{}' is not an engine: choose jit or interpreter", text));
     if (const std::string_view obstacle = cpu::jit_obstacle(); !obstacle.empty()) {
-        throw std::runtime_error(fmt::format("{}; use --engine interpreter", obstacle));
+        throw std::runtime_error(fmt::format("the JIT cannot run, since {}; use --engine interpreter", obstacle));
     }
     return cpu::EngineKind::Jit;
 }
