@@ -1,6 +1,6 @@
 #include "targets/launch.hpp"
 
-#include "targets/files/view.hpp"
+#include "targets/files/path.hpp"
 #include "targets/image/file.hpp"
 #include "targets/linux/loader.hpp"
 #include "targets/machine.hpp"

@@ -17,10 +17,12 @@ void for_each_piece(u64 offset, u64 count, u64 chunk_size, const auto& visit) {
 
 }  // namespace
 
-u64 Contents::bytes_unshared() const {
-    constexpr u64 kIndexEntrySize = 64;
-    u64 total = 0;
-    for (const auto& [index, chunk] : chunks_) total += kIndexEntrySize + (chunk.is_unique() ? chunk->size() : 0);
+u64 Contents::bytes_not_in(const Contents& other) const {
+    u64 total = chunks_.size() * kChunkOverhead;
+    for (const auto& [index, chunk] : chunks_) {
+        const auto twin = other.chunks_.find(index);
+        if (twin == other.chunks_.end() || !chunk.is_shared_with(twin->second)) total += chunk->size();
+    }
     return total;
 }
 
@@ -37,6 +39,7 @@ Bytes Contents::read(u64 offset, u64 count) const {
 void Contents::write(u64 offset, ByteView bytes) {
     for_each_piece(offset, bytes.size(), kChunkSize, [&](u64 index, u64 start, u64 length, u64 done) {
         Bytes& chunk = chunks_[index].edit();
+        if (chunk.empty()) held_ += kChunkOverhead;
         if (chunk.size() < start + length) {
             held_ += start + length - chunk.size();
             chunk.resize(start + length);
@@ -50,7 +53,8 @@ u64 Contents::growth(u64 offset, u64 count) const {
     u64 total = 0;
     for_each_piece(offset, count, kChunkSize, [&](u64 index, u64 start, u64 length, u64) {
         const auto chunk = chunks_.find(index);
-        total += start + length - std::min(start + length, chunk == chunks_.end() ? 0 : chunk->second->size());
+        const u64 end = start + length;
+        total += chunk == chunks_.end() ? kChunkOverhead + end : end - std::min(end, chunk->second->size());
     });
     return total;
 }
@@ -60,6 +64,7 @@ void Contents::resize(u64 size) {
         const u64 kept = size - std::min(size, chunk->first * kChunkSize);
         held_ -= chunk->second->size() - std::min(kept, chunk->second->size());
         if (kept == 0) {
+            held_ -= kChunkOverhead;
             chunk = chunks_.erase(chunk);
             continue;
         }

@@ -12,7 +12,7 @@ class Contents {
 public:
     u64 size() const { return size_; }
     u64 bytes_held() const { return held_; }
-    u64 bytes_unshared() const;  // what destroying this copy would free
+    u64 bytes_not_in(const Contents& other) const;
 
     Bytes read(u64 offset, u64 count) const;
     void write(u64 offset, ByteView bytes);
@@ -21,6 +21,7 @@ public:
 
 private:
     static constexpr u64 kChunkSize = 16 << 10;
+    static constexpr u64 kChunkOverhead = 128;
 
     std::map<u64, Shared<Bytes>> chunks_;  // by index; whatever is missing reads as zeros
     u64 size_ = 0;

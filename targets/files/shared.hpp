@@ -12,11 +12,11 @@ public:
     const T* operator->() const { return value_.get(); }
 
     T& edit() {
-        if (!is_unique()) value_ = std::make_shared<T>(*value_);
+        if (value_.use_count() != 1) value_ = std::make_shared<T>(*value_);
         return *value_;
     }
 
-    bool is_unique() const { return value_.use_count() == 1; }
+    bool is_shared_with(const Shared& other) const { return value_ == other.value_; }
 
 private:
     std::shared_ptr<T> value_ = std::make_shared<T>();

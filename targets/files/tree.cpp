@@ -1,6 +1,13 @@
 #include "targets/files/tree.hpp"
 
 namespace targets::files {
+namespace {
+
+constexpr u64 kEntryOverhead = 96;  // of a std::map
+
+u64 cost_of(const std::string& name) { return kEntryOverhead + name.size(); }
+
+}  // namespace
 
 Tree::Tree(u64 byte_limit) : byte_limit_(byte_limit) {
     add({.status = {.type = FileType::Directory, .permissions = 0755}, .is_pinned = true, .names = 1});
@@ -19,12 +26,12 @@ NodeId Tree::add(Node node) {
 void Tree::bind(NodeId directory, const std::string& name, NodeId child) {
     Node& parent = edit(directory);
     const auto [place, is_new] = parent.children.try_emplace(name, kNoNode);
-    if (is_new) held_ += name.size();
+    if (is_new) held_ += cost_of(name);
     const NodeId previous = std::exchange(place->second, child);
     if (child != kNoNode) {
         ++edit(child).names;
     } else if (parent.host_path.empty()) {
-        held_ -= name.size();
+        held_ -= cost_of(name);
         parent.children.erase(place);
     }
     if (previous == kNoNode) return;
@@ -41,7 +48,7 @@ void Tree::free_if_unused(NodeId id) {
     const Node& node = (*this)[id];
     if (node.names != 0 || node.handles != 0) return;
     held_ -= node.contents.bytes_held() + node.link_target.size();
-    for (const auto& [name, child] : node.children) held_ -= name.size();
+    for (const auto& [name, child] : node.children) held_ -= cost_of(name);
     nodes_.edit().erase(id);
 }
 
@@ -60,13 +67,16 @@ void Tree::resize(NodeId id, u64 size) {
     held_ += contents.bytes_held();
 }
 
-u64 Tree::bytes_unshared() const {
-    constexpr u64 kMapEntrySize = 96;
-    if (!nodes_.is_unique()) return 0;
-    u64 total = nodes_->size() * kMapEntrySize;
+u64 Tree::bytes_not_in(const Tree& other) const {
+    if (nodes_.is_shared_with(other.nodes_)) return 0;
+    const Contents nothing;
+    u64 total = nodes_->size() * kEntryOverhead;
     for (const auto& [id, node] : *nodes_) {
-        if (!node.is_unique()) continue;
-        total += sizeof(Node) + node->children.size() * kMapEntrySize + node->contents.bytes_unshared();
+        const auto twin = other.nodes_->find(id);
+        const bool has_twin = twin != other.nodes_->end();
+        if (has_twin && node.is_shared_with(twin->second)) continue;
+        total += sizeof(Node) + node->contents.bytes_not_in(has_twin ? twin->second->contents : nothing);
+        for (const auto& [name, child] : node->children) total += cost_of(name);
     }
     return total;
 }

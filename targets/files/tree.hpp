@@ -60,7 +60,7 @@ public:
 
     u64 byte_limit() const { return byte_limit_; }
     u64 bytes_held() const { return held_; }
-    u64 bytes_unshared() const;
+    u64 bytes_not_in(const Tree& other) const;
 
 private:
     void free_if_unused(NodeId id);

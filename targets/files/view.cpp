@@ -1,7 +1,5 @@
 #include "targets/files/view.hpp"
 
-#include <fmt/format.h>
-
 #include <algorithm>
 
 namespace targets::files {
@@ -22,22 +20,6 @@ void push_names(std::vector<std::string>& stack, std::string_view path) {
 }
 
 }  // namespace
-
-std::string join(std::string_view directory, std::string_view name) {
-    return fmt::format("{}{}{}", directory, directory.ends_with('/') ? "" : "/", name);
-}
-
-std::string_view parent_of(std::string_view path) { return path.substr(0, std::max<size_t>(path.rfind('/'), 1)); }
-
-bool is_within(std::string_view path, std::string_view directory) {
-    return directory == "/" ||
-           (path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/'));
-}
-
-std::string printable(std::string_view text) {
-    const std::string quoted = fmt::format("{:?}", text);
-    return quoted.substr(1, quoted.size() - 2);
-}
 
 Entry View::entry_of(NodeId id, std::string path) const {
     const Node& node = tree_[id];

@@ -8,6 +8,7 @@
 
 #include "targets/files/host.hpp"
 #include "targets/files/mount.hpp"
+#include "targets/files/path.hpp"
 #include "targets/files/tree.hpp"
 
 namespace targets::files {
@@ -79,7 +80,8 @@ public:
 
     u64 private_limit() const { return tree_.byte_limit(); }
     u64 bytes_held() const { return tree_.bytes_held(); }
-    u64 bytes_unshared() const { return tree_.bytes_unshared(); }  // what destroying this copy would free
+    // The memory that this copy keeps alive and the other does not.
+    u64 bytes_not_in(const View& other) const { return tree_.bytes_not_in(other.tree_); }
 
 private:
     // How far a path leads: the entries from the root on, and the names for which there was none.
@@ -115,11 +117,5 @@ private:
     u32 user_ = 0;
     u32 group_ = 0;
 };
-
-// Paths as text.
-std::string join(std::string_view directory, std::string_view name);
-std::string_view parent_of(std::string_view path);
-bool is_within(std::string_view path, std::string_view directory);  // or is that directory
-std::string printable(std::string_view text);                       // with C escapes for control characters
 
 }  // namespace targets::files

@@ -70,11 +70,7 @@ std::string View::report_denied() const {
         const auto found = walk(host, path, Follow::Yes);
         if (host_path.empty() || !found || found->missing.empty()) continue;
         std::string guest_path = found->entries.back().path;
-        for (const std::string& name : found->missing) {
-            guest_path = name == ".."  ? std::string(parent_of(guest_path))
-                         : name == "." ? guest_path
-                                       : join(guest_path, name);
-        }
+        for (const std::string& name : found->missing) guest_path = without_dots(join(guest_path, name));
         const bool guest_removed_it = join(found->entries.back().host_path, found->missing.front()) == host_path &&
                                       !found->entries.back().host_path.empty();
         if (guest_removed_it) continue;

@@ -51,14 +51,20 @@ u64 Descriptors::add_pipe() {
     return next_id_++;
 }
 
-u64 Descriptors::bytes_unshared() const {
+u64 Descriptors::bytes_not_in(const Descriptors& other) const {
+    const OpenFile closed;
     u64 total = 0;
     for (const auto& [id, open] : files_) {
+        const OpenFile& twin = other.files_.contains(id) ? other.files_.at(id) : closed;
         total += 2 * sizeof(open) + open.handle.entry.path.size() + open.handle.entry.host_path.size();
-        if (open.text.use_count() == 1) total += open.text->size();
-        if (open.listing.use_count() == 1) total += open.listing->size() * 2 * sizeof(files::DirectoryEntry);
+        if (open.text && open.text != twin.text) total += open.text->size();
+        if (open.listing && open.listing != twin.listing)
+            total += open.listing->size() * 2 * sizeof(files::DirectoryEntry);
     }
-    for (const auto& [id, shared] : pipes_) total += shared.bytes.is_unique() ? shared.bytes->capacity() : 0;
+    for (const auto& [id, shared] : pipes_) {
+        if (!other.pipes_.contains(id) || !shared.bytes.is_shared_with(other.pipes_.at(id).bytes))
+            total += shared.bytes->capacity();
+    }
     return total;
 }
 

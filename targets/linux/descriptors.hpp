@@ -63,7 +63,7 @@ public:
     u64 add_pipe();
     Pipe& pipe(const OpenFile& end) { return pipes_.at(end.pipe); }
 
-    u64 bytes_unshared() const;
+    u64 bytes_not_in(const Descriptors& other) const;
 
 private:
     std::map<int, Slot> slots_;

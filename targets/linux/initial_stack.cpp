@@ -45,8 +45,7 @@ private:
 
 InitialStack build_stack(cpu::Memory& memory, const Platform& platform, const StackContents& contents) {
     const unsigned word = platform.abi.word_size;
-    // The kernel leaves one of its own pointers' worth of zeros at the top, and the x86 one is 64-bit.
-    StackWriter stack(memory, platform.stack_top - (platform.names_platform ? 8 : word));
+    StackWriter stack(memory, platform.stack_top - platform.kernel_word_size);
     const Address file_name = stack.push_string(contents.file_name);
     const std::vector<Address> variables = stack.push_strings(contents.variables);
     const std::vector<Address> arguments = stack.push_strings(contents.arguments);

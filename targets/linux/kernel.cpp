@@ -22,7 +22,7 @@ bool is_below_stack(const Machine& machine, const Platform& platform, Address ad
 
 u64 Kernel::bytes_apart_from(const Environment& older) const {
     const Process& old = static_cast<const Kernel&>(older).process_;
-    return sizeof(Kernel) + old.view.bytes_unshared() + old.descriptors.bytes_unshared();
+    return sizeof(Kernel) + old.view.bytes_not_in(process_.view) + old.descriptors.bytes_not_in(process_.descriptors);
 }
 
 std::optional<int> Kernel::syscall_number(const Machine& machine, const cpu::Stop& stop) const {
@@ -32,7 +32,7 @@ std::optional<int> Kernel::syscall_number(const Machine& machine, const cpu::Sto
 
 std::optional<Event> Kernel::handle(Machine& machine, const cpu::Stop& stop) {
     if (stop.kind != cpu::Stop::Kind::Trap) return machine.run_intercepted();
-    port().enter_kernel(machine, stop);
+    port().enter_kernel(machine);
     const auto request = port().request(machine, stop);
     if (!request) {
         take_fault(machine, stop);
@@ -122,8 +122,8 @@ std::optional<Event> Kernel::pending_signal() const {
 }
 
 void Kernel::raise(Machine&, int signal) {
-    if (signal > 0 && signal <= port().platform().abi.signal_count)
-        process_.signals.send({.number = signal, .code = kFromKernel});
+    if (signal <= 0 || signal > port().platform().abi.signal_count || process_.signals.is_ignored(signal)) return;
+    process_.signals.send({.number = signal, .code = kFromKernel});
 }
 
 std::optional<Event> Kernel::deliver(Machine& machine, int signal) {

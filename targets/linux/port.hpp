@@ -14,6 +14,7 @@ namespace targets::linux {
 // What Linux says and does on one CPU, with address randomisation off.
 struct Platform {
     const Abi& abi;
+    unsigned kernel_word_size;
     std::string_view machine;  // as uname gives it
     u64 capabilities;          // AT_HWCAP
     bool names_platform;       // in AT_PLATFORM
@@ -79,8 +80,8 @@ public:
 
     virtual std::optional<Request> request(const Machine& machine, const cpu::Stop& stop) const = 0;
     virtual void set_result(Machine& machine, const cpu::Stop& stop, Result<u64> result) const = 0;
-    virtual void enter_kernel(Machine& machine,
-                              const cpu::Stop& stop) const = 0;  // what any trap does to the registers
+    virtual void enter_kernel(Machine& machine) const = 0;  // what any trap does to the registers
+    virtual Result<u64> control(Machine& machine, int option, u64 value) const = 0;  // its own options of prctl
     virtual Fault fault(const Machine& machine, const cpu::Stop& stop) const = 0;
 
     // Builds the frame and sets the registers but the pc. Gives nothing if the frame does not fit.

@@ -122,7 +122,7 @@ std::string maps(const Process& process, const cpu::Memory& memory, files::Host 
             const auto entry = process.view.find(host, region.name);
             if (entry) file->second = *process.view.status(host, *entry);
         }
-        text += maps_line(region, file->second, process.program->platform().abi.word_size);
+        text += maps_line(region, file->second, process.program->platform().kernel_word_size);
     }
     return text;
 }

@@ -12,6 +12,7 @@ using namespace cpu::mips;
 using cpu::Trap;
 
 constexpr Platform kMips{.abi = kO32Abi,
+                         .kernel_word_size = 4,
                          .machine = "mips",
                          .capabilities = 0,
                          .names_platform = false,
@@ -42,15 +43,41 @@ constexpr size_t kUsedMathOffset = 540;
 constexpr size_t kHiOffset = 552;
 constexpr u32 kUsedFpu = 1, kUsedFr1 = 2;
 
+// The FPU as the kernel saves it: with FR=0 a pair lies in its even element.
+using FpuImage = std::array<u64, 32>;
+
+FpuImage save_fpu(const cpu::State& state) {
+    FpuImage image{};
+    const bool fr1 = state.mode & kFr1Mode;
+    for (unsigned i = 0; i < image.size(); i += fr1 ? 1 : 2) {
+        image[i] = fr1 ? read_fpr(state, i) : read_fpr(state, i) | read_fpr(state, i + 1) << 32;
+    }
+    return image;
+}
+
+void restore_fpu(cpu::State& state, const FpuImage& image) {
+    const bool fr1 = state.mode & kFr1Mode;
+    for (unsigned i = 0; i < image.size(); ++i) {
+        write_fpr(state, i, fr1 ? image[i] : static_cast<u32>(image[i & ~1U] >> 32 * (i % 2)));
+    }
+}
+
+void set_fr(cpu::State& state, bool on) {
+    constexpr u32 kStatusFr = 1 << 26;
+    const FpuImage image = save_fpu(state);
+    u32& status = registers(state).cp0.status;
+    state.mode = on ? state.mode | kFr1Mode : state.mode & ~kFr1Mode;
+    status = on ? status | kStatusFr : status & ~kStatusFr;
+    restore_fpu(state, image);
+}
+
 void add_context(Record& frame, const cpu::State& state) {
     const Registers& r = registers(state);
     const bool fr1 = state.mode & kFr1Mode;
     const size_t start = frame.size();
     frame.add(8, 0).add(8, state.pc);
     for (const u32 value : r.gpr) frame.add(8, value);
-    for (unsigned i = 0; i < 32; ++i) {
-        frame.add(8, fr1 ? read_fpr(state, i) : i % 2 != 0 ? 0 : read_fpr(state, i) | read_fpr(state, i + 1) << 32);
-    }
+    for (const u64 value : save_fpu(state)) frame.add(8, value);
     frame.set(start + kFcsrOffset, 4, read_fcsr(state))
         .set(start + kUsedMathOffset, 4, kUsedFpu | (fr1 ? kUsedFr1 : 0));
     frame.pad_to(start + kHiOffset).add(8, r.hi).add(8, r.lo).pad_to(start + kContextSize);
@@ -64,15 +91,9 @@ void restore_context(cpu::State& state, Record& context) {
     r.hi = static_cast<u32>(context.get(kHiOffset, 8));
     r.lo = static_cast<u32>(context.get(kHiOffset + 8, 8));
     if (!(context.get(kUsedMathOffset, 4) & kUsedFpu)) return;
-    for (unsigned i = 0; i < 32; ++i) {
-        const u64 value = context.next(8);
-        if (state.mode & kFr1Mode) {
-            write_fpr(state, i, value);
-        } else if (i % 2 == 0) {
-            write_fpr(state, i, static_cast<u32>(value));
-            write_fpr(state, i + 1, value >> 32);
-        }
-    }
+    FpuImage image;
+    for (u64& value : image) value = context.next(8);
+    restore_fpu(state, image);
     write_fcsr(state, static_cast<u32>(context.get(kFcsrOffset, 4)));
 }
 
@@ -122,12 +143,10 @@ public:
     const Platform& platform() const override { return kMips; }
 
     void start(Machine& machine, const image::Elf& program, Address stack_pointer) const override {
-        constexpr u32 kStatusFr = 1 << 26;
         cpu::State& state = machine.state();
         registers(state).gpr[kSp] = static_cast<u32>(stack_pointer);
-        state.mode |=
-            kFixUnalignedMode | (program.mips.needs_fr1 ? kFr1Mode : 0) | (program.mips.nan_2008 ? kNan2008Mode : 0);
-        if (program.mips.needs_fr1) registers(state).cp0.status |= kStatusFr;
+        state.mode |= kFixUnalignedMode | (program.mips.nan_2008 ? kNan2008Mode : 0);
+        set_fr(state, program.mips.needs_fr1);
     }
 
     // Debuggers and unwinders know a signal frame by these very instructions.
@@ -159,7 +178,17 @@ public:
         r[kA3] = result ? 0 : 1;
     }
 
-    void enter_kernel(Machine& machine, const cpu::Stop&) const override { registers(machine.state()).linked = 0; }
+    void enter_kernel(Machine& machine) const override { registers(machine.state()).linked = 0; }
+
+    // The dynamic loader asks for the mode that suits every library.
+    Result<u64> control(Machine& machine, int option, u64 value) const override {
+        constexpr int kSetFpMode = 45, kGetFpMode = 46;
+        if (option == kGetFpMode) return u64{(machine.state().mode & kFr1Mode) != 0};
+        if (option != kSetFpMode) return Error::invalid_argument;
+        if (value > 1) return Error::operation_not_supported;
+        set_fr(machine.state(), value == 1);
+        return u64{0};
+    }
 
     Fault fault(const Machine& machine, const cpu::Stop& stop) const override {
         return {signal_for(machine.state(), stop)};

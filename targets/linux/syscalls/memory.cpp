@@ -262,13 +262,21 @@ Outcome sys_mincore(Call& call, Address start, u64 size, Address address) {
 }
 
 constexpr std::array kCalls{
-    row<sys_brk>("brk", {45, 12, 4045}),           row<sys_mmap>("mmap", {kNone, 9, 4090}),
-    row<sys_old_mmap>("mmap", {90, kNone, kNone}), row<sys_mmap2>("mmap2", {192, kNone, 4210}),
-    row<sys_munmap>("munmap", {91, 11, 4091}),     row<sys_mprotect>("mprotect", {125, 10, 4125}),
-    row<sys_mremap>("mremap", {163, 25, 4167}),    row<sys_madvise>("madvise", {219, 28, 4218}),
-    row<sys_msync>("msync", {144, 26, 4144}),      row<sys_mincore>("mincore", {218, 27, 4217}),
-    row<always<0>>("mlock", {150, 149, 4154}),     row<always<0>>("munlock", {151, 150, 4155}),
-    row<always<0>>("mlockall", {152, 151, 4156}),  row<always<0>>("munlockall", {153, 152, 4157}),
+    row<sys_brk>("brk", {45, 12, 4045}),
+    row<sys_mmap>("mmap", {kNone, 9, 4090}),  // i386 has mmap2 for this form
+
+    row<sys_old_mmap>("mmap", {90, kNone, kNone}),
+    row<sys_mmap2>("mmap2", {192, kNone, 4210}),
+    row<sys_munmap>("munmap", {91, 11, 4091}),
+    row<sys_mprotect>("mprotect", {125, 10, 4125}),
+    row<sys_mremap>("mremap", {163, 25, 4167}),
+    row<sys_madvise>("madvise", {219, 28, 4218}),
+    row<sys_msync>("msync", {144, 26, 4144}),
+    row<sys_mincore>("mincore", {218, 27, 4217}),
+    row<always<0>>("mlock", {150, 149, 4154}),
+    row<always<0>>("munlock", {151, 150, 4155}),
+    row<always<0>>("mlockall", {152, 151, 4156}),
+    row<always<0>>("munlockall", {153, 152, 4157}),
 };
 
 }  // namespace

@@ -117,7 +117,7 @@ Outcome sys_prctl(Call& call, int option, Address address) {
         case kSetDeathSignal:
         case kSetDumpable:
         case kSetNoNewPrivileges: return 0;
-        default: return Error::invalid_argument;
+        default: return call.process.program->port->control(call.machine, option, address);
     }
 }
 

@@ -56,6 +56,23 @@ Outcome sys_rt_sigaction(Call& call, int signal, Address address, Address old_ad
     return previous ? store_action(call, old_address, *previous) : previous.error();
 }
 
+// i386's first form has a mask of one word, between the handler and the flags.
+Outcome sys_old_sigaction(Call& call, int signal, Address address, Address old_address) {
+    const auto given = address == 0 ? call.record().pad_to(16) : call.fetch(address, 16);
+    if (!given) return Error::bad_address;
+    const SignalAction action{given->get(0, 4), given->get(12, 4), static_cast<u32>(given->get(8, 4)),
+                              given->get(4, 4)};
+    const auto old = exchange_action(call, signal, address == 0 ? nullptr : &action);
+    if (!old) return old.error();
+    Record record = call.record();
+    record.add_word(old->handler).add_word(static_cast<u64>(old->mask)).add_word(old->flags).add_word(old->restorer);
+    return call.store_if_wanted(old_address, record);
+}
+
+Outcome sys_sigaction(Call& call, int signal, Address address, Address old_address) {
+    return sys_rt_sigaction(call, signal, address, old_address, call.abi.signal_set_size());
+}
+
 Outcome sys_signal(Call& call, int signal, Address handler) {
     const SignalAction action{.handler = handler, .flags = SignalAction::kReset | SignalAction::kNoDefer};
     const auto previous = exchange_action(call, signal, &action);
@@ -164,6 +181,8 @@ Outcome sys_rt_sigqueueinfo(Call& call, int process, int signal, Address address
 
 constexpr std::array kCalls{
     row<sys_rt_sigaction>("rt_sigaction", {174, 13, 4194}),
+    row<sys_old_sigaction>("sigaction", {67, kNone, kNone}),
+    row<sys_sigaction>("sigaction", {kNone, kNone, 4067}),
     row<sys_signal>("signal", {48, kNone, kNone}),
     row<sys_rt_sigprocmask>("rt_sigprocmask", {175, 14, 4195}),
     row<sys_rt_sigpending>("rt_sigpending", {176, 127, 4196}),

@@ -190,7 +190,6 @@ constexpr Syscall kCalls[] = {
     {"shmdt", {398, 67, 4398}},
     {"shmget", {395, 29, 4395}, "dxu"},
     {"shutdown", {373, 48, 4182}, "dd"},
-    {"sigaction", {67, kNone, 4067}, "dxx"},
     {"signal", {kNone, kNone, 4048}},
     {"signalfd", {321, 282, 4317}},
     {"signalfd4", {327, 289, 4324}, "dxxu"},

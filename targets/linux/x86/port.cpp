@@ -23,6 +23,7 @@ enum Vector : u32 {
 
 // A 32-bit program is laid out as under a 64-bit kernel, which is where most people meet one.
 constexpr Platform kI386{.abi = kI386Abi,
+                         .kernel_word_size = 8,
                          .machine = "i686",
                          .capabilities = kCapabilities,
                          .names_platform = true,
@@ -32,6 +33,7 @@ constexpr Platform kI386{.abi = kI386Abi,
                          .end = 0xffff'e000,
                          .executes_data_by_default = true};
 constexpr Platform kX86_64{.abi = kX86_64Abi,
+                           .kernel_word_size = 8,
                            .machine = "x86_64",
                            .capabilities = kCapabilities,
                            .names_platform = true,
@@ -97,7 +99,9 @@ public:
         r[kR11] = eflags(machine.state());
     }
 
-    void enter_kernel(Machine&, const cpu::Stop&) const override {}
+    void enter_kernel(Machine&) const override {}
+
+    Result<u64> control(Machine&, int, u64) const override { return Error::invalid_argument; }
 
     Fault fault(const Machine& machine, const cpu::Stop& stop) const override {
         const cpu::State& state = machine.state();

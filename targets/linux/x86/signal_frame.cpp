@@ -38,7 +38,7 @@ constexpr u64 kInfoReturnOffset = 16;
 void prepare_handler(cpu::State& state, Address frame) {
     registers(state).gpr[kRsp] = frame;
     set_eflags(state, eflags(state) & ~(kDirection | kTrapFlag));
-    registers(state).control_flags &= ~kResume;
+
     reset_fpu(state);
 }
 
