@@ -8,7 +8,7 @@ endif()
 add_library(cpu STATIC ${sources})
 target_link_libraries(cpu PUBLIC fmt::fmt Zydis::Zydis PRIVATE PkgConfig::Capstone)
 
-if(EMUSTUB_JIT AND EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/jit/jit.cpp)
+if(EMUSTUB_JIT)
   find_package(asmjit REQUIRED)
   target_link_libraries(cpu PRIVATE asmjit::asmjit)
   target_compile_definitions(cpu PRIVATE EMUSTUB_JIT)

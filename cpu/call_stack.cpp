@@ -21,7 +21,7 @@ bool is_overtaken(const CallFrame& frame, Address stack_pointer) {
 
 }  // namespace
 
-CallStack::CallStack() : frames_(kFirstCapacity, kSentinel), top_(frames_.data()), capacity_(kFirstCapacity) {}
+CallStack::CallStack() : frames_(kFirstCapacity), top_(frames_.data()), capacity_(kFirstCapacity) { *top_ = kSentinel; }
 
 // Copies are mostly checkpoints, so they take no spare room until something is pushed.
 CallStack::CallStack(const CallStack& other)

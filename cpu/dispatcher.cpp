@@ -141,7 +141,9 @@ Stop Dispatcher::step_from_block(const Probes& probes, bool after_fault) {
 void Dispatcher::observe(const Probes& probes) {
     split_blocks_at(probes.breakpoints, split_breakpoints_);
     split_blocks_at(intercepts_, split_intercepts_);
-    if (engine_->adapt_to_watches(!probes.watches.empty())) clear();
+    Access watched = kNoAccess;
+    for (const Watch& watch : probes.watches) watched = watched | watch.kind;
+    if (engine_->adapt_to_watches(watched)) clear();
 }
 
 Stop Dispatcher::run(Tick limit, const Probes& probes, const Core::Pause& pause) {

@@ -32,8 +32,8 @@ public:
     virtual bool add(const ir::Block& block) = 0;  // false if it must be cleared first
     virtual void drop(Address start) = 0;
     virtual void clear() = 0;
-    // Says whether a watch is set. True if it must be cleared, to check for watches or to cease.
-    virtual bool adapt_to_watches(bool /*armed*/) { return false; }
+    // Says which accesses are watched now. True if it must be cleared, to start checking some or to cease.
+    virtual bool adapt_to_watches(Access /*watched*/) { return false; }
 };
 
 std::unique_ptr<Engine> make_interpreter(const Parts& parts);

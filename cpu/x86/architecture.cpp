@@ -39,7 +39,8 @@ Traits traits_of(bool long_mode) {
     if (long_mode) {
         for (const Gpr gpr : {kR12, kR8, kR13}) traits.busiest_slots.push_back(gpr_slot(gpr, word));
     }
-    for (unsigned i = 0; i < (long_mode ? 16 : 8); ++i) traits.busiest_slots.push_back(xmm_slot(i));
+    // i386 code mostly uses the x87, whose helpers would have to save these at every call.
+    for (unsigned i = 0; long_mode && i < 16; ++i) traits.busiest_slots.push_back(xmm_slot(i));
     return traits;
 }
 

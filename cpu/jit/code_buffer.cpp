@@ -1,0 +1,76 @@
+#include "cpu/jit/code_buffer.hpp"
+
+#include <stdexcept>
+
+namespace cpu::jit {
+
+x64::Gp exact(Register reg, ir::Type type) {
+    if (type >= ir::Type::I32) return general(reg, type);
+    return type == ir::Type::I16 ? x64::Gp(x64::gpw(reg)) : x64::gpb(reg);
+}
+
+CodeMemory::CodeMemory(size_t size) : size_(size) {
+    if (asmjit::VirtMem::allocDualMapping(&mapping_, size, asmjit::VirtMem::MemoryFlags::kAccessRWX) !=
+        asmjit::kErrorOk) {
+        throw std::runtime_error("the host gives no memory for generated code; use --engine interpreter");
+    }
+}
+
+CodeMemory::~CodeMemory() { asmjit::VirtMem::releaseDualMapping(&mapping_, size_); }
+
+void CodeMemory::write(const u8* place, const void* bytes, size_t size) {
+    std::memcpy(static_cast<u8*>(mapping_.rw) + offset_of(place), bytes, size);
+}
+
+void CodeMemory::retarget(const u8* end, const u8* target) {
+    const auto displacement = static_cast<i32>(target - end);
+    write(end - sizeof(displacement), &displacement, sizeof(displacement));
+}
+
+void CodeBuffer::Thrower::handleError(asmjit::Error /*error*/, const char* message, asmjit::BaseEmitter* /*origin*/) {
+    throw std::logic_error(message);
+}
+
+CodeBuffer::CodeBuffer(CodeMemory& memory, size_t begin, size_t end)
+    : memory_(memory), next_(memory.start() + begin), end_(memory.start() + end) {
+    holder_.init(asmjit::Environment::host());
+    holder_.setErrorHandler(&thrower_);
+    holder_.attach(this);
+}
+
+void CodeBuffer::commit() {
+    if (offset() != 0) memory_.write(next_, bufferData(), offset());
+    restart_at(here());
+}
+
+void CodeBuffer::restart_at(const u8* place) {
+    next_ = place;
+    setOffset(0);
+}
+
+void CodeBuffer::jump(const u8* target) {
+    constexpr u8 kJump[] = {0xe9, 0, 0, 0, 0};
+    embed(kJump, sizeof(kJump));
+    refer_to(target);
+}
+
+void CodeBuffer::jump_if(x64::CondCode condition, const u8* target) {
+    const u8 bytes[] = {0x0f, static_cast<u8>(0x80 | static_cast<u8>(condition)), 0, 0, 0, 0};
+    embed(bytes, sizeof(bytes));
+    refer_to(target);
+}
+
+void CodeBuffer::refer_to(const u8* target) {
+    const auto displacement = static_cast<i32>(target - here());
+    std::memcpy(bufferPtr() - sizeof(displacement), &displacement, sizeof(displacement));
+}
+
+const u8* CodeBuffer::add_constant(Vector value) {
+    const Vector zeros;
+    embed(&zeros, -reinterpret_cast<uintptr_t>(here()) % sizeof(Vector));
+    const u8* place = here();
+    embed(&value, sizeof(value));
+    return place;
+}
+
+}  // namespace cpu::jit

@@ -1,0 +1,258 @@
+// The frame of a block: its entry and exits, the shadow stack, and calls of helpers.
+#include "cpu/jit/compiler.hpp"
+
+namespace cpu::jit {
+namespace {
+
+using ir::Op;
+using ir::Type;
+using Cond = x64::CondCode;
+
+const x64::Mem kTop = in_frame(offsetof(Frame, shared.top));
+const x64::Mem kMxcsr = in_frame(offsetof(Frame, mxcsr), 4);
+const x64::Mem kFloatStatus = in_state(offsetof(State, float_status), 4);
+
+// While rdx points to a CallFrame. For a 32-bit guest only the return address is written whole: the other fields' upper
+// halves are always zero, and that one tells the frame below the first from any real one.
+x64::Mem frame_field(size_t offset, Type type) { return x64::ptr(x64::rdx, static_cast<i32>(offset), bytes_of(type)); }
+
+}  // namespace
+
+Compiler::Compiler(const Surroundings& surroundings, CodeBuffer& hot, CodeBuffer& cold)
+    : around_(surroundings),
+      hot_(hot),
+      cold_(cold),
+      plan_(surroundings.pins),
+      allocator_(plan_, surroundings.pins, hot, cold) {}
+
+const u8* Compiler::compile(const ir::Block& block, std::vector<Link>& links) {
+    links_ = &links;
+    folded_.reset();
+    checked_origins_.clear();
+    plan_.make(block);
+    allocator_.begin_block();
+
+    const u8* start = hot_.here();
+    emit_entry(block);
+    for (now_ = 1; now_ < block.insts.size(); ++now_) {
+        if (!plan_[now_].emitted) continue;
+        allocator_.begin(now_);
+        emit(block.insts[now_]);
+        allocator_.end();
+    }
+    constexpr u8 kPadding[16] = {};
+    hot_.embed(kPadding, -reinterpret_cast<uintptr_t>(hot_.here()) % sizeof(kPadding));
+    hot_.commit();
+    cold_.commit();
+    return start;
+}
+
+void Compiler::emit(const Inst& inst) {
+    switch (inst.op) {
+        case Op::Begin:
+            pc_ = inst.imm;
+            ++ticks_begun_;
+            return;
+        case Op::Const: return;
+        case Op::Get: return allocator_.get(inst);
+        case Op::Put: return allocator_.put(inst);
+        case Op::GetFloatStatus:
+            collect_float_flags();
+            hot_.mov(general_result(), kFloatStatus);
+            return;
+        case Op::PutFloatStatus: hot_.mov(kFloatStatus, general_operand(inst.a)); return load_float_status();
+        case Op::Helper: return emit_helper(inst);
+        case Op::Load: return emit_guest_load(inst);
+        case Op::Store: return emit_guest_store(inst);
+        case Op::TrapIf:
+        case Op::LeaveIf: return emit_leave_if(inst);
+        case Op::ExitIf: return emit_exit_if(inst);
+        case Op::Jump: return emit_jump(inst);
+        case Op::Call: return emit_call(inst);
+        case Op::CallIf: hot_.test(general_operand(inst.c), 1); return leave_if(Cond::kNZ);
+        case Op::Return: return emit_return(inst);
+        case Op::ReturnSlot: return emit_return_slot(inst);
+        default:
+            return ir::is_float(inst.op)    ? emit_float(inst)
+                   : ir::is_vector(inst.op) ? emit_vector(inst)
+                                            : emit_integer(inst);
+    }
+}
+
+void Compiler::emit_entry(const ir::Block& block) {
+    pc_ = block.start;
+    ticks_ = block.ticks;
+    ticks_begun_ = 1;
+    const u32 site = add_site();
+    hot_.sub(kBudgetRegister, ticks_);
+    hot_.jump_if(Cond::kS, leaving_stub(site, around_.thunks.budget));
+    if (!block.expected_code.empty()) emit_code_check(block);
+    ticks_begun_ = 0;
+}
+
+void Compiler::emit_code_check(const ir::Block& block) {
+    const u8* stale = leaving_stub(add_site(), around_.thunks.stale);
+    ByteView expected = block.expected_code;
+    for (const ir::CodeRange& range : block.code) {
+        for (u32 done = 0; done < range.size;) {
+            const u32 size = std::bit_floor(std::min(range.size - done, 4U));
+            x64::Mem place = constant_address(range.start + done);
+            place.setSize(size);
+            hot_.cmp(place, sign_extend(decode_integer(expected.first(size), ByteOrder::Little), size * 8));
+            hot_.jump_if(Cond::kNE, stale);
+            expected = expected.subspan(size);
+            done += size;
+        }
+    }
+}
+
+// Holds from here until the next site, so call it after the instruction has its registers.
+u32 Compiler::add_site() {
+    std::vector<Recovery>& all = around_.recoveries;
+    auto first = static_cast<u32>(all.size());
+    const RegisterSet pins = allocator_.describe(all);
+    const auto count = static_cast<u32>(all.size()) - first;
+    if (first >= count && std::equal(all.begin() + first, all.end(), all.begin() + (first - count))) {
+        all.resize(first);
+        first -= count;
+    }
+    around_.sites.push_back({pc_, around_.memory.offset_of(hot_.here()), pins, first, static_cast<u16>(count),
+                             static_cast<u16>(ticks_ - ticks_begun_ + 1)});
+    return static_cast<u32>(around_.sites.size() - 1);
+}
+
+const u8* Compiler::leaving_stub(u32 site, const u8* thunk) {
+    const u8* start = cold_.here();
+    cold_.mov(x64::eax, site);
+    cold_.jump(thunk);
+    return start;
+}
+
+void Compiler::emit_leave_if(const Inst& inst) {
+    if (plan_.immediate(inst.a)) return hot_.jump(leaving_stub(add_site(), around_.thunks.leave));
+    leave_if(emit_test(plan_.test_for(now_)));
+}
+
+void Compiler::link(CodeBuffer& code, std::optional<Cond> condition, Address target) {
+    constexpr size_t kJumpSize = 5;
+    const u8* detour = cold_.here() + (&code == &cold_ ? kJumpSize : 0);
+    if (condition) {
+        code.jump_if(*condition, detour);
+    } else {
+        code.jump(detour);
+    }
+    links_->push_back({target, code.here(), detour});
+    cold_.mov(x64::rax, target);
+    cold_.jump(around_.thunks.missing);
+}
+
+void Compiler::emit_exit_if(const Inst& inst) {
+    const Cond condition = emit_test(plan_.test_for(now_));
+    const u32 refund = ticks_ - ticks_begun_;
+    if (refund == 0 && allocator_.is_ready_to_exit()) return link(hot_, condition, inst.imm);
+    hot_.jump_if(condition, cold_.here());
+    allocator_.emit_exit(cold_);
+    if (refund != 0) cold_.add(kBudgetRegister, refund);
+    link(cold_, std::nullopt, inst.imm);
+}
+
+void Compiler::emit_jump(const Inst& inst) {
+    if (const Inst& target = plan_.inst(inst.a); target.op == Op::Const) {
+        allocator_.emit_exit(hot_);
+        return link(hot_, std::nullopt, target.imm);
+    }
+    hot_.emit(x64::Inst::kIdMov, take_rax(plan_[inst.a].type), allocator_.register_or_memory(inst.a));
+    allocator_.emit_exit(hot_);
+    hot_.lea(x64::edx, x64::ptr(0, x64::rax, 2));
+    hot_.and_(x64::edx, JumpTarget::kOffsetMask);
+    hot_.add(x64::rdx, in_frame(offsetof(Frame, shared.jump_targets)));
+    hot_.cmp(x64::rax, x64::ptr(x64::rdx, offsetof(JumpTarget, pc)));
+    hot_.jump_if(Cond::kNE, around_.thunks.missing);
+    hot_.jmp(x64::qword_ptr(x64::rdx, offsetof(JumpTarget, code)));
+}
+
+void Compiler::emit_call(const Inst& inst) {
+    const Type word = plan_[inst.a].type;
+    const auto source = [&](ir::Index value) -> asmjit::Operand {
+        if (value == 0 || plan_.immediate(value)) return asmjit::Imm(value == 0 ? 0 : *plan_.immediate(value));
+        return general_operand(value);
+    };
+    const std::pair<size_t, asmjit::Operand> fields[] = {{offsetof(CallFrame, entry), source(inst.a)},
+                                                         {offsetof(CallFrame, stack_pointer), source(inst.b)},
+                                                         {offsetof(CallFrame, return_slot), source(inst.c)}};
+    hot_.mov(x64::rdx, kTop);
+    hot_.cmp(x64::rdx, in_frame(offsetof(Frame, shared.last_usable)));
+    leave_if(Cond::kE);
+    hot_.add(x64::rdx, sizeof(CallFrame));
+    hot_.mov(kTop, x64::rdx);
+    for (const auto& [offset, value] : fields) hot_.emit(x64::Inst::kIdMov, frame_field(offset, word), value);
+
+    const x64::Mem return_address = frame_field(offsetof(CallFrame, return_address), Type::I64);
+    if (inst.imm <= low_bits(31)) {
+        hot_.mov(return_address, inst.imm);
+    } else {
+        hot_.mov(take_rax(), inst.imm);
+        hot_.mov(return_address, x64::rax);
+    }
+}
+
+void Compiler::emit_return(const Inst& inst) {
+    const Type word = plan_[inst.a].type;
+    x64::Gp target = general_operand(inst.a);
+    const x64::Gp stack_pointer = general_operand(inst.b);
+    const u8* mismatch = leaving_stub(add_site(), around_.thunks.leave);
+    if (word == Type::I32 && !plan_[inst.a].clean) {
+        hot_.mov(take_rax(word), target);
+        target = x64::rax;
+    }
+    hot_.mov(x64::rdx, kTop);
+    hot_.cmp(target.r64(), frame_field(offsetof(CallFrame, return_address), Type::I64));
+    hot_.jump_if(Cond::kNE, mismatch);
+    hot_.cmp(stack_pointer, frame_field(offsetof(CallFrame, stack_pointer), word));
+    hot_.jump_if(Cond::kNE, mismatch);
+    hot_.sub(x64::rdx, sizeof(CallFrame));
+    hot_.mov(kTop, x64::rdx);
+}
+
+void Compiler::emit_return_slot(const Inst& inst) {
+    const x64::Gp slot = general_operand(inst.a);
+    const x64::Gp known = take_rax(plan_[inst.a].type);
+    const x64::Mem field = frame_field(offsetof(CallFrame, return_slot), plan_[inst.a].type);
+    hot_.mov(x64::rdx, kTop);
+    hot_.mov(known, field);
+    hot_.test(known, known);
+    hot_.cmovz(known, slot);
+    hot_.mov(field, known);
+}
+
+void Compiler::emit_helper(const Inst& inst) {
+    const ir::Helper& helper = inst.helper();
+    allocator_.prepare_call(helper);
+    if (helper.uses_float_status) collect_float_flags();
+    const std::pair<ir::Index, x64::Gp> arguments[] = {{inst.a, x64::rsi}, {inst.b, x64::rdx}, {inst.c, x64::rcx}};
+    for (const auto& [value, reg] : arguments) {
+        if (value != 0) allocator_.copy_to(static_cast<Register>(reg.id()), value);
+    }
+    hot_.mov(x64::rdi, kStateRegister);
+    hot_.mov(take_rax(), reinterpret_cast<uintptr_t>(helper.function));
+    hot_.call(x64::rax);
+    if (helper.uses_float_status) load_float_status();
+    if (plan_[now_].last_use != 0) hot_.mov(general_result(), x64::rax);
+}
+
+// The host's MXCSR gathers the sticky flags while generated code runs.
+void Compiler::collect_float_flags() {
+    hot_.vstmxcsr(kMxcsr);
+    hot_.mov(x64::edx, kMxcsr);
+    hot_.and_(x64::edx, around_.parts.architecture.traits().host_float_flags);
+    hot_.or_(kFloatStatus, x64::edx);
+}
+
+void Compiler::load_float_status() {
+    hot_.movzx(x64::edx, in_state(offsetof(State, float_status), 2));
+    hot_.or_(x64::edx, float_status::kMasks);
+    hot_.mov(kMxcsr, x64::edx);
+    hot_.vldmxcsr(kMxcsr);
+}
+
+}  // namespace cpu::jit

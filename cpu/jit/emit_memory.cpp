@@ -1,0 +1,164 @@
+// Guest loads and stores, straight into the window. The host's MMU does the checking.
+#include <algorithm>
+
+#include "cpu/jit/compiler.hpp"
+#include "cpu/jit/thunks.hpp"
+#include "cpu/memory/backing.hpp"
+
+namespace cpu::jit {
+namespace {
+
+using ir::Op;
+using ir::Type;
+
+// Addresses this near to a checked one need no check of their own. It is less than the lowest address that Linux maps,
+// so wrapping around the window's ends reaches nothing.
+constexpr u64 kNear = 16 << 10;
+static_assert(4 * kNear < window::kGuard);
+
+bool is_near(u64 distance) { return distance + kNear < 2 * kNear; }
+
+x64::Mem in_window(x64::Mem place) {
+    place.setSegment(x64::gs);
+    return place;
+}
+
+x64::Mem sum_of(const ir::Inst& inst, Register base, Register index, Type type) {
+    const auto displacement = static_cast<i32>(inst.imm);
+    if (index == kNoRegister) return x64::ptr(general(base, type), displacement);
+    return x64::ptr(general(base, type), general(index, type), inst.detail, displacement);
+}
+
+}  // namespace
+
+Compiler::Addressing Compiler::address_registers(const Inst& inst) {
+    if (inst.b == 0 && plan_.inst(inst.a).op == Op::Const) return {};
+    return {allocator_.in_register(inst.a), inst.b != 0 ? allocator_.in_register(inst.b) : kNoRegister};
+}
+
+Compiler::Pointer Compiler::pointer_of(ir::Index value) const {
+    Pointer pointer{plan_.root(value), 0};
+    // A root of another type is this value only in its low bits, or zero-extended.
+    while (plan_.inst(pointer.origin).op == Op::Add && plan_[pointer.origin].type == Type::I64) {
+        const Inst& sum = plan_.inst(pointer.origin);
+        const auto step = plan_.immediate(sum.b);
+        if (!step || !is_near(pointer.offset + *step)) break;
+        pointer = {plan_.root(sum.a), pointer.offset + *step};
+    }
+    return pointer;
+}
+
+// Of the address in rax.
+void Compiler::check_owner() {
+    hot_.mov(x64::rdx, x64::rax);
+    hot_.shr(x64::rdx, window::kOwnerShift);
+    hot_.movzx(x64::edx, in_window(x64::byte_ptr(x64::rdx, window::kOwnerTable)));
+}
+
+x64::Mem Compiler::constant_address(Address address) {
+    const Memory& memory = around_.parts.memory;
+    if (memory.address_bits() == 32) {
+        address = memory.canonical(static_cast<u32>(address));
+        if (address <= low_bits(31)) return in_window(x64::ptr_abs(address));
+        hot_.mov(take_rax(Type::I32), address);
+        return in_window(x64::ptr(x64::rax));
+    }
+    if (!memory.in_window(address)) {
+        hot_.mov(take_rax(), address);
+        check_owner();
+    }
+    if (!folded_ || folded_->origin != 0 || !is_near(address - folded_->offset)) {
+        hot_.mov(x64::rax, address | window::kFoldBits);
+        folded_ = {0, address};
+    }
+    return in_window(x64::ptr(x64::rax, static_cast<i32>(address - folded_->offset)));
+}
+
+// With 32-bit registers the host wraps the sum before it adds the segment's base.
+x64::Mem Compiler::narrow_address(const Inst& inst, Addressing registers) {
+    const x64::Mem sum = sum_of(inst, registers.base, registers.index, Type::I32);
+    const Mirror& mirror = around_.parts.memory.mirror();
+    if (mirror.size == 0) return in_window(sum);
+    hot_.lea(take_rax(Type::I32), sum);
+    hot_.lea(x64::edx, x64::ptr(x64::rax, static_cast<i32>(-mirror.start)));
+    hot_.cmp(x64::edx, static_cast<i32>(mirror.size));
+    hot_.lea(x64::edx, x64::ptr(x64::rax, static_cast<i32>(mirror.target - mirror.start)));
+    hot_.cmovb(x64::eax, x64::edx);
+    return in_window(x64::ptr(x64::rax));
+}
+
+x64::Mem Compiler::folded_address(const Inst& inst, Addressing registers) {
+    const x64::Mem fold_bits = in_frame(offsetof(Frame, shared.fold_bits));
+    if (registers.index != kNoRegister || !is_near(inst.imm)) {
+        hot_.lea(take_rax(), sum_of(inst, registers.base, registers.index, Type::I64));
+        check_owner();
+        hot_.or_(x64::rax, fold_bits);
+        return in_window(x64::ptr(x64::rax));
+    }
+    const Pointer base = pointer_of(inst.a);
+    if (!folded_ || folded_->origin != base.origin) {
+        hot_.mov(x64::rax, x64::gpq(registers.base));
+        if (std::find(checked_origins_.begin(), checked_origins_.end(), base.origin) == checked_origins_.end()) {
+            check_owner();
+            checked_origins_.push_back(base.origin);
+        }
+        hot_.or_(x64::rax, fold_bits);
+        folded_ = base;
+    }
+    return in_window(x64::ptr(x64::rax, static_cast<i32>(base.offset - folded_->offset + inst.imm)));
+}
+
+// May use rax and rdx; rdx is free again afterwards.
+x64::Mem Compiler::guest_memory(const Inst& inst, Addressing registers, Type type, Access access) {
+    const u32 site = add_site();
+    x64::Mem place = registers.base == kNoRegister     ? constant_address(plan_.inst(inst.a).imm + inst.imm)
+                     : plan_[inst.a].type == Type::I32 ? narrow_address(inst, registers)
+                                                       : folded_address(inst, registers);
+    place.setSize(bytes_of(type));
+    if ((around_.watched & access) == 0) return place;
+
+    const u8* watched = leaving_stub(site, around_.thunks.leave);
+    x64::Mem offset = place;
+    offset.resetSegment();
+    hot_.lea(x64::edx, offset);
+    hot_.and_(x64::edx, Memory::kWatchFilterSize - 1);
+    hot_.add(x64::rdx, in_frame(offsetof(Frame, shared.watch_filter)));
+    const u32 part = std::min(bytes_of(type), 4U);
+    for (u32 done = 0; done < bytes_of(type); done += part) {
+        hot_.test(x64::ptr(x64::rdx, static_cast<i32>(done), part), (0x0101'0101 * access) & low_bits(part * 8));
+        hot_.jump_if(x64::CondCode::kNZ, watched);
+    }
+    return place;
+}
+
+void Compiler::emit_guest_load(const Inst& inst) {
+    const Addressing registers = address_registers(inst);
+    const Register result = allocator_.result();
+    const x64::Mem place = guest_memory(inst, registers, inst.type, kRead);
+    const bool swaps = (inst.flags & Inst::kBigEndian) != 0 && inst.type != Type::I8;
+    if (swaps && inst.type >= Type::I32) {
+        hot_.movbe(general(result, inst.type), place);
+        return;
+    }
+    emit_load(hot_, result, place, inst.type);
+    if (swaps) hot_.rol(x64::gpw(result), 8);
+}
+
+void Compiler::emit_guest_store(const Inst& inst) {
+    const Type type = plan_[inst.c].type;
+    const bool swaps = (inst.flags & Inst::kBigEndian) != 0 && type != Type::I8;
+    const auto constant = plan_.immediate(inst.c);
+    const bool is_immediate = constant && (!swaps || *constant == 0);
+    const Addressing registers = address_registers(inst);
+    const Register value = is_immediate ? kNoRegister : allocator_.in_register(inst.c);
+    const x64::Mem place = guest_memory(inst, registers, type, kWrite);
+    if (is_immediate) {
+        hot_.mov(place, *constant);
+    } else if (swaps) {
+        hot_.movbe(place, exact(value, type));
+    } else {
+        emit_store(hot_, place, value, type);
+    }
+}
+
+}  // namespace cpu::jit

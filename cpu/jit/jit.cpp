@@ -1,0 +1,222 @@
+// The cache of compiled blocks, the links between them, and the way into and out of generated code.
+#include <algorithm>
+
+#include "cpu/jit/compiler.hpp"
+#include "cpu/jit/host_faults.hpp"
+#include "cpu/jit/thunks.hpp"
+#include "cpu/memory/backing.hpp"
+
+namespace cpu {
+namespace jit {
+namespace {
+
+constexpr size_t kHotSize = size_t{64} << 20, kColdSize = size_t{48} << 20;
+constexpr size_t kLargestBlock = size_t{1} << 20;
+// Checks for watches stay in for this long after the last watch, since debuggers remove them to step over a hit.
+constexpr u64 kTicksBeforeUnwatching = 50'000'000;
+
+std::vector<Pin> choose_pins(const Traits& traits) {
+    std::vector<Pin> pins;
+    size_t generals = 0, vectors = 0;
+    for (const ir::Slot slot : traits.busiest_slots) {
+        if (slot.type != ir::Type::V128 && generals < kPinnedGeneral)
+            pins.push_back({slot, kGeneralRegisters[generals++]});
+        if (slot.type == ir::Type::V128 && vectors < kPinnedVectors)
+            pins.push_back({slot, static_cast<Register>(kFirstVector + vectors++)});
+    }
+    return pins;
+}
+
+class Jit final : public Engine {
+public:
+    explicit Jit(const Parts& parts)
+        : parts_(parts),
+          pins_(choose_pins(parts.architecture.traits())),
+          memory_(kHotSize + kColdSize),
+          hot_(memory_, 0, kHotSize),
+          cold_(memory_, kHotSize, kHotSize + kColdSize),
+          thunks_(emit_thunks(cold_, runtime_, parts.state, pins_)),
+          first_cold_(cold_.here()),
+          compiler_({parts_, pins_, thunks_, memory_, watched_, sites_, recoveries_}, hot_, cold_) {
+        runtime_.shared.fold_bits = window::kFoldBits;
+        forget_jump_targets();
+    }
+
+    bool can_run() const override { return float_status::suits_host(parts_.state.float_status); }
+
+    Exit run(u64 budget) override {
+        State& state = parts_.state;
+        const u8* code = find(state.pc);
+        if (code == nullptr) return Exit::Missing;
+
+        runtime_.budget = static_cast<i64>(budget);
+        runtime_.shared.top = parts_.calls.top();
+        runtime_.shared.last_usable = parts_.calls.last_usable();
+        runtime_.mxcsr = state.float_status & 0xffff;
+        const GuardedRun guard(memory_.start(), kHotSize, thunks_.fault, parts_.memory.window());
+        Exit exit = thunks_.enter(code);
+        while (exit == Exit::Missing && (code = find(state.pc)) != nullptr) exit = thunks_.enter(code);
+        if (exit != Exit::Missing) recover(exit == Exit::Fault ? site_at(runtime_.site) : sites_[runtime_.site]);
+
+        const u64 ticks = budget - static_cast<u64>(runtime_.budget);
+        state.tick += ticks;
+        ticks_since_watch_ += ticks;
+        state.float_status |= runtime_.mxcsr & parts_.architecture.traits().host_float_flags;
+        parts_.calls.top() = runtime_.shared.top;
+        return exit;
+    }
+
+    bool add(const ir::Block& block) override {
+        if (hot_.room() < kLargestBlock || cold_.room() < kLargestBlock) return false;
+        new_links_.clear();
+        const u8* code = compiler_.compile(block, new_links_);
+        const auto serial = static_cast<u32>(alive_.size());
+        alive_.push_back(true);
+
+        Target& target = targets_[block.start];
+        target.code = code;
+        target.serial = serial;
+        relink(target);
+        for (const Link& link : new_links_) {
+            Target& destination = targets_[link.target];
+            incoming_.push_back(
+                {memory_.offset_of(link.end), memory_.offset_of(link.detour), serial, destination.first_incoming});
+            destination.first_incoming = static_cast<u32>(incoming_.size() - 1);
+            if (destination.code != nullptr) memory_.retarget(link.end, destination.code);
+        }
+        return true;
+    }
+
+    void drop(Address start) override {
+        const auto place = targets_.find(start);
+        if (place == targets_.end() || place->second.code == nullptr) return;
+        alive_[place->second.serial] = false;
+        place->second.code = nullptr;
+        relink(place->second);
+        if (jump_target(start).pc == start) jump_target(start) = vacant_jump_target(start);
+    }
+
+    void clear() override {
+        targets_.clear();
+        incoming_.clear();
+        alive_.clear();
+        sites_.clear();
+        recoveries_.clear();
+        hot_.restart_at(memory_.start());
+        cold_.restart_at(first_cold_);
+        forget_jump_targets();
+    }
+
+    bool adapt_to_watches(Access wanted) override {
+        if (wanted == watched_) ticks_since_watch_ = 0;
+        if (wanted == watched_ || ((wanted & ~watched_) == 0 && ticks_since_watch_ < kTicksBeforeUnwatching))
+            return false;
+        watched_ = wanted;
+        ticks_since_watch_ = 0;
+        runtime_.shared.watch_filter = parts_.memory.watch_filter();
+        return true;
+    }
+
+private:
+    static constexpr u32 kNone = ~u32{0};
+
+    // A guest address that has a block, or that blocks jump to.
+    struct Target {
+        const u8* code = nullptr;
+        u32 serial = 0;
+        u32 first_incoming = kNone;
+    };
+
+    struct Incoming {
+        u32 end;
+        u32 detour;
+        u32 from;  // a block's serial
+        u32 next;
+    };
+
+    void relink(Target& target) {
+        for (u32* index = &target.first_incoming; *index != kNone;) {
+            Incoming& link = incoming_[*index];
+            if (!alive_[link.from]) {
+                *index = link.next;
+                continue;
+            }
+            memory_.retarget(memory_.start() + link.end,
+                             target.code != nullptr ? target.code : memory_.start() + link.detour);
+            index = &link.next;
+        }
+    }
+
+    JumpTarget& jump_target(Address pc) const { return runtime_.shared.jump_targets[JumpTarget::index(pc)]; }
+    // With an address that belongs elsewhere in the table, so that nothing matches.
+    static JumpTarget vacant_jump_target(Address pc) { return {pc ^ 4, nullptr}; }
+
+    void forget_jump_targets() {
+        jump_targets_.emplace(JumpTarget::kCount * sizeof(JumpTarget), kWrite);
+        if (jump_targets_->data() == nullptr) throw std::bad_alloc();
+        runtime_.shared.jump_targets = reinterpret_cast<JumpTarget*>(jump_targets_->data());
+        jump_target(0) = vacant_jump_target(0);
+    }
+
+    const u8* find(Address pc) {
+        JumpTarget& cached = jump_target(pc);
+        if (cached.pc == pc) return cached.code;
+        const auto place = targets_.find(pc);
+        if (place == targets_.end() || place->second.code == nullptr) return nullptr;
+        cached = {pc, place->second.code};
+        return cached.code;
+    }
+
+    const Site& site_at(u32 code_offset) const {
+        return *std::prev(std::partition_point(sites_.begin(), sites_.end(),
+                                               [&](const Site& site) { return site.code_offset <= code_offset; }));
+    }
+
+    void recover(const Site& site) {
+        const auto write = [&](u16 offset, const Vector& value, unsigned size) {
+            u8* place = reinterpret_cast<u8*>(&parts_.state) + offset;
+            // Constant sizes, which become plain moves.
+            size == 16  ? std::memcpy(place, &value, 16)
+            : size == 8 ? std::memcpy(place, &value, 8)
+                        : std::memcpy(place, &value, size);
+        };
+        for (const Pin& pin : pins_) {
+            if ((site.pins & only(pin.reg)) != 0)
+                write(pin.slot.offset, runtime_.registers[pin.reg], size_of(pin.slot.type));
+        }
+        for (const Recovery& slot : std::span(recoveries_).subspan(site.first_recovery, site.recoveries)) {
+            write(slot.offset,
+                  slot.reg == kNoRegister ? Vector{static_cast<u64>(i64{slot.constant})} : runtime_.registers[slot.reg],
+                  slot.size);
+        }
+        parts_.state.pc = site.pc;
+        runtime_.budget += site.refund;
+    }
+
+    Parts parts_;
+    std::vector<Pin> pins_;
+    Runtime runtime_;
+    CodeMemory memory_;
+    CodeBuffer hot_;
+    CodeBuffer cold_;
+    Thunks thunks_;
+    const u8* first_cold_;
+    Access watched_ = kNoAccess;
+    u64 ticks_since_watch_ = 0;
+    std::vector<Site> sites_;
+    std::vector<Recovery> recoveries_;
+    Compiler compiler_;
+
+    std::unordered_map<Address, Target> targets_;
+    std::vector<Incoming> incoming_;
+    std::vector<bool> alive_;
+    std::vector<Link> new_links_;
+    std::optional<Reservation> jump_targets_;
+};
+
+}  // namespace
+}  // namespace jit
+
+std::unique_ptr<Engine> make_jit(const Parts& parts) { return std::make_unique<jit::Jit>(parts); }
+
+}  // namespace cpu

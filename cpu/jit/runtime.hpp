@@ -1,0 +1,119 @@
+#pragma once
+
+#include <asmjit/x86.h>
+
+#include "cpu/engine.hpp"
+
+// What generated code and the C++ around it agree on.
+//
+// rbp points to State, r15 counts the budget down, rsp points to a Frame, and gs's base is the window's origin.
+// rax, rdx, xmm14 and xmm15 are scratch. The rest hold values, and between blocks the busiest slots are pinned to them.
+namespace cpu::jit {
+
+namespace x64 = asmjit::x86;
+
+// A general register by its number, or a vector register by its number plus kFirstVector.
+using Register = u8;
+using RegisterSet = u32;
+constexpr Register kFirstVector = 16;
+constexpr Register kNoRegister = 0xff;
+constexpr RegisterSet only(Register reg) { return RegisterSet{1} << reg; }
+
+constexpr Register kGeneralRegisters[] = {3, 12, 13, 14, 6, 7, 1, 8, 9, 10, 11};  // those that calls preserve first
+constexpr size_t kPinnedGeneral = 9;
+constexpr size_t kVectorRegisters = 14;
+constexpr size_t kPinnedVectors = 12;
+constexpr RegisterSet kGeneralSet = 0x7fca;
+constexpr RegisterSet kVectorSet = ((RegisterSet{1} << kVectorRegisters) - 1) << kFirstVector;
+constexpr RegisterSet kPreservedSet = only(3) | only(12) | only(13) | only(14);
+
+constexpr x64::Gp kStateRegister = x64::rbp;
+constexpr x64::Gp kBudgetRegister = x64::r15;
+
+// Types narrower than I32 are worked on as I32, and what lies above a value's width is unspecified.
+inline x64::Gp general(Register reg, ir::Type type) {
+    return type == ir::Type::I64 ? x64::Gp(x64::gpq(reg)) : x64::gpd(reg);
+}
+x64::Gp exact(Register reg, ir::Type type);
+inline x64::Xmm xmm(Register reg) { return x64::xmm(reg - kFirstVector); }
+inline unsigned size_of(ir::Type type) { return std::max(bytes_of(type), 1U); }
+inline x64::Mem in_state(u64 offset, unsigned size) { return x64::ptr(kStateRegister, static_cast<i32>(offset), size); }
+
+struct Pin {
+    ir::Slot slot;
+    Register reg;
+};
+
+// Remembers where indirect jumps and returns went.
+struct JumpTarget {
+    Address pc;
+    const u8* code;
+
+    static constexpr u32 kOffsetMask = 0xffff0;
+    static constexpr size_t kCount = kOffsetMask / 16 + 1;
+    static size_t index(Address pc) { return (pc * 4 & kOffsetMask) / 16; }
+};
+
+struct Frame {
+    static constexpr size_t kSpills = 192;
+
+    // Copied from the Runtime on entry.
+    struct Shared {
+        CallFrame* top;
+        const CallFrame* last_usable;
+        JumpTarget* jump_targets;
+        const u8* watch_filter;
+        u64 fold_bits;
+    } shared;
+    u32 mxcsr;
+    u32 host_mxcsr;
+    std::array<Vector, kSpills> spills;
+};
+
+inline x64::Mem in_frame(size_t offset, unsigned size = 8) {
+    return x64::ptr(x64::rsp, static_cast<i32>(offset), size);
+}
+
+// What crosses the boundary when generated code starts and ends.
+struct Runtime {
+    Frame::Shared shared{};
+    i64 budget = 0;
+    u32 site = 0;  // for a fault, the offset of the host instruction instead
+    u32 mxcsr = 0;
+    std::array<Vector, 32> registers{};  // as a site left them
+};
+
+// A slot whose value had not reached State at a site.
+struct Recovery {
+    u16 offset;
+    u8 size;
+    Register reg;  // or kNoRegister, for the constant
+    i32 constant;
+
+    bool operator==(const Recovery&) const = default;
+};
+
+// A place where code may leave before a guest instruction. Nothing is written back there: this says how to do it later.
+struct Site {
+    Address pc;
+    u32 code_offset;
+    RegisterSet pins;  // the pinned registers that hold their slots' values
+    u32 first_recovery;
+    u16 recoveries;
+    u16 refund;  // ticks charged on entry that will not run
+};
+
+// Entry points that every block shares.
+struct Thunks {
+    using Enter = Engine::Exit (*)(const u8* code);
+
+    Enter enter;
+    const u8* missing;  // takes the guest's pc in rax
+    // These take the site in eax.
+    const u8* leave;
+    const u8* fault;
+    const u8* budget;
+    const u8* stale;
+};
+
+}  // namespace cpu::jit

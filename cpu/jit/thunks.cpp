@@ -1,0 +1,100 @@
+#include "cpu/jit/thunks.hpp"
+
+namespace cpu::jit {
+namespace {
+
+constexpr x64::Gp kSaved[] = {x64::rbx, x64::rbp, x64::r12, x64::r13, x64::r14, x64::r15};
+constexpr size_t kFrameSize = sizeof(Frame) + 8;  // with the return address and kSaved, a multiple of 16
+
+// While rdx points to the Runtime.
+x64::Mem in_runtime(size_t offset) { return x64::ptr(x64::rdx, static_cast<i32>(offset)); }
+
+const u8* emit_enter(CodeBuffer& code, Runtime& runtime, State& state, std::span<const Pin> pins) {
+    const u8* start = code.here();
+    for (const x64::Gp& reg : kSaved) code.push(reg);
+    code.sub(x64::rsp, kFrameSize);
+    code.mov(x64::rdx, &runtime);
+    for (size_t offset = 0; offset < sizeof(Frame::Shared); offset += 8) {
+        code.mov(x64::rax, in_runtime(offsetof(Runtime, shared) + offset));
+        code.mov(in_frame(offsetof(Frame, shared) + offset), x64::rax);
+    }
+    code.vstmxcsr(in_frame(offsetof(Frame, host_mxcsr), 4));
+    code.vldmxcsr(in_runtime(offsetof(Runtime, mxcsr)));
+    code.mov(kBudgetRegister, in_runtime(offsetof(Runtime, budget)));
+    code.mov(kStateRegister, &state);
+    code.mov(x64::rax, x64::rdi);
+    for (const Pin& pin : pins) emit_load(code, pin.reg, in_state(pin.slot.offset, 0), pin.slot.type);
+    code.jmp(x64::rax);
+    return start;
+}
+
+// Takes the exit in eax.
+const u8* emit_return(CodeBuffer& code) {
+    const u8* start = code.here();
+    code.mov(in_runtime(offsetof(Runtime, budget)), kBudgetRegister);
+    code.mov(x64::rcx, in_frame(offsetof(Frame, shared.top)));
+    code.mov(in_runtime(offsetof(Runtime, shared.top)), x64::rcx);
+    code.vstmxcsr(in_runtime(offsetof(Runtime, mxcsr)));
+    code.vldmxcsr(in_frame(offsetof(Frame, host_mxcsr), 4));
+    code.add(x64::rsp, kFrameSize);
+    for (size_t i = std::size(kSaved); i-- > 0;) code.pop(kSaved[i]);
+    code.ret();
+    return start;
+}
+
+const u8* emit_site_exit(CodeBuffer& code, Runtime& runtime, Engine::Exit exit, const u8* to_caller) {
+    const u8* start = code.here();
+    code.mov(x64::rdx, &runtime);
+    code.mov(in_runtime(offsetof(Runtime, site)), x64::eax);
+    for (RegisterSet left = kGeneralSet | kVectorSet; left != 0; left &= left - 1) {
+        const auto reg = static_cast<Register>(std::countr_zero(left));
+        emit_store(code, in_runtime(offsetof(Runtime, registers) + reg * sizeof(Vector)), reg,
+                   reg >= kFirstVector ? ir::Type::V128 : ir::Type::I64);
+    }
+    code.mov(x64::eax, static_cast<u32>(exit));
+    code.jump(to_caller);
+    return start;
+}
+
+}  // namespace
+
+void emit_load(CodeBuffer& code, Register reg, x64::Mem from, ir::Type type) {
+    from.setSize(size_of(type));
+    if (type == ir::Type::V128) {
+        code.vmovdqu(xmm(reg), from);
+    } else if (type >= ir::Type::I32) {
+        code.mov(general(reg, type), from);
+    } else {
+        code.movzx(x64::gpd(reg), from);
+    }
+}
+
+void emit_store(CodeBuffer& code, x64::Mem to, Register reg, ir::Type type) {
+    to.setSize(size_of(type));
+    if (type == ir::Type::V128) {
+        code.vmovdqu(to, xmm(reg));
+    } else {
+        code.mov(to, exact(reg, type));
+    }
+}
+
+Thunks emit_thunks(CodeBuffer& code, Runtime& runtime, State& state, std::span<const Pin> pins) {
+    Thunks thunks{};
+    thunks.enter = reinterpret_cast<Thunks::Enter>(reinterpret_cast<uintptr_t>(emit_enter(code, runtime, state, pins)));
+
+    thunks.missing = code.here();
+    code.mov(in_state(offsetof(State, pc), 8), x64::rax);
+    for (const Pin& pin : pins) emit_store(code, in_state(pin.slot.offset, 0), pin.reg, pin.slot.type);
+    code.mov(x64::rdx, &runtime);
+    code.mov(x64::eax, static_cast<u32>(Engine::Exit::Missing));
+    const u8* to_caller = emit_return(code);
+
+    thunks.leave = emit_site_exit(code, runtime, Engine::Exit::Leave, to_caller);
+    thunks.fault = emit_site_exit(code, runtime, Engine::Exit::Fault, to_caller);
+    thunks.budget = emit_site_exit(code, runtime, Engine::Exit::Budget, to_caller);
+    thunks.stale = emit_site_exit(code, runtime, Engine::Exit::Stale, to_caller);
+    code.commit();
+    return thunks;
+}
+
+}  // namespace cpu::jit
