@@ -3,6 +3,7 @@
 import fcntl
 import shutil
 import subprocess
+import zlib
 from pathlib import Path
 
 from guests import BUILD
@@ -10,8 +11,18 @@ from guests import BUILD
 
 def unpack(package: str, architecture: str = "") -> Path:
     """The folder that holds a package's files. Another architecture's comes through package lists of its own."""
+    return fetch(f"{package}-{architecture or 'native'}", architecture, ["download", package])
+
+
+def unpack_with_dependencies(packages: list[str], architecture: str) -> Path:
+    """A folder that can serve as the packages' sysroot."""
+    name = f"root-{zlib.crc32(' '.join(packages).encode()):08x}-{architecture}"
+    return fetch(name, architecture, ["install", "--yes", "--download-only", "--no-install-recommends", *packages])
+
+
+def fetch(name: str, architecture: str, request: list[str]) -> Path:
     downloads = BUILD / "downloads"
-    files = downloads / f"{package}-{architecture or 'native'}"
+    files = downloads / name
     downloads.mkdir(parents=True, exist_ok=True)
     with open(downloads / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -19,17 +30,19 @@ def unpack(package: str, architecture: str = "") -> Path:
             return files
         work = downloads / "work"
         shutil.rmtree(work, ignore_errors=True)
-        (work / "lists" / "partial").mkdir(parents=True)
+        for folder in ("lists", "archives"):
+            (work / folder / "partial").mkdir(parents=True)
         settings = ["APT::Sandbox::User=root"]
         if architecture:
             settings += [f"Dir::State={work}", f"Dir::Cache={work}", "Dir::State::status=/dev/null",
                          f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
-                         "Acquire::Languages=none"]
+                         "Acquire::Languages=none", "Debug::NoLocking=1"]
         apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
         if architecture:  # some source may lack the architecture; only the download has to succeed
             subprocess.run([*apt, "update"], check=False)
-        subprocess.run([*apt, "download", package], cwd=work, check=True)
-        subprocess.run(["dpkg-deb", "-x", *work.glob("*.deb"), work / "files"], check=True)
+        subprocess.run([*apt, *request], cwd=work, check=True)
+        for archive in sorted(work.rglob("*.deb")):
+            subprocess.run(["dpkg-deb", "-x", archive, work / "files"], check=True)
         (work / "files").rename(files)
         shutil.rmtree(work)
     return files

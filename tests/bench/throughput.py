@@ -1,0 +1,76 @@
+"""Whole runs of real programs, against qemu-user."""
+
+from bench.measure import Table, geometric_mean, timed
+from bench.workloads import PACKAGES, WORKLOADS
+from guests import CPUS, EMUSTUB
+from guests.debian import unpack_with_dependencies
+
+DEBIAN_NAMES = {"x86-64": "amd64", "i386": "i386", "mipsel": "mipsel"}
+
+
+def root_of(cpu):
+    return unpack_with_dependencies(PACKAGES, DEBIAN_NAMES[cpu])
+
+
+def command(cpu, workload, scale):
+    return [next(root_of(cpu).glob(workload.program)), *map(str, workload.arguments(scale))]
+
+
+def native(cpu, workload, scale):
+    """For MIPS, the i386 build stands in."""
+    cpu = "i386" if CPUS[cpu].is_mips else cpu
+    root = root_of(cpu)
+    folders = ":".join(str(folder) for pattern in ("lib/*-gnu", "usr/lib/*-gnu") for folder in root.glob(pattern))
+    return [next(root.glob("lib/*-gnu/ld-linux*.so.2")), "--library-path", folders, *command(cpu, workload, scale)]
+
+
+def on_qemu(cpu, workload, scale):
+    return [CPUS[cpu].qemu, "-L", root_of(cpu), "-E", f"LD_LIBRARY_PATH=/usr/lib/{multiarch(cpu)}:/lib/{multiarch(cpu)}",
+            *command(cpu, workload, scale)]
+
+
+def multiarch(cpu):
+    return next(root_of(cpu).glob("lib/*-gnu")).name
+
+
+def on_emustub(cpu, workload, scale, *options):
+    return [EMUSTUB, "run", "--sysroot", root_of(cpu), *options, *command(cpu, workload, scale)]
+
+
+def chosen(options):
+    return [workload for workload in WORKLOADS if not options.only or workload.name in options.only]
+
+
+def compare(cpu, workload, scale, options, *engine):
+    """Times for the native build, qemu and emustub, whose output must be the native one."""
+    real = timed(native(cpu, workload, scale), options.repeats)
+    qemu = timed(on_qemu(cpu, workload, scale), options.repeats)
+    ours = timed(on_emustub(cpu, workload, scale, *engine), options.repeats)
+    expected = real if workload.portable or not CPUS[cpu].is_mips else qemu
+    assert ours.output == expected.output, f"{workload.name} gives other output on {cpu}"
+    return real.cpu, qemu.cpu, ours.cpu
+
+
+def throughput(options):
+    results = {}
+    for cpu in options.cpus:
+        headings = [f"{name} (x{scale})" for scale in options.scales for name in ("native s", "qemu s", "ours s", "speed")]
+        table = Table(f"Throughput on {cpu}; speed is qemu's time over ours", "program", *headings)
+        ratios = results[cpu] = {}
+        for workload in chosen(options):
+            times = [compare(cpu, workload, scale, options) for scale in options.scales]
+            ratios[workload.name] = [qemu / ours for _, qemu, ours in times]
+            table.row(workload.name, *(cell for run in times for cell in (*run, run[1] / run[2])))
+        table.row("**geometric mean**", *(cell for column in zip(*ratios.values())
+                                          for cell in ("", "", "", geometric_mean(column))))
+    return results
+
+
+def interpreter(options):
+    table = Table("The interpreter's time over qemu's", "program", *options.cpus)
+    rows = []
+    for workload in chosen(options):
+        times = [compare(cpu, workload, 1, options, "--engine", "interpreter") for cpu in options.cpus]
+        rows.append([ours / qemu for _, qemu, ours in times])
+        table.row(workload.name, *rows[-1])
+    table.row("**geometric mean**", *map(geometric_mean, zip(*rows)))
