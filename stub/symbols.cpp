@@ -55,7 +55,7 @@ std::optional<std::string> Symbols::describe(Address address) {
             const u64 offset = linked - symbol.address;
             if (symbol.size == 0 || offset < symbol.size) return with_offset(symbol.name, offset);
         }
-        return with_offset(module.path.substr(module.path.rfind('/') + 1), address - module.start);
+        return fmt::format("{}:{:#x}", module.path.substr(module.path.rfind('/') + 1), linked);
     }
     return std::nullopt;
 }

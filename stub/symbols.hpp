@@ -14,7 +14,7 @@ class Symbols {
 public:
     explicit Symbols(const targets::Machine& machine) : machine_(machine) {}
 
-    // "main", "main+0x1c", "libc.so.6+0x2a1ca" where no symbol covers it, or nothing outside every module.
+    // "main", "main+0x1c", "libc.so.6:0x2a1ca" where no symbol covers it, or nothing outside every module.
     std::optional<std::string> describe(Address address);
     std::optional<Address> find(std::string_view name);
     // An ADDR as users write it: a symbol's name, or else a hexadecimal number. Throws.

@@ -18,7 +18,8 @@ int debug_command(CommandLine& line) {
         flag("--batch", "Leave the debugger after the -x commands", front_end.batch),
         flag("--log-packets", "Write the protocol's packets to stderr", log_packets),
     };
-    Service service(parse_guest(line, options), log_packets);
+    GuestOptions guest = parse_guest(line, options);
+    Service service(std::move(guest), log_packets);
 
     TemporaryFolder folder;
     const std::string& socket = folder.reserve("socket");

@@ -3,7 +3,9 @@
 import re
 
 from debuggers import Server, debuggee, gdb, lldb
-from guests import EMUSTUB
+from guests import EMUSTUB, run
+
+GOES_BACKWARDS = int(re.search(r"version (\d+)", run(["lldb", "--version"]).stdout)[1]) >= 21
 
 
 def debug(program, *steps):
@@ -12,14 +14,22 @@ def debug(program, *steps):
 
 def test_a_whole_session(cpu):
     patch = "0x03e00008 0x24020063" if cpu.is_mips else "0x000063b8 0x0000c300"  # return 99
+    backwards = [
+        "breakpoint set -n seven",
+        ("process continue -R", r"seven\(a=1, b=2"),
+        ("process continue -R", "history boundary"),
+        ("process continue -F", r"seven\(a=1, b=2"),
+        ("continue", r"add\(a=6, b=15\)"),
+    ]
     session = debug(
         debuggee(cpu, static=True),
         "breakpoint set -n add",
         ("continue", r"stop reason = breakpoint 1.*add\(a=6, b=15\)"),
         ("bt", r"add.*seven\(a=1, b=2, c=3, d=4, e=5, f=6, g=7\).*tour.*main"),
+        *(backwards if GOES_BACKWARDS else []),
         ("next", "-> \\d+\\s+return sum;"),
         ("finish", r"Return value: \(int\) \$0 = 21"),
-        "breakpoint delete 1",
+        "breakpoint delete --force",
         ("expression seven(1, 1, 1, 1, 1, 1, -9)", "= -3\n"),
         ("expression scale(1.5, 3, 0.25)", r"= 4\.75\n"),
         "watchpoint set variable total",
@@ -27,7 +37,7 @@ def test_a_whole_session(cpu):
         "watchpoint delete 1",
         "breakpoint set -n add -c 'b == 9'",
         ("continue", r"add\(a=64, b=9\)"),
-        "breakpoint delete 2",
+        "breakpoint delete --force",
         ("stepi", "instruction step into"),
         f"memory write -s 4 `(long)answer` {patch}",
         "process handle SIGUSR1 --stop false --pass true",

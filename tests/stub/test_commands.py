@@ -86,6 +86,11 @@ def test_the_limit_ends_a_run():
     assert result.returncode == 124 and "1048576 ticks" in result.stderr
 
 
+def test_packets_are_logged():
+    result = run([EMUSTUB, "debug", "--log-packets", "--batch", "-x", "continue", "example:callme"])
+    assert result.returncode == 0 and re.search("^<- vCont;c.*\n-> W00", result.stderr, re.M)
+
+
 def test_a_terminated_server_leaves_no_files(tmp_path):
     with Server("example:callme", listen=f"unix:{tmp_path}/stub", env={**os.environ, "TMPDIR": str(tmp_path)}):
         assert len(list(tmp_path.iterdir())) == 2
