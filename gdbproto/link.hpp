@@ -29,6 +29,7 @@ public:
     void forget_past_interrupt() { interrupted_ = false; }
 
     void stop_acknowledging() { acknowledging_ = false; }
+    bool idle() const { return frames_.empty() && !closed_; }
     bool closed() const { return closed_; }
 
 private:

@@ -1,5 +1,7 @@
 #include "gdbproto/server.hpp"
 
+#include <utility>
+
 #include "gdbproto/session.hpp"
 
 namespace gdbproto {
@@ -31,20 +33,36 @@ void Server::serve(Client client) {
     }
 }
 
+// A detached target runs until a packet comes, so a mere connection does not disturb it.
 void Server::talk(const Client& client) {
-    if (running_) {
-        target_.interrupt();
-        target_.forget_client();
-    }
     const FileView view = client.trusted ? FileView::Guest : FileView::ProgramOnly;
-    const Departure departure = Session(*client.stream, target_, {view, packet_log_}).serve();
-    if (departure != Departure::Silent) running_ = departure == Departure::Detached;
-    if (!running_) return;
+    Session session(*client.stream, target_, {view, packet_log_});
+    while (!session.finished) {
+        while (running_ && session.link.idle()) session.link.poll(advance());
+        const auto packet = session.link.receive();
+        if (!packet) break;
+        pause();
+        session.answer(*packet);
+        if (session.detached && !ended()) run_free();
+    }
+    session.link.flush();
+    if (!running_) target_.forget_client();
+}
 
-    // As after PTRACE_DETACH, the program gets the signal that it stopped for, unless that was the debugger's own.
+// As after PTRACE_DETACH, the program gets the signal that it stopped for, unless that was the debugger's own.
+void Server::run_free() {
+    target_.forget_client();
     const Signal signal = target_.last_stop().signal;
     no_triggers_.passed_signals.set();
     target_.resume({.signal = signal == kSigTrap || signal == kSigInt ? kNoSignal : signal}, no_triggers_);
+    running_ = true;
+    advance();  // delivers that signal before anything can pause the target
+}
+
+void Server::pause() {
+    if (!std::exchange(running_, false)) return;
+    target_.interrupt();
+    target_.forget_client();
 }
 
 // Runs one slice if the target is running, and says what to wait for before the next.

@@ -7,7 +7,7 @@
 
 namespace gdbproto {
 
-// Serves one client at a time, and runs the target between clients after a detach.
+// Serves one client at a time, and runs the target by itself after a detach.
 class Server {
 public:
     // `console` takes what the target has to say while it has no client. `packet_log` may be null.
@@ -21,6 +21,8 @@ public:
 
 private:
     void talk(const Client& client);
+    void run_free();
+    void pause();
     Wait advance();
     bool ended() const { return target_.last_stop().is_final(); }
 

@@ -4,19 +4,9 @@
 
 namespace gdbproto {
 
-Departure Session::serve() {
-    bool spoke = false;
-    while (!finished) {
-        const auto packet = link.receive();
-        if (!packet) break;
-        spoke = true;
-        const Reply reply = dispatch(*this, *packet);
-        if (reply.payload()) link.send(*reply.payload());
-    }
-    link.flush();
-    if (!spoke) return Departure::Silent;
-    target.forget_client();
-    return detached ? Departure::Detached : Departure::Left;
+void Session::answer(std::string_view packet) {
+    const Reply reply = dispatch(*this, packet);
+    if (reply.payload()) link.send(*reply.payload());
 }
 
 Stop Session::run(const Resume& resume) {

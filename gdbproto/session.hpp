@@ -14,20 +14,13 @@ struct SessionOptions {
     std::FILE* packet_log = nullptr;
 };
 
-enum class Departure : Byte {
-    Silent,    // it sent no packet, so it was no debugger
-    Left,      // the target is stopped, or has ended
-    Detached,  // the target should run on
-};
-
 // One client's time with the target. The public members are the state that packet handlers share.
 class Session final : public Console {
 public:
     Session(Stream& stream, Target& subject, const SessionOptions& options)
         : target(subject), link(stream, options.packet_log), file_view(options.file_view) {}
 
-    // Answers packets until the client goes.
-    Departure serve();
+    void answer(std::string_view packet);
 
     // Resumes the target and runs it to its next stop, watching the link meanwhile.
     Stop run(const Resume& resume);
@@ -50,7 +43,7 @@ public:
     } client;
     bool extended = false;
     bool detached = false;
-    bool finished = false;
+    bool finished = false;  // the stub is to hang up
 };
 
 }  // namespace gdbproto

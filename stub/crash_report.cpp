@@ -2,10 +2,14 @@
 
 #include <fmt/core.h>
 
+#include <csignal>
+
 #include "stub/listing.hpp"
+#include "stub/messages.hpp"
 #include "stub/signals.hpp"
 
 namespace stub {
+namespace {
 
 std::string crash_report(Guest& guest, const targets::Event& death) {
     const targets::Machine& machine = guest.machine();
@@ -20,6 +24,17 @@ std::string crash_report(Guest& guest, const targets::Event& death) {
     out += format_registers(machine);
     out.pop_back();
     return out;
+}
+
+}  // namespace
+
+// As shells do, this keeps quiet about Ctrl-C and a closed pipe.
+void report_death(Guest& guest, const targets::Event& death) {
+    if (signal_is_crash(death.number)) {
+        say(crash_report(guest, death));
+    } else if (death.number != SIGINT && death.number != SIGPIPE) {
+        say("the guest was killed by " + signal_name(death.number));
+    }
 }
 
 }  // namespace stub

@@ -8,7 +8,6 @@
 #include "stub/host_signals.hpp"
 #include "stub/listing.hpp"
 #include "stub/messages.hpp"
-#include "stub/signals.hpp"
 
 namespace stub {
 namespace {
@@ -36,15 +35,6 @@ Event run_to_end(Guest& guest) {
         }
         const std::optional<int> signal = host_signals.take();
         if (signal && !pass_to_guest(guest.machine(), *signal)) return {.kind = Event::Kind::Killed, .number = *signal};
-    }
-}
-
-// As shells do, this keeps quiet about Ctrl-C and a closed pipe.
-void report_death(Guest& guest, const Event& death) {
-    if (signal_is_crash(death.number)) {
-        say(crash_report(guest, death));
-    } else if (death.number != SIGINT && death.number != SIGPIPE) {
-        say("the guest was killed by " + signal_name(death.number));
     }
 }
 

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "stub/commands/guest_options.hpp"
+#include "stub/crash_report.hpp"
 #include "stub/debugger/service.hpp"
 #include "stub/messages.hpp"
 #include "stub/temporary.hpp"
@@ -60,6 +61,8 @@ int serve_command(CommandLine& line) {
     } else {
         serve_clients(service, endpoint.value_or(Endpoint::parse("1234")));
     }
+    const std::optional<targets::Event>& end = service.guest.machine().exit();
+    if (end && end->kind == targets::Event::Kind::Killed) report_death(service.guest, *end);
     return 0;
 }
 

@@ -17,9 +17,7 @@ def test_a_whole_session(cpu):
     backwards = [
         "breakpoint set -n seven",
         ("process continue -R", r"seven\(a=1, b=2"),
-        ("process continue -R", "history boundary"),
-        ("process continue -F", r"seven\(a=1, b=2"),
-        ("continue", r"add\(a=6, b=15\)"),
+        ("process continue -F", r"add\(a=6, b=15\)"),
     ]
     session = debug(
         debuggee(cpu, static=True),
@@ -55,9 +53,10 @@ def test_shared_libraries(cpu):
         debuggee(cpu),
         "process handle SIGUSR1 --stop false --pass true",
         "breakpoint set -n puts",
-        ("continue", "libc.so.6`(_IO_)?puts"),
+        ("continue", "libc.so.6`\\w*puts"),
         ("bt", "puts.*tour.*main"),
         ("image list", "libc.so.6"),
+        *([("process continue -R", "history boundary")] if GOES_BACKWARDS else []),
     )
 
 

@@ -166,6 +166,21 @@ def test_clients_come_and_go(tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_detached_guest_runs_while_its_client_stays():
+    with Server(debuggee(X86_64, static=True)) as server, Client(server.endpoint) as client:
+        assert client.ask("!") == client.ask("D") == "OK"
+        assert server.process.stdout.readline() == "total 4978 answer 41\n"
+        assert client.ask("vRun;").startswith("T05")
+
+
+def test_a_detached_guest_that_crashes_is_reported():
+    with Server(debuggee(X86_64, static=True), "fault") as server:
+        with Client(server.endpoint) as client:
+            assert client.ask("c").startswith("T0b") and client.ask("D") == "OK"
+        server.finish()
+        assert "killed by SIGSEGV" in server.process.stderr.read()
+
+
 def test_a_web_request_is_closed_unread():
     with Server("example:callme") as server:
         with Client(server.endpoint) as browser:

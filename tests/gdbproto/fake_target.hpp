@@ -4,7 +4,8 @@
 #include <deque>
 #include <string>
 
-#include "gdbproto/session.hpp"
+#include "gdbproto/framing.hpp"
+#include "gdbproto/server.hpp"
 #include "gdbproto/text.hpp"
 
 namespace gdbproto::testing {
@@ -98,7 +99,10 @@ struct FakeTarget final : Target {
 // A client whose reads are fixed beforehand, and which then hangs up.
 struct ScriptedStream final : Stream {
     std::deque<std::string> reads;
-    std::vector<std::string> writes;
+    std::vector<std::string>& writes;
+
+    ScriptedStream(std::deque<std::string> script, std::vector<std::string>& log)
+        : reads(std::move(script)), writes(log) {}
 
     size_t read(std::span<char> buffer) override {
         if (reads.empty()) return 0;
@@ -121,10 +125,13 @@ inline std::string packet(std::string_view payload) {
 
 // Each write that the stub makes in a session with these reads.
 inline std::vector<std::string> converse(Target& target, std::deque<std::string> reads) {
-    ScriptedStream stream;
-    stream.reads = std::move(reads);
-    Session(stream, target, {}).serve();
-    return stream.writes;
+    struct Silence final : Console {
+        void print(std::string_view /*text*/) override {}
+        bool interrupted() override { return false; }
+    } console;
+    std::vector<std::string> writes;
+    Server(target, console, nullptr).serve({std::make_unique<ScriptedStream>(std::move(reads), writes)});
+    return writes;
 }
 
 // The payload of the last reply in a session with these requests, with its runs expanded.

@@ -120,6 +120,14 @@ TEST_CASE("the leftmost vCont action for the thread applies") {
     CHECK(!target.resumes.at(1).step_range.contains(0x8000'1010));
 }
 
+TEST_CASE("a detached target gets the signal that it stopped for, and none of the client's breakpoints") {
+    FakeTarget target;
+    target.stop.signal = 11;
+    CHECK(ask(target, {"Z0,10,4", "D"}) == "OK");
+    CHECK(target.resumes.at(0).signal == 11);
+    CHECK(target.triggers.breakpoints.empty());
+}
+
 TEST_CASE("breakpoints are idempotent, and leave with their client") {
     FakeTarget target;
     ask(target, {"Z0,80001000,4", "Z0,80001000,4", "Z1,80001004,4", "zz", "z0,ffffffff80001000,4", "Z3,10,1000", "c"});

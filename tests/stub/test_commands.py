@@ -129,6 +129,15 @@ def test_ctrl_c_ends_a_run():
         assert terminal.process.wait(TIMEOUT) == 128 + signal.SIGINT
 
 
+def test_ctrl_c_reaches_lldb():
+    with Terminal("debug", "--lldb", debuggee("x86-64", static=True), "spin") as terminal:
+        terminal.type("", r"stop reason = signal SIGTRAP.*\(lldb\) ")
+        terminal.type("continue\n", "resuming")
+        time.sleep(0.3)
+        terminal.type("\x03", "stop reason = signal SIGINT")
+        terminal.type("process kill\n", "exited with status = 9")
+
+
 def test_debug_shares_the_terminal_and_leaves_nothing(tmp_path):
     with Terminal("debug", debuggee("mips", static=True), "echo", TMPDIR=str(tmp_path)) as terminal:
         terminal.type("", r"\(gdb\) ")
