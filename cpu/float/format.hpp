@@ -31,7 +31,7 @@ struct Environment {
     bool flush_to_zero = false;
 
     u8 raised = 0;
-    bool rounded_up = false;  // the last rounding increased the magnitude
+    bool rounded_up = false;  // a rounding increased the magnitude
 };
 
 // Unsupported: the 80-bit encodings whose integer bit contradicts their exponent.

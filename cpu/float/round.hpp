@@ -50,7 +50,7 @@ template <typename Format>
         return bits;
     }
     environment.raised |= rounded.inexact ? kInexact : 0;
-    environment.rounded_up = rounded.up;
+    environment.rounded_up |= rounded.up;
     return Format::join({rounded.significand, biased, wide.negative});
 }
 

@@ -29,7 +29,8 @@ void shift_double(Lifter& l, u32 variant) {
     const auto inward = [&](Value value, ir::Operand by) { return left ? value >> by : value << by; };
     const Value earlier = outward(a, count - 1);
     // In two steps, so that a count of zero brings in nothing.
-    const Value result = outward(a, count) | inward(inward(fill, 1), count ^ (a.bits() - 1));
+    Value result = outward(a, count) | inward(inward(fill, 1), count ^ (a.bits() - 1));
+    if (a.bits() == 16) result = select(eq(count, 16), fill, result);
     l.write(0, result);
     l.flags().set_unless(eq(count, 0), left ? FlagKind::ShiftLeft : FlagKind::ShiftRight, result, earlier);
 }

@@ -78,6 +78,8 @@ constexpr Row kRows[] = {
     {ZYDIS_MNEMONIC_UD0, trap, kUndefined},
     {ZYDIS_MNEMONIC_UD1, trap, kUndefined},
     {ZYDIS_MNEMONIC_UD2, trap, kUndefined},
+    {ZYDIS_MNEMONIC_RSM, trap, kUndefined},
+    {ZYDIS_MNEMONIC_LGDT, trap, kForbidden},
     {ZYDIS_MNEMONIC_CLI, trap, kForbidden},
     {ZYDIS_MNEMONIC_STI, trap, kForbidden},
     {ZYDIS_MNEMONIC_RDPMC, trap, kForbidden},

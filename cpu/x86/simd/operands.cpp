@@ -44,13 +44,13 @@ void require_aligned(Lifter& lifter, unsigned operand) {
 
 Value read(Lifter& lifter, unsigned operand, Alignment alignment) {
     ir::Builder& ir = lifter.ir();
+    if (is_mmx(lifter, 0) || is_mmx(lifter, operand)) x87::wait(lifter);  // before any other fault
     if (is_in(lifter, operand, ZYDIS_REGCLASS_XMM)) return ir.get(xmm_slot(number(lifter, operand)));
     if (is_mmx(lifter, operand)) {
-        x87::wait(lifter);
         enter_mmx_state(lifter);
         return ir.vector_from(ir.get(mmx_slot(number(lifter, operand), offsetof(X87::Register, significand))));
     }
-    if (is_mmx(lifter, 0)) x87::wait(lifter);  // before any fault of the load
+
     if (lifter.operand(operand).size < 128) return ir.vector_from(lifter.read(operand));
     if (alignment == kAligned) require_aligned(lifter, operand);
     return ir.load(Type::V128, lifter.address_of(operand), lifter.access_flags(operand));
@@ -62,7 +62,6 @@ void write(Lifter& lifter, unsigned operand, Value vector, Alignment alignment) 
     if (is_in(lifter, operand, ZYDIS_REGCLASS_XMM)) {
         ir.put(xmm_slot(number(lifter, operand)), vector);
     } else if (is_mmx(lifter, operand)) {
-        x87::wait(lifter);
         enter_mmx_state(lifter);
         ir.put(mmx_slot(number(lifter, operand), offsetof(X87::Register, significand)),
                ir.extract(Lane::I64, vector, 0));

@@ -33,6 +33,7 @@ bool is_mmx(const Lifter& lifter, unsigned operand);
 void require_aligned(Lifter& lifter, unsigned operand);
 
 // A register of any kind, or memory, with zeros above its size. Using an MMX register puts the x87 in MMX state.
+// An MMX instruction must read something before it writes, since reading delivers a pending x87 exception.
 Value read(Lifter& lifter, unsigned operand, Alignment alignment = kAligned);
 void write(Lifter& lifter, unsigned operand, Value vector, Alignment alignment = kAligned);
 

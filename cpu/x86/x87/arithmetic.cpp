@@ -145,9 +145,9 @@ fp::Value operand_before_push(Unit& unit) {
 
 void replace_with_two(Unit& unit, fp::Value operand, Unary* lower, Unary* upper) {
     const fp::Bits80 first = unit.round(lower(operand, unit.environment));
-    const bool first_rounded_up = unit.environment.rounded_up;
+
     const fp::Bits80 second = unit.round(upper(operand, unit.environment));
-    unit.environment.rounded_up |= first_rounded_up;
+
     if (!unit.conclude()) return;
     unit.write(0, first);
     unit.push(second);

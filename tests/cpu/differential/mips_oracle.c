@@ -2,7 +2,15 @@
 // It reads records from its input and writes each back as it is when the case ends, which is always by a signal.
 #include "records.h"
 
-enum { kExit = 4001, kRead = 4003, kWrite = 4004, kMprotect = 4125, kSigaction = 4194, kSigaltstack = 4206 };
+enum {
+    kExit = 4001,
+    kRead = 4003,
+    kWrite = 4004,
+    kMunmap = 4091,
+    kMprotect = 4125,
+    kSigaction = 4194,
+    kSigaltstack = 4206
+};
 enum { kReadWrite = 3, kReadExecute = 5 };
 enum { kSiginfo = 8, kOnStack = 0x08000000, kNoDefer = 0x40000000 };
 
@@ -79,6 +87,7 @@ static void finish(int signal, void* info, const struct Context* context) {
 void __start(void) {
     static const long stack[3] = {(long)signal_stack, sizeof signal_stack};
     static const long action[6] = {kSiginfo | kOnStack | kNoDefer, (long)finish};
+    call(kMunmap, kCodePage - 0x10000, 0x10000, 0);  // the ELF header
     call(kSigaltstack, (long)stack, 0, 0);
     for (int signal = 4; signal <= 11; ++signal) call(kSigaction, signal, (long)action, 0);
     run_next();

@@ -76,6 +76,7 @@ __attribute__((force_align_arg_pointer)) void _start(void) {
     enum { kHasRestorer = 0x04000000 };
     static const stack_t stack = {.ss_sp = signal_stack, .ss_size = sizeof signal_stack};
     static const long action[5] = {(long)finish, SA_SIGINFO | SA_ONSTACK | SA_NODEFER | kHasRestorer};
+    call(SYS_munmap, kCodePage - kPageBytes, kPageBytes, 0);  // the ELF header
     call(SYS_sigaltstack, (long)&stack, 0, 0);
     for (int signal = SIGILL; signal <= SIGSEGV; ++signal) call(SYS_rt_sigaction, signal, (long)action, 0);
     run_next();
