@@ -57,8 +57,11 @@ def test_x86_addresses_are_those_of_linux_without_randomisation(cpu, linking):
 
     def landmarks(maps):
         own = [line for line in maps.splitlines() if line.endswith(str(program))]
+        # The kernel keeps some neighbours apart that could be one line.
+        pages = [(page, line.split()[1]) for line in own
+                 for page in range(*(int(bound, 16) for bound in line.split()[0].split("-")), 4096)]
         loader = re.findall(r"-(\w+) .*/ld-linux", maps)[-1:]
-        return own, loader, re.findall(r"-(\w+) (\S+) .*\[stack\]", maps)
+        return own[0], pages, loader, re.findall(r"-(\w+) (\S+) .*\[stack\]", maps)
 
     assert landmarks(run_emustub(program).stdout) == landmarks(run(["setarch", "-R", program]).stdout)
 
