@@ -43,7 +43,8 @@ constexpr Packet kPackets[] = {
     {"bs", reverse_step, Needs::History, "ReverseStep+"},
     {"bc", reverse_continue, Needs::History, "ReverseContinue+"},
 
-    {"qSupported", negotiate, Needs::Nothing, "multiprocess+"},
+    // No guest forks or executes, so no such event goes unreported; gdb refuses `catch fork` without this promise.
+    {"qSupported", negotiate, Needs::Nothing, "multiprocess+;fork-events+;vfork-events+;exec-events+"},
     {"QStartNoAckMode", start_no_ack, Needs::Nothing, "QStartNoAckMode+"},
     {"!", enable_extended, Needs::Nothing},
     {"vRun", run_program, Needs::Nothing},

@@ -41,9 +41,7 @@ void mount_library(View& view, const Mount& library) {
 
 // Outer folders first, so that none hides another. The current folder is one of them unless the user's cover it.
 std::vector<Mount> ordered_mounts(std::vector<Mount> mounts, const std::string& folder) {
-    for (Mount& mount : mounts) {
-        mount.guest = without_dots(mount.guest.starts_with('/') ? mount.guest : join(folder, mount.guest));
-    }
+    for (Mount& mount : mounts) mount.guest = without_dots(mount.guest);
     const auto covers = [&](const Mount& mount) { return mount.guest != "/" && is_within(folder, mount.guest); };
     if (is_shared_by_default(folder) && std::none_of(mounts.begin(), mounts.end(), covers)) {
         const auto is_host_root = [](const Mount& mount) { return mount.guest == "/" && real_path(mount.host) == "/"; };

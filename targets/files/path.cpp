@@ -12,6 +12,12 @@ std::string join(std::string_view directory, std::string_view name) {
 
 std::string_view parent_of(std::string_view path) { return path.substr(0, std::max<size_t>(path.rfind('/'), 1)); }
 
+std::string_view name_of(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view trimmed(std::string_view path) {
+    return path.substr(0, std::max<size_t>(path.find_last_not_of('/') + 1, 1));
+}
+
 bool is_within(std::string_view path, std::string_view directory) {
     return directory == "/" ||
            (path.starts_with(directory) && (path.size() == directory.size() || path[directory.size()] == '/'));

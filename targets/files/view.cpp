@@ -89,8 +89,7 @@ Result<View::Place> View::locate(Host host, std::string_view path, Follow follow
     if (missing.size() > 1) return Error::no_such_file_or_directory;
     if (missing.size() == 1) return Place{std::move(entries.back()), std::move(missing.front()), std::nullopt};
     const Entry& entry = entries.back();
-    return Place{entries[entries.size() > 1 ? entries.size() - 2 : 0], entry.path.substr(entry.path.rfind('/') + 1),
-                 entry};
+    return Place{entries[entries.size() > 1 ? entries.size() - 2 : 0], std::string(name_of(entry.path)), entry};
 }
 
 Result<Status> View::status(Host host, const Entry& entry) const {

@@ -25,7 +25,7 @@ Result<NodeId> View::adopt(Host host, const Entry& entry) {
             if (tree_.is_full()) return Error::no_space_on_device;
             id = tree_.add(
                 {.status = *about, .writes = step.writes, .host_path = step.host_path, .has_own_status = false});
-            tree_.bind(parent, step.path.substr(step.path.rfind('/') + 1), id);
+            tree_.bind(parent, std::string(name_of(step.path)), id);
         }
         parent = id;
     }
@@ -219,19 +219,21 @@ Error View::check_removal(Host host, const Entry& entry, bool directory) const {
 }
 
 Error View::remove(Host host, std::string_view path, bool directory) {
-    const auto place = locate(host, path, Follow::No);
+    const auto place = locate(host, trimmed(path), Follow::No);
     if (!place) return place.error();
     if (!place->entry) return Error::no_such_file_or_directory;
+    if (path.ends_with('/') && place->entry->type != FileType::Directory) return Error::not_a_directory;
     if (const Error error = check_removal(host, *place->entry, directory); error != kOk) return error;
     return is_through(*place->entry) ? host.remove(place->entry->host_path, directory) : bind(host, *place, kNoNode);
 }
 
 Error View::rename(Host host, std::string_view from, std::string_view to) {
-    const auto source = locate(host, from, Follow::No);
-    const auto target = locate(host, to, Follow::No);
+    const auto source = locate(host, trimmed(from), Follow::No);
+    const auto target = locate(host, trimmed(to), Follow::No);
     if (!source || !target) return source ? target.error() : source.error();
     if (!source->entry) return Error::no_such_file_or_directory;
     const Entry& moved = *source->entry;
+    if ((from.ends_with('/') || to.ends_with('/')) && moved.type != FileType::Directory) return Error::not_a_directory;
     if (target->entry && target->entry->path == moved.path) return kOk;
     if (moved.node != kNoNode && (tree_[moved.node].is_pinned || is_through(moved))) {
         return Error::device_or_resource_busy;

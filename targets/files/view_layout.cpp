@@ -33,7 +33,7 @@ NodeId View::install(std::string_view path, Node node) {
     const Entry* existing = &found->entries.back();
     if (names.empty()) {
         if (found->entries.size() == 1) throw fail(Error::is_a_directory);
-        names.push_back(existing->path.substr(existing->path.rfind('/') + 1));
+        names.emplace_back(name_of(existing->path));
         --existing;
     }
     const auto adopted = adopt(host, *existing);

@@ -26,14 +26,12 @@ const Port& port_for(cpu::Isa isa) {
     return isa == cpu::Isa::I386 ? i386_port() : isa == cpu::Isa::X86_64 ? x86_64_port() : mips_port();
 }
 
-std::string base_name(const std::string& path) { return path.substr(path.rfind('/') + 1); }
-
 files::DefaultView make_view(const image::Elf& elf, const LaunchOptions& options) {
     files::DefaultView guest = files::make_default_view(
         {options.sysroot, options.sysroot.empty() ? library_folders(elf) : std::vector<files::Mount>{}, options.mounts,
          options.bytes ? "" : options.file});
     if (guest.program.empty()) {
-        guest.program = "/example/" + base_name(options.file);
+        guest.program = files::join("/example", files::name_of(options.file));
         guest.view.add_file(guest.program, *elf.bytes, 0755);
     }
     for (const auto& [path, bytes] : options.extra_files) guest.view.add_file(path, bytes);
@@ -191,7 +189,7 @@ std::unique_ptr<Machine> start_program(const image::Elf& elf, const LaunchOption
 
     add_pseudo_files(guest.view, *program, contents.arguments, contents.variables);
     Process process(program, std::move(guest.view));
-    process.name = base_name(options.file).substr(0, Process::kMaxNameLength);
+    process.name = files::name_of(options.file).substr(0, Process::kMaxNameLength);
     process.umask = host_umask();
     process.change_folder(guest.folder);
     install_streams(process, streams);

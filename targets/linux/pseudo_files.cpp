@@ -67,6 +67,7 @@ void add_system_files(View& view, const Program& program) {
                fmt::format("MemTotal:       {0:8} kB\nMemFree:        {0:8} kB\nMemAvailable:   {0:8} kB\n",
                            kMemoryLimit >> 10));
     offer_file(view, "/proc/mounts", "overlay / overlay rw 0 0\nproc /proc proc rw 0 0\n");
+    if (is_vacant(view, "/etc/mtab")) view.add_link("/etc/mtab", "/proc/mounts");
     offer_file(view, "/proc/sys/kernel/osrelease", fmt::format("{}\n", kKernelRelease));
     offer_file(view, "/proc/sys/kernel/randomize_va_space", "0\n");
 }

@@ -84,9 +84,9 @@ def test_links_made_in_a_writable_mount_lead_nowhere_else(tree):
     inside = tree / "inside"
     (inside / "folder").mkdir()
     (inside / "folder" / "canary").write_text("decoy")
-    options = ["--mount", f"{inside}:/data:rw"]
-    # The folder is also the current one, where the guest has met `folder` before it became a link.
-    lines, _ = tool(inside, "write", "folder/private", "hold", "/data/folder/canary", "move", "/data/folder",
+    options = ["--mount", f"{inside}:/data:rw", "--mount", f"{inside}:/alias:rw"]
+    # The guest meets `folder` by two other paths before it becomes a link.
+    lines, _ = tool(inside, "write", "folder/private", "hold", "/alias/folder/canary", "move", "/data/folder",
                     "/data/away", "link", tree, "/data/folder", "chmod-held", "-", "read", "folder/canary",
                     "read", "/data/folder/canary", "hard", "/data/folder/canary", "/data/stolen", options=options)
     assert lines[:4] == ["done"] * 4 and set(lines[4:]) <= {"ENOENT", "ENOTDIR"}

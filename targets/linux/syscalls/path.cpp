@@ -1,3 +1,4 @@
+#include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
 // Names, folders and attributes.
@@ -6,6 +7,7 @@ namespace {
 
 using files::Entry;
 using files::FileType;
+using files::trimmed;
 
 constexpr u32 kRemoveDirectoryFlag = 0x200, kFollowFlag = 0x400;
 
@@ -64,9 +66,23 @@ Outcome sys_mkdirat(Call& call, int folder, Text name, u32 mode) {
     return path ? call.view().make_directory(call.host(), *path, mode & 01777 & ~call.process.umask) : path.error();
 }
 
-bool ends_in_dots(std::string_view path) {
-    path = path.substr(0, path.find_last_not_of('/') + 1);
-    return path.ends_with("/.") || path.ends_with("/..");
+bool ends_in_dots(std::string_view path) { return trimmed(path).ends_with("/.") || trimmed(path).ends_with("/.."); }
+
+// The current folder and open files are known by their paths.
+void follow_rename(Call& call, const std::string& from, const std::string& to) {
+    Process& process = call.process;
+    if (files::is_within(process.folder, from)) process.change_folder(to + process.folder.substr(from.size()));
+    for (const auto& [descriptor, slot] : process.descriptors.slots()) {
+        OpenFile& file = process.descriptors.file(slot.file);
+        Entry& entry = file.handle.entry;
+        if (files::is_within(entry.path, from)) {
+            entry.path = to + entry.path.substr(from.size());
+            if (entry.writes == files::Writes::Through && entry.node == files::kNoNode) {
+                entry.host_path = call.view().find(call.host(), entry.path, files::Follow::No)->host_path;
+            }
+        }
+        if (files::is_within(entry.path, to)) publish_descriptor(process.view, descriptor, &file);
+    }
 }
 
 Outcome sys_unlinkat(Call& call, int folder, Text name, u32 flags) {
@@ -88,7 +104,13 @@ Outcome sys_renameat2(Call& call, int from_folder, Text from_name, int to_folder
     if (!from || !to) return from ? to.error() : from.error();
     if (ends_in_dots(*from) || ends_in_dots(*to)) return Error::device_or_resource_busy;
     if (flags != 0 && call.view().find(call.host(), *to, files::Follow::No)) return Error::file_exists;
-    return call.view().rename(call.host(), *from, *to);
+    const auto before = call.view().find(call.host(), *from, files::Follow::No);
+    const auto folder = call.view().find(call.host(), files::parent_of(trimmed(*to)));
+    if (!before || !folder) return before ? folder.error() : before.error();
+    const Error error = call.view().rename(call.host(), *from, *to);
+
+    if (error == kOk) follow_rename(call, before->path, files::join(folder->path, files::name_of(trimmed(*to))));
+    return error;
 }
 
 Outcome sys_renameat(Call& call, int from_folder, Text from, int to_folder, Text to) {

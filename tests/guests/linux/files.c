@@ -109,6 +109,11 @@ static void names(void) {
     print("folder/moved/../link");
     SHOW(mkdir("tree", 0700));
     list("tree");
+    SHOW(symlink("tree", "shortcut"));
+    SHOW(rmdir("shortcut/"));
+    SHOW(rename("shortcut/", "other"));
+    SHOW(rename("sent.txt", "other/"));
+    SHOW(rename("tree/", "tree/"));
     int folder = open("folder", O_RDONLY);
     int kept = openat(folder, "moved/leaf.txt", O_RDWR);
     SHOW(unlinkat(folder, "moved/leaf.txt", 0));
@@ -117,6 +122,11 @@ static void names(void) {
     SHOW(fchdir(folder));
     SHOW(access("hard", R_OK | W_OK));
     SHOW(access("hard", X_OK));
+    SHOW(rename("../folder", "../renamed"));
+    puts(strrchr(getcwd(buffer, sizeof buffer), '/'));
+    SHOW(faccessat(folder, "hard", R_OK, 0));
+    SHOW(fchmod(folder, 0750));
+    SHOW(rename("../renamed", "../folder"));
     SHOW(chdir(".."));
     list(".");
     list("folder");

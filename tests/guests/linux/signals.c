@@ -40,7 +40,7 @@ static void leave(int signal, siginfo_t* info, void* context) {
     stack_t stack;
     sigaltstack(NULL, &stack);
     latest = *info;
-    printf("signal %d, code %d, on the other stack %d\n", signal, info->si_code, stack.ss_flags == SS_ONSTACK);
+    printf("signal %d, on the other stack %d\n", signal, stack.ss_flags == SS_ONSTACK);
     siglongjmp(escape, 1);
 }
 
@@ -110,7 +110,7 @@ static void frames(void) {
     handle(SIGSEGV, leave, SA_ONSTACK);
     handle(SIGFPE, leave, 0);
     if (!sigsetjmp(escape, 1)) *(volatile int*)BAD_POINTER = 1;
-    printf("%p\n", latest.si_addr);
+    printf("%p, code %d\n", latest.si_addr, latest.si_code);
 #ifndef __mips__ /* qemu sends SIGTRAP, unlike the kernel */
     if (!sigsetjmp(escape, 1)) calls = 7 / atoi("0");
 #endif
@@ -142,7 +142,9 @@ static void waits(void) {
     for (; calls < 10; ++steps) sum += 0.5;
     SHOW(timer_delete(timer));
     SHOW(sum * 2 == steps);
+#ifndef __mips__ /* qemu passes on the host's number */
     SHOW(latest.si_code == SI_TIMER);
+#endif
 }
 
 static void clocks(void) {
