@@ -34,12 +34,13 @@ constexpr Wide operator+(Wide a, Wide b) {
 
 constexpr Wide operator-(Wide a, Wide b) { return a + -b; }
 
+constexpr u128 multiply_high(u128 a, u128 b) {
+    return (a >> 64) * (b >> 64) + ((a >> 64) * static_cast<u64>(b) >> 64) + ((b >> 64) * static_cast<u64>(a) >> 64);
+}
+
 constexpr Wide operator*(Wide a, Wide b) {
-    const u128 a_high = a.significand >> 64;
-    const u128 b_high = b.significand >> 64;
-    const u128 product = a_high * b_high + (a_high * static_cast<u64>(b.significand) >> 64) +
-                         (b_high * static_cast<u64>(a.significand) >> 64);
-    return normalise(a.negative != b.negative, a.exponent + b.exponent + 1, product);
+    return normalise(a.negative != b.negative, a.exponent + b.exponent + 1,
+                     multiply_high(a.significand, b.significand));
 }
 
 // A 64-bit reciprocal, and one step of Newton's method.
@@ -51,17 +52,20 @@ constexpr Wide operator/(Wide a, Wide b) {
 
 constexpr Wide integer(i64 value) { return widen(from_integer(value)); }
 
+// A magnitude below 2, in units of 2^-127.
+constexpr u128 fixed_point(Wide x) { return shift_right_sticky(x.significand, -x.exponent); }
+
 constexpr size_t kTerms = 40;
-using Coefficients = std::array<Wide, kTerms>;
+using Coefficients = std::array<u128, kTerms>;  // in fixed point; the first, which is always 1, is left out
 
 // 1 / (first + stride * n)!
 constexpr Coefficients inverse_factorials(int first, int stride) {
     Coefficients coefficients{};
-    Wide factorial = kOne;
+    u128 inverse = kOne.significand;
     int factor = 1;
-    for (size_t n = 0; n < kTerms; ++n) {
-        for (; factor <= first + stride * static_cast<int>(n); ++factor) factorial = factorial * integer(factor);
-        coefficients[n] = n == 0 ? kOne : kOne / factorial;
+    for (size_t n = 1; n <= kTerms; ++n) {
+        for (; factor <= first + stride * static_cast<int>(n); ++factor) inverse /= factor;
+        coefficients[n - 1] = inverse;
     }
     return coefficients;
 }
@@ -70,21 +74,26 @@ constexpr Coefficients kSineSeries = inverse_factorials(1, 2);
 constexpr Coefficients kCosineSeries = inverse_factorials(0, 2);
 constexpr Coefficients kExponentialSeries = inverse_factorials(1, 1);
 constexpr Coefficients kInverseOdds = [] {
-    Coefficients coefficients{kOne};
-    for (size_t n = 1; n < kTerms; ++n) coefficients[n] = kOne / integer(2 * static_cast<i64>(n) + 1);
+    Coefficients coefficients{};
+    for (size_t n = 1; n <= kTerms; ++n) coefficients[n - 1] = kOne.significand / (2 * n + 1);
     return coefficients;
 }();
 
-// The sum of coefficients[n] * x^n, to about 80 bits.
+// 1 plus the sum of coefficient n times x^n, to about 80 bits, for |x| below 0.7.
 Wide power_series(const Coefficients& coefficients, Wide x) {
-    Wide sum = kOne;
-    Wide power = x;
-    for (size_t n = 1; n < kTerms && power.kind != Kind::Zero; ++n, power = power * x) {
-        const Wide term = power * coefficients[n];
-        sum = sum + term;
-        if (term.exponent < -80) break;
+    if (x.kind == Kind::Zero) return kOne;
+    const u128 factor = fixed_point(x) << 1;
+    u128 sum = x.negative ? kOne.significand - 2 : kOne.significand;  // on the right side of 1, however small x is
+    u128 power = factor;
+    bool subtracts = x.negative;
+    for (const u128 coefficient : coefficients) {
+        const u128 term = multiply_high(power, coefficient);
+        sum = subtracts ? sum - term : sum + term;
+        if (term >> (127 - 80) == 0) break;
+        power = multiply_high(power, factor);
+        subtracts ^= x.negative;
     }
-    return sum;
+    return normalise(false, 0, sum);
 }
 
 Wide inexact(Wide x) {

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <algorithm>
 #include <optional>
-#include <utility>
 
 #include "cpu/float/round.hpp"
 
@@ -25,25 +25,31 @@ namespace detail {
 constexpr bool both_normal(Value a, Value b) { return a.kind == Kind::Normal && b.kind == Kind::Normal; }
 
 constexpr bool smaller_magnitude(Value a, Value b) {
-    return a.exponent != b.exponent ? a.exponent < b.exponent : a.significand < b.significand;
+    return i64{a.exponent} < i64{b.exponent} + (a.significand < b.significand);
 }
 
 [[gnu::always_inline]] constexpr Wide add_numbers(Value a, Value b, Rounding rounding) {
-    if (smaller_magnitude(a, b)) std::swap(a, b);
-    const auto distance = static_cast<u32>(a.exponent - b.exponent);
-    const u128 larger = u128{a.significand} << 63;
+    // Signs and sizes are as good as random, so masks do better here than branches.
+    const bool b_leads = smaller_magnitude(a, b);
+    const u64 exchange = (a.significand ^ b.significand) & (0 - u64{b_leads});
+    const i32 exponent = std::max(a.exponent, b.exponent);
+    const auto distance = static_cast<u32>(exponent - std::min(a.exponent, b.exponent));
+    const u128 larger = u128{a.significand ^ exchange} << 63;
+    const u64 lesser = b.significand ^ exchange;
     const u128 smaller =
-        distance < 64 ? u128{b.significand} << (63 - distance) : shift_right_sticky(b.significand, distance - 63);
-    const u128 sum = a.negative == b.negative ? larger + smaller : larger - smaller;
+        distance < 64 ? u128{lesser} * (kIntegerBit >> distance) : shift_right_sticky(lesser, distance - 63);
+    const bool subtracts = a.negative != b.negative;
+    const auto negation = static_cast<u128>(i128{-i64{subtracts}});
+    const u128 sum = larger + ((smaller ^ negation) - negation);
     if (sum == 0) return zero(rounding == Rounding::Down);
-    return normalise(a.negative, a.exponent + 1, sum);
+    return normalise(a.negative != (subtracts & b_leads), exponent + 1, sum);
 }
 
 [[gnu::always_inline]] constexpr Wide multiply_numbers(Value a, Value b) {
     const u128 product = u128{a.significand} * b.significand;
     const bool carried = product >> 127 != 0;
-    return {carried ? product : product << 1, a.exponent + b.exponent + carried, a.negative != b.negative,
-            Kind::Normal};
+    return {product + (product & static_cast<u128>(i128{i64{carried} - 1})), a.exponent + b.exponent + carried,
+            a.negative != b.negative, Kind::Normal};
 }
 
 // Rounding needs to know of the bits below a 64-bit result only how they compare with a half.

@@ -73,7 +73,7 @@ constexpr int leading_zeros(u128 value) {
 }
 
 // The number significand / 2^127 * 2^exponent, for any significand.
-constexpr Wide normalise(bool negative, i32 exponent, u128 significand) {
+[[gnu::always_inline]] constexpr Wide normalise(bool negative, i32 exponent, u128 significand) {
     if (significand == 0) return zero(negative);
     const int shift = leading_zeros(significand);
     return {significand << shift, exponent - shift, negative, Kind::Normal};
@@ -136,6 +136,11 @@ struct Extended {
 
 template <typename Format>
 constexpr u32 kSpecialExponent = 2 * Format::kBias + 1;
+
+template <typename Format>
+constexpr bool is_normal_exponent(u32 biased) {
+    return biased - 1 < kSpecialExponent<Format> - 1;
+}
 
 template <typename Format>
 [[gnu::always_inline]] constexpr Value unpack(typename Format::Bits bits, bool denormals_are_zero = false) {

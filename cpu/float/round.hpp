@@ -41,7 +41,7 @@ template <typename Format>
     const int precision = std::is_same_v<Format, Extended> ? environment.precision : Format::kPrecision;
     const Rounded rounded = round_significand(wide, precision, environment.rounding);
     const auto biased = static_cast<u32>(rounded.exponent + Format::kBias);
-    if (wide.kind > Kind::Denormal || biased - 1 >= kSpecialExponent<Format> - 1) [[unlikely]] {
+    if (wide.kind > Kind::Denormal || !is_normal_exponent<Format>(biased)) [[unlikely]] {
         if (wide.kind == Kind::Zero) return Format::join({0, 0, wide.negative});
         Environment copy = environment;  // lets the caller keep its own in registers
         const auto bits = round_unusual<Format>(wide, precision, copy);

@@ -30,6 +30,7 @@ Disassembly disassemble(ByteView bytes, Address address, bool long_mode) {
     if (status == ZYDIS_STATUS_NO_MORE_DATA) return {};
     if (!ZYAN_SUCCESS(status)) return {fmt::format(".byte {:#04x}", bytes[0]), 1};
 
+    correct_operands(instruction, operands);
     const ZydisFormatter formatter = intel_formatter();
     std::array<char, 256> text{};
     ZydisFormatterFormatInstruction(&formatter, &instruction, operands, instruction.operand_count_visible, text.data(),

@@ -43,6 +43,16 @@ GprPart locate(ZydisRegister name) {
 
 }  // namespace
 
+void correct_operands(const ZydisDecodedInstruction& instruction, ZydisDecodedOperand* operands) {
+    if (instruction.raw.modrm.mod != 0) return;
+    for (ZydisDecodedOperand& operand : std::span(operands, instruction.operand_count_visible)) {
+        if (operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.base != ZYDIS_REGISTER_R13D) continue;
+        operand.mem.base = ZYDIS_REGISTER_NONE;
+        operand.mem.disp.has_displacement = ZYAN_TRUE;
+        operand.mem.disp.value = instruction.raw.disp.value;
+    }
+}
+
 Lifter::Lifter(ir::Builder& builder, const Memory& memory, bool long_mode)
     : ir_(builder), memory_(memory), word_(long_mode ? Type::I64 : Type::I32), flags_(builder, word_) {
     ZydisDecoderInit(&decoder_, long_mode ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LONG_COMPAT_32,
@@ -65,6 +75,7 @@ unsigned Lifter::lift(Address pc) {
         return std::max<size_t>(fetched, 1);
     }
     ZydisDecoderDecodeOperands(&decoder_, &context, &instruction_, operands_, instruction_.operand_count);
+    correct_operands(instruction_, operands_);
 
     const Row& row = row_for(instruction_);
     if ((instruction_.attributes & ZYDIS_ATTRIB_IS_PRIVILEGED) != 0 && instruction_.mnemonic != ZYDIS_MNEMONIC_HLT) {

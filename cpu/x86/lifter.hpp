@@ -91,6 +91,9 @@ private:
     Value address_;  // of the explicit memory operand, so that reading and writing it share one
 };
 
+// Zydis 4.0 takes r13d for the base of a 32-bit address whose SIB byte says that there is none.
+void correct_operands(const ZydisDecodedInstruction& instruction, ZydisDecodedOperand* operands);
+
 Disassembly disassemble(ByteView bytes, Address address, bool long_mode);
 
 }  // namespace cpu::x86

@@ -1,7 +1,7 @@
 #include "cpu/float/approximate.hpp"
 #include "cpu/float/scaling.hpp"
 #include "cpu/x86/x87/lifting.hpp"
-#include "cpu/x86/x87/unit.hpp"
+#include "cpu/x86/x87/quick.hpp"
 
 namespace cpu::x86::x87 {
 namespace {
@@ -12,20 +12,50 @@ using Binary = fp::Wide(fp::Value, fp::Value, fp::Environment&);
 enum class Source : u8 { Register, Single, Double, Integer, Zero };
 
 template <Source kSource>
-[[gnu::always_inline]] inline fp::Value source(Unit& unit, u64 site, u64 memory) {
-    if constexpr (kSource == Source::Register) return unit.value(Site{site}.index());
+[[gnu::always_inline]] inline fp::Value memory_source(u64 memory) {
     if constexpr (kSource == Source::Single) return fp::unpack<fp::Single>(static_cast<u32>(memory));
     if constexpr (kSource == Source::Double) return fp::unpack<fp::Double>(memory);
     if constexpr (kSource == Source::Integer) return fp::from_integer(static_cast<i64>(memory));
     return {};
 }
 
+template <Source kSource>
+fp::Value source(Unit& unit, u64 site, u64 memory) {
+    return kSource == Source::Register ? unit.value(Site{site}.index()) : memory_source<kSource>(memory);
+}
+
+template <Source kSource>
+[[gnu::always_inline]] inline bool read_quickly(QuickUnit& unit, u64 site, u64 memory, fp::Value& value) {
+    if constexpr (kSource == Source::Register) return unit.read(Site{site}.index(), value);
+    value = memory_source<kSource>(memory);
+    return value.kind == fp::Kind::Normal;
+}
+
 // Between registers, two bits of the opcode say that st(i) is the destination, and that the stack pops.
 template <Binary* kOperation, bool kReversed>
 struct Arithmetic {
+    static constexpr u64 kToOther = 0x400, kPops = 0x200;
+
     template <Source kSource>
     static u64 run(State& state, u64 site, u64 memory, u64) {
-        const bool to_other = kSource == Source::Register && (site & 0x400) != 0;
+        const bool to_other = kSource == Source::Register && (site & kToOther) != 0;
+        const unsigned destination = to_other ? Site{site}.index() : 0;
+        QuickUnit unit(state, site);
+        fp::Value a;
+        fp::Value b;
+        fp::Environment defaults;
+        if (unit.has_usual_control() && unit.read(destination, a) &&
+            read_quickly<kSource>(unit, to_other ? 0 : site, memory, b) &&
+            unit.write(destination, kReversed ? kOperation(b, a, defaults) : kOperation(a, b, defaults))) [[likely]] {
+            if (to_other && (site & kPops) != 0) unit.pop();
+            return 0;
+        }
+        return run_in_full<kSource>(state, site, memory);
+    }
+
+    template <Source kSource>
+    [[gnu::noinline]] static u64 run_in_full(State& state, u64 site, u64 memory) {
+        const bool to_other = kSource == Source::Register && (site & kToOther) != 0;
         Unit unit(state, site);
         unit.use_precision_control();
         fp::Value a = unit.value(0);
@@ -34,7 +64,7 @@ struct Arithmetic {
         const fp::Bits80 result = unit.round(kOperation(a, b, unit.environment));
         if (!unit.conclude()) return 0;
         unit.write(to_other ? Site{site}.index() : 0, result);
-        if (to_other && (site & 0x200) != 0) unit.pop();
+        if (to_other && (site & kPops) != 0) unit.pop();
         return 0;
     }
 };

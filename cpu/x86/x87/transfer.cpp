@@ -1,6 +1,8 @@
+
+
 #include "cpu/float/approximate.hpp"
 #include "cpu/x86/x87/lifting.hpp"
-#include "cpu/x86/x87/unit.hpp"
+#include "cpu/x86/x87/quick.hpp"
 
 namespace cpu::x86::x87 {
 namespace {
@@ -10,7 +12,7 @@ constexpr u64 kDecimalLimit = 1'000'000'000'000'000'000;
 
 // ---- Loads
 
-[[gnu::always_inline]] inline u64 push(Unit& unit, fp::Bits80 bits) {
+u64 push(Unit& unit, fp::Bits80 bits) {
     if (!unit.has_room()) {
         bits = kIndefinite;
         unit.environment.raised = fp::kInvalid;
@@ -21,10 +23,20 @@ constexpr u64 kDecimalLimit = 1'000'000'000'000'000'000;
 }
 
 template <class Format>
-u64 load_real(State& state, u64 site, u64 memory, u64) {
+[[gnu::noinline]] u64 load_real_in_full(State& state, u64 site, u64 memory) {
     Unit unit(state, site);
     const fp::Value value = fp::unpack<Format>(static_cast<typename Format::Bits>(memory));
     return push(unit, unit.round(fp::convert(value, unit.environment)));
+}
+
+template <class Format>
+u64 load_real(State& state, u64 site, u64 memory, u64) {
+    const auto [significand, biased, negative] = Format::split(static_cast<typename Format::Bits>(memory));
+    const u32 exponent = significand == 0 ? 0 : biased + fp::Extended::kBias - Format::kBias;
+    const bool is_plain = significand == 0 || fp::is_normal_exponent<Format>(biased);
+    if (is_plain && QuickUnit(state, site).push({significand, u32{negative} << 15 | exponent})) [[likely]]
+        return 0;
+    return load_real_in_full<Format>(state, site, memory);
 }
 
 u64 load_extended(State& state, u64 site, u64 low, u64 high) {
@@ -33,6 +45,9 @@ u64 load_extended(State& state, u64 site, u64 low, u64 high) {
 }
 
 u64 load_register(State& state, u64 site, u64, u64) {
+    QuickUnit quick(state, site);
+    if (!quick.is_empty(Site{site}.index()) && quick.push(quick.at(Site{site}.index()))) [[likely]]
+        return 0;
     Unit unit(state, site);
     return push(unit, unit.bits(Site{site}.index()));
 }
@@ -74,22 +89,41 @@ void lift_fld(Lifter& lifter, u32) {
 // The 32-bit lanes of the first scratch vector, after a helper below. It returns the operand's low 64 bits.
 enum StoreLane : u8 { kNextStatus, kAbandoned, kHighBits };
 
-[[gnu::always_inline]] inline u64 hand_over(State& state, Reader& reader, u64 low, u16 high = 0) {
+// In one store, which the load that follows can be forwarded from.
+void set_outcome(State& state, u32 next_status, bool abandoned, u16 high) {
+    using Lanes [[gnu::vector_size(16)]] = u32;
+    const Lanes lanes{next_status, abandoned, high, 0};
+    state.scratch[0] = std::bit_cast<Vector>(lanes);
+}
+
+u64 hand_over(State& state, Reader& reader, u64 low, u16 high = 0) {
     const bool abandoned = reader.traps(fp::kInvalid | fp::kOverflow | fp::kUnderflow);
     if (abandoned) [[unlikely]] {
         reader.environment.raised &= ~fp::kInexact;
         reader.environment.rounded_up = false;
     }
-    state.scratch[0] = {reader.next_status() | u64{abandoned} << 32, high};
+    set_outcome(state, reader.next_status(), abandoned, high);
     return low;
 }
 
 template <class Format>
-u64 prepare_real(State& state, u64, u64, u64) {
+[[gnu::noinline]] u64 prepare_real_in_full(State& state) {
     Reader reader(state);
     const u64 bits = fp::round<Format>(fp::convert(reader.value(0), reader.environment), reader.environment);
     reader.environment.raised &= ~fp::kDenormal;
     return hand_over(state, reader, bits);
+}
+
+template <class Format>
+u64 prepare_real(State& state, u64, u64, u64) {
+    QuickUnit unit(state, 0);
+    fp::Value value;
+    if (!unit.has_usual_control() || !unit.read(0, value)) return prepare_real_in_full<Format>(state);
+    const fp::Rounded rounded = fp::round_significand(fp::widen(value), Format::kPrecision, fp::Rounding::Nearest);
+    const auto biased = static_cast<u32>(rounded.exponent + Format::kBias);
+    if (!fp::is_normal_exponent<Format>(biased)) return prepare_real_in_full<Format>(state);
+    set_outcome(state, unit.next_status(QuickUnit::flags_of(rounded)), false, 0);
+    return Format::join({rounded.significand, biased, value.negative});
 }
 
 u64 prepare_extended(State& state, u64, u64, u64) {
@@ -187,6 +221,11 @@ void lift_fst(Lifter& lifter, u32 pops) {
 // ---- Between registers
 
 u64 exchange(State& state, u64 site, u64, u64) {
+    if (QuickUnit quick(state, site); !quick.is_empty(0) && !quick.is_empty(Site{site}.index())) [[likely]] {
+        std::swap(quick.at(0), quick.at(Site{site}.index()));
+        quick.conclude(0);
+        return 0;
+    }
     Unit unit(state, site);
     const fp::Bits80 top = unit.bits(0);
     const fp::Bits80 other = unit.bits(Site{site}.index());

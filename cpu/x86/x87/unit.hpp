@@ -101,7 +101,7 @@ public:
     }
 
     // Updates the status word. False if an unmasked exception in the operands leaves the stack as it was.
-    [[gnu::always_inline]] bool conclude() {
+    bool conclude() {
         constexpr u8 kInOperands = fp::kInvalid | fp::kDenormal | fp::kDivideByZero;
         const bool abandoned = traps(kInOperands);
         if (abandoned) [[unlikely]] {

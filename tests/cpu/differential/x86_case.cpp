@@ -112,7 +112,7 @@ void X86Case::randomise_fpu(Random::Flavour flavour) {
     const u64 sticky = random_.one_in(4) ? random_.below(128) & (random_.one_in(8) ? 127 : x87_masks) : 0;
     const u64 top = random_.below(8);
     const u64 used = random_.one_in(8) ? random_.below(256) : 0x7f7f << top >> 8;
-    put(image, kControlWord, 2, x87_masks | 0x40 | random_.below(16) << 8);
+    put(image, kControlWord, 2, x87_masks | 0x40 | (random_.one_in(2) ? 3 : random_.below(16)) << 8);
     put(image, kStatusWord, 2, sticky | (random_.below(0x8000) & 0x4700) | top << 11);
     put(image, kTags, 1, used);
     const u64 modes = random_.one_in(2) ? 0 : random_.below(0x10000) & 0xe07f;
@@ -159,8 +159,10 @@ void X86Case::tame_operands(X86Instruction& instruction) {
     const ZydisRegister counter = long_mode_ ? ZYDIS_REGISTER_RCX : ZYDIS_REGISTER_ECX;
     if (immediate.is_relative) instruction.patch(immediate.offset, immediate.size, kPastTheCode + random_.below(20));
     if (info.meta.category == ZYDIS_CATEGORY_STRINGOP) {
-        // Makers differ in whether no iterations at all clear the upper halves of 32-bit index registers.
-        set_register(counter, random_.below(random_.one_in(4) ? 600 : 5) + (info.address_width == 32 && long_mode_));
+        set_register(counter, random_.below(random_.one_in(4) ? 600 : 5));
+        // CPUs differ in whether the upper halves of 32-bit index registers are cleared before the first iteration.
+        for (const auto gpr : {x86::kRsi, x86::kRdi})
+            record.gpr[gpr] &= low_bits(std::max<unsigned>(info.address_width, 32));
     }
     if (instruction.is({M(BT), M(BTS), M(BTR), M(BTC)}) &&
         instruction.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {

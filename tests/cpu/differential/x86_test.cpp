@@ -9,7 +9,7 @@
 namespace cpu::differential {
 namespace {
 
-constexpr unsigned kPageFault = 14, kX87Fault = 16;
+constexpr unsigned kGeneralProtection = 13, kPageFault = 14, kX87Fault = 16;
 constexpr size_t kBatchSize = 2000;
 
 unsigned vector_of(const Stop& stop) {
@@ -22,7 +22,7 @@ unsigned vector_of(const Stop& stop) {
         case Trap::IllegalInstruction: return 6;
         case Trap::StackSegment: return 12;
         case Trap::GeneralProtection:
-        case Trap::Halt: return 13;
+        case Trap::Halt: return kGeneralProtection;
         case Trap::Unmapped:
         case Trap::Protected: return kPageFault;
         case Trap::X87: return kX87Fault;
@@ -151,7 +151,8 @@ private:
         architecture_.note_trap(ours.state, ours.stop);
 
         Differences differences;
-        differences.check("vector", vector, host.vector);
+        const bool either_could_be_first = faulted_midway && vector + host.vector == kPageFault + kGeneralProtection;
+        if (!either_could_be_first) differences.check("vector", vector, host.vector);
         differences.check("pc", reports_next_pc ? ours.stop.next_pc : ours.state.pc, host.pc);
         if (vector == kPageFault && !faulted_midway)
             differences.check("address", ours.stop.address, host.fault_address);

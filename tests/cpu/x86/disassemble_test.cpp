@@ -9,6 +9,8 @@ TEST_CASE("x86 instructions are printed in Intel syntax, with sizes and absolute
     CHECK(disassemble(Bytes{0xf0, 0xff, 0x00}, 0, false).text == "lock inc dword ptr [eax]");
     CHECK(disassemble(Bytes{0x48, 0x89, 0x7d, 0xe8}, 0, true).text == "mov qword ptr [rbp-0x18], rdi");
     CHECK(disassemble(Bytes{0xe8, 0xfb, 0x00, 0x00, 0x00}, 0x401000, true).text == "call 0x401100");
+    CHECK(disassemble(Bytes{0x67, 0x41, 0x8b, 0x04, 0x4d, 0x10, 0, 0, 0}, 0, true).text ==
+          "mov eax, dword ptr [ecx*2+0x10]");
     CHECK(disassemble(Bytes{0x66, 0xf3, 0xab, 0x90}, 0, false).size == 3);
 }
 
