@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 #include <sstream>
 #include <stdexcept>
 
@@ -26,11 +27,28 @@ std::string find_program(std::initializer_list<const char*> names) {
         "{0} is not on PATH: install it (apt install {0}), or name a debugger with --debugger", *names.begin()));
 }
 
+std::string cross_root(const Guest& guest) { return "/usr/" + profile_of(guest.machine().traits()).debian_triplet; }
+
+// The host folder that serves as the guest's / for its libraries, if it uses the host's own or Debian's cross ones.
+std::optional<std::string> library_root(const Guest& guest) {
+    const targets::Machine& machine = guest.machine();
+    const std::vector<targets::Module> modules = machine.environment().modules(machine);
+    if (modules.size() < 2 || !guest.options().launch.sysroot.empty() || !guest.options().launch.mounts.empty()) {
+        return std::nullopt;
+    }
+    const auto loader = machine.environment().read_file(machine, modules[1].path).bytes;
+    for (const std::string& root : {std::string("/"), cross_root(guest)}) {
+        std::ifstream file(root + modules[1].path, std::ios::binary);
+        if (loader && *loader == Bytes(std::istreambuf_iterator<char>(file), {})) return root;
+    }
+    return std::nullopt;
+}
+
 // As one argument of an lldb command, in which backquotes would run an expression.
 std::string lldb_word(std::string_view text) {
     std::string word = "\"";
     for (const char c : text) {
-        if (c == '"' || c == '\\' || c == '`' || c == '$') word += '\\';
+        if (c == '"' || c == '\\' || c == '`') word += '\\';
         word += c;
     }
     return word + '"';
@@ -39,8 +57,8 @@ std::string lldb_word(std::string_view text) {
 // lldb fetches no files, so it is told where the guest's libraries lie on this host.
 std::vector<std::string> lldb_setup(const Service& service, const std::string& socket) {
     const std::string& sysroot = service.guest.options().launch.sysroot;
-    const std::string triplet = profile_of(service.guest.machine().traits()).debian_triplet;
-    return {sysroot.empty() ? fmt::format("settings append target.exec-search-paths /usr/{}/lib", triplet)
+    return {"target create -- " + lldb_word(service.guest.host_path()),
+            sysroot.empty() ? fmt::format("settings append target.exec-search-paths {}/lib", cross_root(service.guest))
                             : "target modules search-paths add / " + lldb_word(sysroot + "/"),
             "process connect --plugin gdb-remote " + lldb_word("unix-connect://" + socket)};
 }
@@ -48,6 +66,10 @@ std::vector<std::string> lldb_setup(const Service& service, const std::string& s
 std::vector<std::string> gdb_setup(const Service& service, const std::string& socket) {
     std::vector<std::string> commands{"set exec-file-mismatch off"};  // or gdb fetches the program, only to compare
     if (service.debuggee.relabelled_program()) commands.emplace_back("set mipsfpu double");  // it reads the original
+    // gdb could fetch the libraries, but would print seven lines for each, and miss their debug files.
+    if (const auto root = library_root(service.guest)) {
+        commands.insert(commands.end(), {"set sysroot " + *root, "set solib-search-path /"});
+    }
     commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again
     return commands;
 }
@@ -58,8 +80,7 @@ std::vector<std::string> FrontEnd::command_line(const Service& service, const st
     std::vector<std::string> words{program};
     if (program.empty()) words[0] = lldb ? find_program({"lldb"}) : find_program({"gdb-multiarch", "gdb"});
     if (batch) words.emplace_back("--batch");
-    if (!lldb) words.emplace_back("--quiet");
-    words.insert(words.end(), {lldb ? "--file" : "--se", service.guest.host_path()});
+    if (!lldb) words.insert(words.end(), {"--quiet", "--se", service.guest.host_path()});
 
     std::vector<std::string> script = lldb ? lldb_setup(service, socket) : gdb_setup(service, socket);
     script.insert(script.end(), commands.begin(), commands.end());

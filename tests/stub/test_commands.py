@@ -86,6 +86,22 @@ def test_the_limit_ends_a_run():
     assert result.returncode == 124 and "1048576 ticks" in result.stderr
 
 
+def test_debug_finds_libraries_quietly(cpu):
+    commands = ["handle SIGUSR1 nostop", "tbreak main", "continue", "break puts", "continue", "print scale(1.5, 3, 1)"]
+    result = run([EMUSTUB, "debug", "--batch", *(f"-x{command}" for command in commands), debuggee(cpu)])
+    assert re.search(r"Breakpoint 2, .*puts.*= 5\.5\n", result.stdout, re.S)
+    assert "Reading" not in result.stdout + result.stderr and "warning" not in result.stderr
+
+
+@pytest.mark.parametrize("debugger", [[], ["--lldb"]])
+def test_odd_paths_stay_text_for_the_debugger(tmp_path, debugger):
+    folder = tmp_path / "a b`1`$c\"d'e"
+    folder.mkdir()
+    result = run([EMUSTUB, "debug", *debugger, "--batch", "-x", "b twice", "-x", "continue", "example:mips-frame"],
+                 env={**os.environ, "TMPDIR": str(folder)})
+    assert result.returncode == 0 and re.search(r"jr +\$ra", result.stdout), result.stdout + result.stderr
+
+
 def test_packets_are_logged():
     result = run([EMUSTUB, "debug", "--log-packets", "--batch", "-x", "continue", "example:callme"])
     assert result.returncode == 0 and re.search("^<- vCont;c.*\n-> W00", result.stderr, re.M)
