@@ -41,6 +41,7 @@ public:
         bool swbreak = false;
         bool hwbreak = false;
     } client;
+    bool is_lldb = false;
     bool extended = false;
     bool detached = false;
     bool finished = false;  // the stub is to hang up

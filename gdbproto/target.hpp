@@ -18,6 +18,7 @@ constexpr Signal kNoSignal = 0;
 constexpr Signal kSigInt = 2;
 constexpr Signal kSigTrap = 5;
 constexpr Signal kSigKill = 9;
+constexpr Signal kSigStop = 17;
 
 struct Resume {
     bool step = false;

@@ -64,7 +64,11 @@ Reply stop_reply(Session& session, const Stop& stop) {
 Reply report_stop(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
     session.link.forget_past_interrupt();  // gdb's interrupt-on-connect wants only this reply
-    return session.detached ? "W00" : stop_reply(session, session.target.last_stop());
+    if (session.detached) return "W00";
+    Stop stop = session.target.last_stop();
+    // lldb plants a breakpoint of its own at the entry, takes a first SIGTRAP there for a hit, and runs on.
+    if (session.is_lldb && stop.kind == Stop::Kind::Signalled && stop.signal == kSigTrap) stop.signal = kSigStop;
+    return stop_reply(session, stop);
 }
 
 Reply list_resume_actions(Session& /*session*/, Parser /*args*/) { return "vCont;c;C;s;S;r"; }

@@ -22,6 +22,7 @@ std::string describe_region(const Region& region) {
 }  // namespace
 
 Reply host_info(Session& session, Parser /*args*/) {
+    session.is_lldb = true;
     const Description& description = session.target.description();
     return fmt::format("{}watchpoint_exceptions_received:{};", describe_cpu(description),
                        description.watch_stops_before_access ? "before" : "after");

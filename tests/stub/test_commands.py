@@ -97,9 +97,9 @@ def test_debug_finds_libraries_quietly(cpu):
 def test_odd_paths_stay_text_for_the_debugger(tmp_path, debugger):
     folder = tmp_path / "a b`1`$c\"d'e"
     folder.mkdir()
-    result = run([EMUSTUB, "debug", *debugger, "--batch", "-x", "b twice", "-x", "continue", "example:mips-frame"],
+    result = run([EMUSTUB, "debug", *debugger, "--batch", "-x", "b main", "-x", "continue", "example:mips-frame"],
                  env={**os.environ, "TMPDIR": str(folder)})
-    assert result.returncode == 0 and re.search(r"jr +\$ra", result.stdout), result.stdout + result.stderr
+    assert result.returncode == 0 and re.search(r"one subtraction makes", result.stdout), result.stdout + result.stderr
 
 
 def test_packets_are_logged():
@@ -147,7 +147,7 @@ def test_ctrl_c_ends_a_run():
 
 def test_ctrl_c_reaches_lldb():
     with Terminal("debug", "--lldb", debuggee("x86-64", static=True), "spin") as terminal:
-        terminal.type("", r"stop reason = signal SIGTRAP.*\(lldb\) ")
+        terminal.type("", r"stop reason = signal SIGSTOP.*\(lldb\) ")
         terminal.type("continue\n", "resuming")
         time.sleep(0.3)
         terminal.type("\x03", "stop reason = signal SIGINT")
