@@ -61,8 +61,8 @@ def test_shared_libraries(cpu):
 
 
 def test_a_program_without_libc_waits_at_its_entry():
-    debug("example:mips-frame", ("register read pc", "__start"), "b main", ("continue", "main at mips-frame.s"),
-          ("continue", "exited with status = 0"))
+    debug("example:mips-frame", ("bt", "frame #0: [^\n]* at mips-frame.s:11\n"), "b main",
+          ("continue", "main at mips-frame.s"), ("continue", "exited with status = 0"))
 
 
 def test_with_no_file_lldb_sees_what_gdb_left(cpu):

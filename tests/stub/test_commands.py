@@ -4,6 +4,7 @@ import os
 import pty
 import re
 import select
+import shutil
 import signal
 import subprocess
 import time
@@ -95,11 +96,17 @@ def test_debug_finds_libraries_quietly(cpu):
 
 @pytest.mark.parametrize("debugger", [[], ["--lldb"]])
 def test_odd_paths_stay_text_for_the_debugger(tmp_path, debugger):
-    folder = tmp_path / "a b`1`$c\"d'e"
+    folder = tmp_path / "a b$c\"d'e"
     folder.mkdir()
     result = run([EMUSTUB, "debug", *debugger, "--batch", "-x", "b main", "-x", "continue", "example:mips-frame"],
                  env={**os.environ, "TMPDIR": str(folder)})
     assert result.returncode == 0 and re.search(r"one subtraction makes", result.stdout), result.stdout + result.stderr
+
+
+def test_lldb_evaluates_nothing_in_a_file_name(tmp_path):
+    program = shutil.copy(debuggee("x86-64", static=True), tmp_path / "name`6*7`")
+    result = run([EMUSTUB, "debug", "--lldb", "--batch", program])
+    assert "target create" in result.stdout and "name42" not in result.stdout + result.stderr
 
 
 def test_packets_are_logged():
