@@ -1,11 +1,12 @@
 #include "tests/cpu/differential/mips_case.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace cpu::differential {
 namespace {
 
-constexpr u32 kPastTheCode = 20;  // in words
+constexpr u32 kPastTheCode = 70;  // in words
 // Few, so that neighbouring instructions share them.
 constexpr std::array<u32, 6> kBusyRegisters{mips::kZero, mips::kV0, mips::kV1, mips::kA0, mips::kS0, mips::kRa};
 
@@ -50,7 +51,7 @@ u32 MipsCase::random_word(const mips::Row& row) {
     u32 word =
         random_.one_in(2) ? random_.below(u64{1} << 32) : random_.below(1 << 16) << 16 | (random_.integer() & 0xffff);
     for (const unsigned low : {21, 16, 11, 6}) {
-        if (length > 0 || random_.one_in(4))
+        if (random_.below(4) < (length == 0 || length > 12 ? 1 : 4))
             word = with_field(word, low, kBusyRegisters[random_.below(kBusyRegisters.size())]);
     }
     if (is_one_of(row, " jr jalr ")) word = with_field(word, 6, word & 16);  // the only hint is .hb
@@ -66,6 +67,7 @@ bool MipsCase::is_predictable(const mips::Row& row, mips::Word word) const {
     if (is_one_of(row, " bltzal bgezal bltzall bgezall ")) return word.rs() != mips::kRa;
     if (is_one_of(row, " div divu ")) return length == 0 && record.gpr[word.rt()] != 0;
     if (is_one_of(row, " ctc1 ")) return length == 0;
+    if (length > 12 && row.has_delay_slot) return false;
 
     const u32 opcode = word.field(26, 6);
     const bool is_double = opcode == 0x35 || opcode == 0x3d ||
@@ -105,8 +107,12 @@ bool MipsCase::append(const mips::Row& row) {
     // qemu ignores a write with reserved bits set, and FS leaves much to the implementation.
     if (is_one_of(row, " ctc1 ")) set_register(word.rt(), random_.integer() & (word.rd() == 25 ? 0xff : 0xfe81'fe7b));
     if (is_one_of(row, " madd.fmt msub.fmt nmadd.fmt nmsub.fmt rsqrt.fmt ")) disable_float_traps();  // two steps
-    in_delay_slot = row.has_delay_slot;
+    const bool was_in_delay_slot = std::exchange(in_delay_slot, row.has_delay_slot);
     record.code[length++] = word.bits;
+    // qemu's sc compares addresses and values, which comes to the same as the manual's only straight after the ll.
+    if (is_one_of(row, " ll ") && word.rt() != word.rs() && !was_in_delay_slot && random_.one_in(2)) {
+        record.code[length++] = with_field(word.bits | 1 << 29, 16, mips::kV1);
+    }
     return true;
 }
 

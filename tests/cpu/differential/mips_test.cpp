@@ -42,6 +42,11 @@ u64 as_qemu_would(u64 ours, u64 qemus) {
     return ours;
 }
 
+bool may_end_case(const mips::Row& row) {
+    return row.has_delay_slot || (row.mnemonic[0] == 't' && row.mnemonic[1] != 'r') ||
+           std::strstr(row.mnemonic, ".l") != nullptr || is_one_of(row, " break cop2 lwc2 luxc1 suxc1 ctc1 ");
+}
+
 class Campaign {
 public:
     Campaign(std::string_view qemu, std::string_view oracle, ByteOrder order, u32 mode)
@@ -72,12 +77,13 @@ public:
         judge_batch();
     }
 
-    void run_sequences(const std::vector<const mips::Row*>& rows, int count) {
+    void run_sequences(const std::vector<const mips::Row*>& rows, int count, unsigned longest = 12) {
         for (int i = 0; i < count * scale(); ++i) {
             MipsCase& each = batch_.emplace_back(order_, mode_, random_);
             if ((mode_ & mips::kNan2008Mode) == 0 && &rows == &float_rows) each.avoid_nans();  // see as_qemu_would()
-            for (const u64 length = 2 + random_.below(11); each.length < length || each.in_delay_slot;) {
-                each.append(any_of(random_.one_in(6) ? integer_rows : rows));
+            for (const u64 length = 2 + random_.below(longest - 1); each.length < length || each.in_delay_slot;) {
+                const mips::Row& row = any_of(random_.one_in(6) ? integer_rows : rows);
+                if (longest <= 12 || !may_end_case(row)) each.append(row);
             }
             if (batch_.size() > 2000) judge_batch();
         }
@@ -191,6 +197,7 @@ void run_legacy(std::string_view qemu, std::string_view oracle, ByteOrder order)
     campaign.run_each_alone(campaign.integer_rows, 25);
     campaign.run_each_alone(campaign.float_rows, 50);
     campaign.run_sequences(campaign.integer_rows, 1500);
+    campaign.run_sequences(campaign.integer_rows, 500, 60);
     campaign.run_sequences(campaign.float_rows, 1000);
 }
 
@@ -206,6 +213,7 @@ TEST_CASE("random MIPS FPU instructions with FR=1 and 2008 NaNs end as on qemu, 
     Campaign campaign("qemu-mips -cpu P5600", "mips-fr1-nan2008", ByteOrder::Big, mips::kFr1Mode | mips::kNan2008Mode);
     campaign.run_each_alone(campaign.float_rows, 80);
     campaign.run_sequences(campaign.float_rows, 1500);
+    campaign.run_sequences(campaign.float_rows, 500, 60);
 }
 
 }  // namespace

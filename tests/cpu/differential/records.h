@@ -18,7 +18,7 @@ struct X86Record {
     unsigned long long fault_address;
     unsigned signal;
     unsigned vector;
-    unsigned char code[128];
+    unsigned char code[640];
     unsigned char data[kPageBytes];
 };
 
@@ -32,6 +32,6 @@ struct MipsRecord {
     unsigned fcsr;
     unsigned pc;
     unsigned signal;
-    unsigned code[15];
+    unsigned code[63];
     unsigned char data[kPageBytes];
 };

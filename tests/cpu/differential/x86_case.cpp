@@ -30,6 +30,13 @@ bool must_come_first(const X86Instruction& instruction) {
                            M(FXSAVE64), M(DPPS), M(DPPD), M(FPREM), M(FPREM1)});
 }
 
+bool may_end_case(const X86Instruction& instruction) {
+    return instruction.info.raw.imm[0].is_relative ||
+           (instruction.info.attributes & ZYDIS_ATTRIB_HAS_ADDRESSSIZE) != 0 ||
+           instruction.is(
+               {M(JMP), M(LDMXCSR), M(FXRSTOR), M(FXRSTOR64), M(FLDCW), M(FLDENV), M(FRSTOR), M(BT), M(BTS)});
+}
+
 Random::Flavour flavour_for(const X86Instruction& instruction) {
     if (instruction.is({M(PCMPISTRI), M(PCMPISTRM), M(PCMPESTRI), M(PCMPESTRM)}) ||
         instruction.info.meta.category == ZYDIS_CATEGORY_STRINGOP) {
@@ -58,8 +65,8 @@ void clear_bits(std::span<u8> bytes, size_t first, size_t stride, u32 bits) {
 
 }  // namespace
 
-X86Case::X86Case(bool long_mode, Random& random)
-    : long_mode_(long_mode), random_(random), alignment_(random.one_in(6) ? 1 : 16) {
+X86Case::X86Case(bool long_mode, Random& random, bool calm)
+    : long_mode_(long_mode), calm_(calm), random_(random), alignment_(!calm && random.one_in(6) ? 1 : 16) {
     std::memset(record.code, kX86Filler, sizeof record.code);
 }
 
@@ -78,6 +85,7 @@ bool X86Case::append(X86Instruction instruction) {
             written |= gpr_bit(operand.reg.value);
         }
     }
+    if (calm_ && (must_come_first(instruction) || may_end_case(instruction))) return false;
     if (size == 0) {
         randomise_state(instruction);
     } else if (must_come_first(instruction) || (needed & written_registers_) != 0 ||
@@ -107,7 +115,7 @@ void X86Case::randomise_state(const X86Instruction& first) {
 
 void X86Case::randomise_fpu(Random::Flavour flavour) {
     const std::span<u8> image = record.fxsave;
-    const auto masks = [&] { return random_.one_in(5) ? random_.below(64) : 63; };
+    const auto masks = [&] { return !calm_ && random_.one_in(5) ? random_.below(64) : 63; };
     const u64 x87_masks = masks();
     const u64 sticky = random_.one_in(4) ? random_.below(128) & (random_.one_in(8) ? 127 : x87_masks) : 0;
     const u64 top = random_.below(8);
@@ -133,8 +141,8 @@ void X86Case::set_register(ZydisRegister name, u64 value) {
 }
 
 u64 X86Case::pointer() {
-    if (random_.one_in(40)) return random_.one_in(2) ? random_.integer() : Address{kCodePage};
-    if (random_.one_in(20)) return Address{kDataPage} + kPageBytes * random_.below(2) - random_.below(16);
+    if (!calm_ && random_.one_in(40)) return random_.one_in(2) ? random_.integer() : Address{kCodePage};
+    if (!calm_ && random_.one_in(20)) return Address{kDataPage} + kPageBytes * random_.below(2) - random_.below(16);
     return align_down(kDataPage + 1024 + random_.below(1024), alignment_);
 }
 

@@ -7,7 +7,8 @@ namespace cpu::differential {
 // A few instructions, a state in which they mostly do not fault, and what the manual leaves undefined afterwards.
 class X86Case {
 public:
-    X86Case(bool long_mode, Random& random);
+    // A calm case never sets out to fault, so that it can be long.
+    X86Case(bool long_mode, Random& random, bool calm);
 
     // False if the instruction would see something undefined or wild after those before it.
     bool append(X86Instruction instruction);
@@ -35,6 +36,7 @@ private:
     u64 pointer();
 
     bool long_mode_;
+    bool calm_;
     Random& random_;
     u64 alignment_;
     u32 written_registers_ = 0;

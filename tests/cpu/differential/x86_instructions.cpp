@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/x86/lifter.hpp"
+
 namespace cpu::differential {
 namespace {
 
@@ -130,6 +132,7 @@ X86Instruction X86Instructions::draw(ZydisMnemonic mnemonic, Random& random) con
         const u8 rex = long_mode_ && random.one_in(2) ? 0x40 | random.below(8) : 0;
         if (!decode(prefixes, rex, seed, random.below(~u64{0}), instruction) || instruction.info.mnemonic != mnemonic)
             continue;
+        x86::correct_operands(instruction.info, instruction.operands);
         if (const auto& immediate = instruction.info.raw.imm[0]; immediate.size != 0 && random.one_in(2)) {
             instruction.patch(immediate.offset, immediate.size, random.integer());
         }

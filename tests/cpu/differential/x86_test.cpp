@@ -54,6 +54,9 @@ void forgive_estimates(x86::FxsaveImage& ours, ByteView theirs) {
     }
 }
 
+// Short sequences pair instructions up, and long ones make the JIT run out of registers.
+enum class Length { Short, Long };
+
 class Campaign {
 public:
     explicit Campaign(bool long_mode)
@@ -72,10 +75,10 @@ public:
 
     // `pick` gives the next mnemonic.
     template <class Pick>
-    void run_sequences(int count, Pick pick) {
+    void run_sequences(int count, Length kind, Pick pick) {
         for (int i = 0; i < count * scale(); ++i) {
-            X86Case& sequence = start_case();
-            for (u64 length = 2 + random_.below(5); length > 0 && !sequence.is_closed();) {
+            X86Case& sequence = start_case(kind == Length::Long);
+            for (u64 length = kind == Length::Long ? 40 : 2 + random_.below(5); length > 0 && !sequence.is_closed();) {
                 length -= sequence.append(instructions_.draw(pick(), random_));
             }
         }
@@ -101,9 +104,9 @@ public:
     }
 
 private:
-    X86Case& start_case() {
+    X86Case& start_case(bool calm = false) {
         if (batch_.size() == kBatchSize) judge_batch();
-        return batch_.emplace_back(long_mode_, random_);
+        return batch_.emplace_back(long_mode_, random_, calm);
     }
 
     void judge_batch() {
@@ -232,12 +235,20 @@ void run_all(bool long_mode) {
     campaign.run_each_alone(X86Family::Simd, 30);
     campaign.run_each_alone(X86Family::X87, 50);
     for (const X86Family family : {X86Family::Integer, X86Family::Simd, X86Family::X87}) {
-        campaign.run_sequences(
-            1500, [&] { return campaign.any_of(campaign.random().one_in(5) ? X86Family::Integer : family); });
+        campaign.run_sequences(1500, Length::Short, [&] {
+            return campaign.any_of(campaign.random().one_in(5) ? X86Family::Integer : family);
+        });
     }
     const auto writers = flag_mnemonics();
     const auto readers = campaign.condition_mnemonics();
-    campaign.run_sequences(6000, [&] { return campaign.any_of(campaign.random().one_in(3) ? readers : writers); });
+    campaign.run_sequences(6000, Length::Short,
+                           [&] { return campaign.any_of(campaign.random().one_in(3) ? readers : writers); });
+    for (const X86Family family : {X86Family::Integer, X86Family::Simd, X86Family::X87}) {
+        campaign.run_sequences(300, Length::Long, [&] {
+            if (family != X86Family::Integer && !campaign.random().one_in(3)) return campaign.any_of(family);
+            return campaign.any_of(campaign.random().one_in(4) ? readers : writers);
+        });
+    }
     CHECK(campaign.completed > campaign.judged / 2);
 }
 
