@@ -82,7 +82,9 @@ public:
     }
 
     void note_trap(State& state, const Stop& stop) const override {
-        const bool is_fault = stop.trap > Trap::SingleStep && stop.trap != Trap::Overflow;
+        // As under Linux, `int n` is a protection fault but for these three.
+        const bool closed_gate = stop.trap == Trap::Interrupt && stop.code != 3 && stop.code != 4 && stop.code != 0x80;
+        const bool is_fault = closed_gate || (stop.trap > Trap::SingleStep && stop.trap != Trap::Overflow);
         if (is_fault) x86::registers(state).control_flags |= kResume;
         if (stop.trap == Trap::Float) state.float_status |= stop.code;
     }
