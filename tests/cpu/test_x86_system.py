@@ -42,4 +42,5 @@ def test_selectors_far_transfers_and_interrupts_end_as_on_the_host(x86, engine):
 def test_cpuid_advertises_just_what_the_tests_execute(x86):
     result = run_emustub(compile_guest(x86, FEATURES, "-O1", "-static"))
     assert result.returncode == 0, result.stderr
-    assert [int(word) for word in result.stdout.split()] == [sum(1 << bit for bit in bits) for bits in EXECUTED.values()]
+    expected = [sum(1 << bit for bit in bits) for bits in EXECUTED.values()]
+    assert [int(word) for word in result.stdout.split()] == expected
