@@ -231,3 +231,17 @@ def test_awkward_arguments_neither_crash_nor_hang(cpu, tmp_path):
     result = run_emustub(guest(cpu, "wild_calls"), "1", "10000", cwd=tmp_path, errors="replace")
     assert result.returncode == 77, result.stderr[-2000:]
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("call", ["read(0, data, 1) == -1 && errno == EINTR", "write(1, data, sizeof data) > 0"])
+def test_a_timer_interrupts_a_wait_for_the_host(call):
+    program = small("x86-64", f"""
+        static char data[1 << 24];
+        static void ring(int signal) {{}}
+        int main(void) {{
+            sigaction(SIGALRM, &(struct sigaction){{.sa_handler = ring}}, NULL);
+            ualarm(50000, 50000);
+            return {call} ? 7 : 1;
+        }}""")
+    with subprocess.Popen([EMUSTUB, "run", program], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        assert process.wait(60) == 7
