@@ -25,8 +25,9 @@ void arpl(Lifter& l, u32 /*variant*/) {
     const Value wanted = l.read(1) & 3;
     const Value raised = below(selector & 3, wanted);
     const Value flags = (l.flags().all() & ~u64{kZero}) | (zext(Type::I32, raised) * kZero);
-    l.write(0, select(raised, (selector & ~u64{3}) | wanted, selector));
     l.flags().set_explicit(flags);
+    l.ir().finish_early_if(~raised, l.next_pc());  // read-only memory faults only if it is to change
+    l.write(0, (selector & ~u64{3}) | wanted);
 }
 
 void rdtsc(Lifter& l, u32 with_processor) {

@@ -176,8 +176,9 @@ void X86Case::tame_operands(X86Instruction& instruction) {
         instruction.operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER) {
         set_register(instruction.operands[1].reg.value, random_.below(2000) - 1000);
     }
+    // As in a real stack, the frames that `enter` copies lie above the one it makes.
     if (instruction.is({M(ENTER), M(LEAVE)}))
-        set_register(long_mode_ ? ZYDIS_REGISTER_RBP : ZYDIS_REGISTER_EBP, pointer() + 1400);
+        set_register(long_mode_ ? ZYDIS_REGISTER_RBP : ZYDIS_REGISTER_EBP, kDataPage + 3000 + random_.below(1200));
     // Some CPUs load part of the registers before a fault.
     if (instruction.is({M(POPA), M(POPAD)})) record.gpr[x86::kRsp] = kDataPage + random_.below(2000);
     if (instruction.is({M(ENTER)})) instruction.patch(immediate.offset, 16, random_.below(300));
