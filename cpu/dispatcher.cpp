@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cpu/translator.hpp"
-
 namespace cpu {
 namespace {
 
@@ -79,9 +77,7 @@ bool Dispatcher::must_run_alone(Address pc) const {
 // False if the instruction at pc must run alone.
 bool Dispatcher::translate_here() {
     if (must_run_alone(parts_.state.pc)) return false;
-    const BlockRules rules{[this](Address pc) { return must_run_alone(pc); },
-                           [this](Address address) { return is_unprotected(address); }};
-    const ir::Block block = translate(parts_.architecture, parts_.memory, parts_.state, rules);
+    const ir::Block block = translate(parts_.architecture, parts_.memory, parts_.state, *this);
     if (!engine_->add(block)) {
         clear();
         engine_->add(block);
@@ -167,9 +163,9 @@ Stop Dispatcher::run(Tick limit, const Probes& probes, const Core::Pause& pause)
             exit = engine_->run(std::min<Tick>(end - state.tick, low_bits(62)));
             if (exit == Engine::Exit::Budget && end < limit && state.tick > start) break;
             if (exit == Engine::Exit::Budget) step_until = end;
-            if (exit == Engine::Exit::Stale) engine_->drop(state.pc);
+            if (exit == Engine::Exit::Stale || exit == Engine::Exit::Hot) engine_->drop(state.pc);
             if (state.tick == limit) break;
-            if (exit == Engine::Exit::Missing && translate_here()) {
+            if ((exit == Engine::Exit::Missing || exit == Engine::Exit::Hot) && translate_here()) {
                 ++slow_steps;
                 continue;
             }

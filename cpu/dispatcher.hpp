@@ -1,15 +1,14 @@
 #pragma once
 
-#include <unordered_set>
-
 #include "cpu/core.hpp"
 #include "cpu/interpreter/stepper.hpp"
+#include "cpu/translator.hpp"
 
 namespace cpu {
 
 // Gives an engine the blocks that it asks for, takes them back when they go stale, and steps where it cannot run.
 // No block holds an instruction with a breakpoint or intercept, so the engine always comes back before one.
-class Dispatcher final : private CodeListener {
+class Dispatcher final : private CodeListener, private BlockRules {
 public:
     Dispatcher(const Parts& parts, const AddressSet& intercepts, EngineKind kind);
 
@@ -30,8 +29,9 @@ private:
     void drop_blocks_at(Address address);
     void clear();
     bool translate_here();
-    bool must_run_alone(Address pc) const;
-    bool is_unprotected(Address address) const;
+    bool must_run_alone(Address pc) const override;
+    bool is_unprotected(Address address) const override;
+    const Counts* counts(Address start) const override { return engine_->counts(start); }
     std::optional<Stop> stop_before(const Probes& probes) const;
     Stop step_from_block(const Probes& probes, bool after_fault);
 

@@ -14,6 +14,17 @@ struct Parts {
     CallStack& calls;
 };
 
+// What a counted block has done. It is kept after the block itself is gone.
+struct Counts {
+    // Translating again costs about as much as a longer block saves in this many runs.
+    static constexpr u32 kUntilHot = 1500;
+
+    u32 left = kUntilHot;
+    u32 ran_to_end = 0;  // without taking its branch
+
+    u32 runs() const { return kUntilHot - left; }
+};
+
 // Runs blocks, one after another, for as long as nothing needs attention.
 class Engine {
 public:
@@ -24,6 +35,7 @@ public:
         Fault,    // likewise, and finding that out took a host signal
         Budget,   // the block at pc is longer than what is left
         Stale,    // the bytes of the block at pc have changed
+        Hot,      // the counted block at pc has run often
     };
 
     virtual ~Engine() = default;
@@ -31,6 +43,7 @@ public:
     virtual bool can_run() const { return true; }  // in the present state
     virtual bool add(const ir::Block& block) = 0;  // false if it must be cleared first
     virtual void drop(Address start) = 0;
+    virtual const Counts* counts(Address start) = 0;
     virtual void clear() = 0;
     // Says which accesses are watched now. True if it must be cleared, to start checking some or to cease.
     virtual bool adapt_to_watches(Access /*watched*/) { return false; }

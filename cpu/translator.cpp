@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <stdexcept>
+#include <utility>
 
 #include "cpu/ir/builder.hpp"
 #include "cpu/memory/memory.hpp"
@@ -11,23 +12,29 @@ namespace {
 
 using ir::Flow;
 
-// Longer blocks run faster, but much of what lies behind a branch never runs at all.
-constexpr u32 kMaxTicks = 96;
-constexpr u32 kMaxSideExits = 5;
+constexpr u32 kMaxTicks = 160;
+constexpr u32 kMaxSideExits = 12;
+constexpr u32 kMaxUnrolledTicks = 24;
+// A side exit costs more than a branch that ends a block, so a path goes on only where most runs went.
+constexpr u32 kFewestRuns = 16, kLeastPercent = 70;
 constexpr size_t kMaxInsts = 4000;
 constexpr u64 kLongestInstruction = 15;
 
+bool is_hot(const Counts* counts) { return counts != nullptr && counts->left == 0; }
+
 class BlockFormer {
 public:
-    BlockFormer(const Architecture& architecture, const Memory& memory, const State& state, bool alone)
+    BlockFormer(const Architecture& architecture, const Memory& memory, const State& state, const BlockRules* rules)
         : memory_(memory),
+          rules_(rules),
           address_mask_(low_bits(architecture.traits().address_bits)),
-          block_{.start = state.pc, .alone = alone},
+          block_{.start = state.pc,
+                 .alone = rules == nullptr,
+                 .counted = rules != nullptr && !is_hot(rules->counts(state.pc))},
           ir_(block_, ir::type_of_width(architecture.traits().address_bits), architecture.traits().byte_order),
           lifter_(architecture.make_lifter(ir_, memory, state.mode)),
-          pc_(state.pc) {
-        block_.insts.reserve(alone ? 32 : 512);
-    }
+          pc_(state.pc),
+          stretch_start_(state.pc) {}
 
     Address pc() const { return pc_; }
     bool stored() const { return ir_.stored(); }
@@ -60,25 +67,44 @@ public:
 private:
     bool follow(const Flow& flow, Address start) {
         if (flow.kind == Flow::Kind::Next) return true;
+        const bool may_go_on = !block_.alone && !block_.counted;
         const auto target = flow.target.constant();
-        if (flow.kind == Flow::Kind::Branch) {
-            ir_.exit_if(flow.condition, *target);
-            ++side_exits_;
-            return *target > start;  // a branch backward closes a loop, and is mostly taken
-        }
         if (flow.kind == Flow::Kind::Call) open_calls_.push_back(pc_);
-        if (flow.kind == Flow::Kind::Return && !open_calls_.empty()) {
+
+        if (flow.kind == Flow::Kind::Branch) {
+            if (!take_branch(flow.condition, *target, may_go_on)) return false;
+        } else if (flow.kind == Flow::Kind::Return && !open_calls_.empty()) {
             // Within a block, Return goes on only if the target is the one that the call left.
             pc_ = open_calls_.back();
             open_calls_.pop_back();
-            return true;
-        }
-        if (!target) {
+        } else if (target) {
+            pc_ = *target;
+        } else {
             computed_target_ = flow.target;
             return false;
         }
-        pc_ = *target;
-        return flow.kind == Flow::Kind::Call ? pc_ != block_.start : pc_ > start && !contains(pc_);
+        stretch_start_ = pc_;
+        if (!may_go_on) return false;
+        if (pc_ == block_.start) {
+            is_unrolling_ = open_calls_.empty() && block_.ticks <= kMaxUnrolledTicks / 2;
+            return is_unrolling_;
+        }
+        // A loop is better off as a block of its own, which starts at its head.
+        return is_unrolling_ || flow.kind > Flow::Kind::Branch || pc_ > start || !contains(pc_);
+    }
+
+    // Leaves pc_ on the likelier side, and says whether that is likely enough.
+    bool take_branch(ir::Value condition, Address target, bool may_go_on) {
+        const Counts* counts = may_go_on ? rules_->counts(stretch_start_) : nullptr;
+        const u32 runs = counts != nullptr ? counts->runs() : 0;
+        const u32 percent_passed = runs >= kFewestRuns ? counts->ran_to_end * 100 / runs : 50;
+        ++side_exits_;
+        if (100 - percent_passed >= kLeastPercent && percent_passed <= 100) {
+            ir_.exit_if(~condition, std::exchange(pc_, target));
+            return true;
+        }
+        ir_.exit_if(condition, target);
+        return percent_passed >= kLeastPercent;
     }
 
     bool contains(Address address) const {
@@ -103,11 +129,14 @@ private:
     }
 
     const Memory& memory_;
+    const BlockRules* rules_;
     u64 address_mask_;
     ir::Block block_;
     ir::Builder ir_;
     std::unique_ptr<Lifter> lifter_;
     Address pc_;
+    Address stretch_start_;  // where the counted block that ends at the next branch starts
+    bool is_unrolling_ = false;
     ir::Value computed_target_;
     std::vector<Address> open_calls_;
     u32 side_exits_ = 0;
@@ -121,7 +150,7 @@ ir::Block translate(const Architecture& architecture, const Memory& memory, cons
         return rules.is_unprotected(pc) || rules.is_unprotected(pc + kLongestInstruction);
     };
     const bool unprotected = is_unprotected(state.pc);
-    BlockFormer former(architecture, memory, state, false);
+    BlockFormer former(architecture, memory, state, &rules);
     while (former.add_instruction() && !former.is_long() && !rules.must_run_alone(former.pc())) {
         // The check on entry says nothing of what a store in the block has changed since.
         if (unprotected ? former.stored() : is_unprotected(former.pc())) break;
@@ -130,7 +159,7 @@ ir::Block translate(const Architecture& architecture, const Memory& memory, cons
 }
 
 ir::Block translate_alone(const Architecture& architecture, const Memory& memory, const State& state) {
-    BlockFormer former(architecture, memory, state, true);
+    BlockFormer former(architecture, memory, state, nullptr);
     former.add_instruction();
     return former.finish(true);
 }

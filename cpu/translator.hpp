@@ -1,17 +1,19 @@
 #pragma once
 
-#include <functional>
-
-#include "cpu/architecture.hpp"
+#include "cpu/engine.hpp"
 
 namespace cpu {
 
-struct BlockRules {
-    std::function<bool(Address pc)> must_run_alone;
-    std::function<bool(Address address)> is_unprotected;  // code there has to check its own bytes
+class BlockRules {
+public:
+    virtual ~BlockRules() = default;
+    virtual bool must_run_alone(Address pc) const = 0;
+    virtual bool is_unprotected(Address address) const = 0;  // code there has to check its own bytes
+    virtual const Counts* counts(Address start) const = 0;
 };
 
-// The path from the state's pc through untaken branches and direct jumps and calls.
+// From the state's pc. Most code runs seldom, so a first translation is short, and counted. Once that is hot, the block
+// follows the path that the counts show, through branches, jumps, calls and their returns.
 ir::Block translate(const Architecture& architecture, const Memory& memory, const State& state,
                     const BlockRules& rules);
 // One tick, for the slow path. It checks its own bytes.

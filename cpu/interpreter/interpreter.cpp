@@ -12,28 +12,39 @@ public:
         State& state = context_.parts.state;
         const Tick limit = state.tick + budget;
         while (true) {
-            Program* program = find(state.pc);
-            if (program == nullptr) return Exit::Missing;
-            if (program->ticks() > limit - state.tick) return Exit::Budget;
-            if (program->checks_own_bytes() && program->is_stale(context_.parts.memory)) return Exit::Stale;
-            if (!program->run(context_)) return Exit::Leave;
+            Entry* entry = find(state.pc);
+            if (entry == nullptr) return Exit::Missing;
+            Program& program = *entry->program;
+            if (program.ticks() > limit - state.tick) return Exit::Budget;
+            if (program.checks_own_bytes() && program.is_stale(context_.parts.memory)) return Exit::Stale;
+            if (entry->counted && --entry->counts.left == 0) return Exit::Hot;
+            const Program::End end = program.run(context_);
+            if (end == Program::End::Unfinished) return Exit::Leave;
+            entry->counts.ran_to_end += entry->counted && end == Program::End::Last;
         }
     }
 
     bool add(const ir::Block& block) override {
         if (insts_ > kMaxInsts) return false;
         insts_ += block.insts.size();
-        programs_.try_emplace(block.start, block);
+        Entry& entry = entries_[block.start];
+        entry.program.emplace(block);
+        entry.counted = block.counted;
         return true;
     }
 
     void drop(Address start) override {
-        programs_.erase(start);
+        if (const auto place = entries_.find(start); place != entries_.end()) place->second.program.reset();
         recent(start) = {};
     }
 
+    const Counts* counts(Address start) override {
+        const auto place = entries_.find(start);
+        return place != entries_.end() ? &place->second.counts : nullptr;
+    }
+
     void clear() override {
-        programs_.clear();
+        entries_.clear();
         recent_.fill({});
         insts_ = 0;
     }
@@ -41,25 +52,31 @@ public:
 private:
     static constexpr size_t kMaxInsts = 2'000'000;
 
+    struct Entry {
+        std::optional<Program> program;
+        bool counted = false;
+        Counts counts;
+    };
+
     struct Recent {
         Address start = 0;
-        Program* program = nullptr;
+        Entry* entry = nullptr;
     };
 
     Recent& recent(Address pc) { return recent_[(pc ^ pc >> 2 ^ pc >> 14) % recent_.size()]; }
 
-    Program* find(Address pc) {
-        Recent& entry = recent(pc);
-        if (entry.start != pc || entry.program == nullptr) [[unlikely]] {
-            const auto place = programs_.find(pc);
-            if (place == programs_.end()) return nullptr;
-            entry = {pc, &place->second};
+    Entry* find(Address pc) {
+        Recent& cached = recent(pc);
+        if (cached.start != pc || cached.entry == nullptr) [[unlikely]] {
+            const auto place = entries_.find(pc);
+            if (place == entries_.end() || !place->second.program) return nullptr;
+            cached = {pc, &place->second};
         }
-        return entry.program;
+        return cached.entry;
     }
 
     Context context_;
-    std::unordered_map<Address, Program> programs_;
+    std::unordered_map<Address, Entry> entries_;
     std::array<Recent, 4096> recent_;
     size_t insts_ = 0;
 };

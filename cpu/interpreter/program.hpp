@@ -50,13 +50,15 @@ public:
     u32 ticks() const { return static_cast<u32>(pcs_.size()); }
     bool checks_own_bytes() const { return !code_.empty(); }
     bool is_stale(const Memory& memory) const;
-    // Sets pc and tick. False if an instruction did not finish.
-    bool run(Context& context) {
+    enum class End : u8 { Unfinished, SideExit, Last };
+    // Sets pc and tick.
+    End run(Context& context) {
         const Step* last = steps_[0].run(steps_.data(), words_.data(), context);
         State& state = context.parts.state;
         state.tick += last->ticks - !last->exits;
-        if (!last->exits) state.pc = pcs_[last->ticks - 1];
-        return last->exits;
+        if (last->exits) return last == &steps_.back() ? End::Last : End::SideExit;
+        state.pc = pcs_[last->ticks - 1];
+        return End::Unfinished;
     }
 
 private:

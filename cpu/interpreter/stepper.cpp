@@ -25,7 +25,7 @@ Stop Stepper::step(bool stop_at_bad_return) {
     context_.stop_at_bad_return = stop_at_bad_return && bad_return_reported_ != state.tick;
     context_.outside_window = false;
 
-    const bool finished = lifted.program.run(context_);
+    const bool finished = lifted.program.run(context_) != Program::End::Unfinished;
     Stop stop = context_.stop;
     if (stop.kind == Stop::Kind::BadReturn) bad_return_reported_ = state.tick;
     if (finished && traps_after) {

@@ -85,7 +85,8 @@ struct CodeRange {
 struct Block {
     Address start = 0;
     u32 ticks = 0;
-    bool alone = false;  // one instruction, for the slow path
+    bool alone = false;    // one instruction, for the slow path
+    bool counted = false;  // a first translation, which ends at its first branch and counts where that goes
     std::vector<Inst> insts;
     std::vector<Vector> vectors;
     std::vector<TrapInfo> traps;
@@ -93,7 +94,12 @@ struct Block {
     Bytes expected_code;          // if not empty, those bytes, which must be checked on entry: nothing protects them
 };
 
-u8 effects_of(const Inst& inst);
+inline u8 effects_of(const Inst& inst) {
+    if (inst.op == Op::Put && (is_scratch(inst.imm) || (inst.flags & Inst::kEarly) != 0)) return kKept;
+    if (inst.op != Op::Helper) return info(inst.op).effects;
+    const Helper::Effect effect = inst.helper().effect;
+    return effect == Helper::Effect::Reads ? kPure : effect == Helper::Effect::Scratch ? kKept : kChanges;
+}
 
 // Turns into Nop each Put that is overwritten before anything can see it, and each unused value.
 void remove_dead_code(Block& block);

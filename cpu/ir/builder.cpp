@@ -11,23 +11,11 @@ constexpr Slot kModeSlot{offsetof(State, mode), Type::I32};
 
 }  // namespace
 
-std::optional<u64> Value::constant() const {
-    const Inst& inst = builder->inst(*this);
-    return inst.op == Op::Const && type != Type::V128 ? std::optional(inst.imm) : std::nullopt;
-}
-
 Builder::Builder(Block& block, Type address_type, ByteOrder order)
     : block_(block), address_type_(address_type), order_flag_(order == ByteOrder::Big ? Inst::kBigEndian : 0) {
+    block_.insts.reserve(block.counted || block.alone ? 80 : 512);
     block_.insts.emplace_back();
-}
-
-Value Builder::emit(const Inst& inst) {
-    block_.insts.push_back(inst);
-    return {this, static_cast<Index>(block_.insts.size() - 1), inst.type};
-}
-
-Value Builder::constant(Type type, u64 value) {
-    return emit({.op = Op::Const, .type = type, .imm = value & low_bits(bits_of(type))});
+    pending_.reserve(8);
 }
 
 Value Builder::constant(Vector value) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <tuple>
 
 #include "cpu/ir/block.hpp"
 
@@ -48,7 +49,9 @@ class Builder {
 public:
     Builder(Block& block, Type address_type, ByteOrder order);
 
-    Value constant(Type type, u64 value);
+    Value constant(Type type, u64 value) {
+        return emit({.op = Op::Const, .type = type, .imm = value & low_bits(bits_of(type))});
+    }
     Value constant(Vector value);
     Value address(Address value) { return constant(address_type_, value); }
     Value boolean(bool value) { return constant(Type::I1, value); }
@@ -117,7 +120,14 @@ private:
         Index before;  // 0 if never read
     };
 
-    Value emit(const Inst& inst);
+    // Field by field, since copying a whole Inst that has just been put together stalls the host's store buffer.
+    [[gnu::always_inline]] Value emit(const Inst& inst) {
+        const auto index = static_cast<Index>(block_.insts.size());
+        Inst& added = block_.insts.emplace_back();
+        std::tie(added.op, added.type, added.detail, added.flags, added.a, added.b, added.c, added.imm) =
+            std::tie(inst.op, inst.type, inst.detail, inst.flags, inst.a, inst.b, inst.c, inst.imm);
+        return {this, index, inst.type};
+    }
     Value value(Index index) { return {this, index, block_.insts[index].type}; }
     Value resolve(Operand operand, Type type) { return operand.value ? operand.value : constant(type, operand.number); }
     Value simplify(Op op, Value a, Value b);
@@ -137,6 +147,11 @@ private:
     Value return_slot_;
     bool stored_ = false;
 };
+
+inline std::optional<u64> Value::constant() const {
+    const Inst& inst = builder->inst(*this);
+    return inst.op == Op::Const && type != Type::V128 ? std::optional(inst.imm) : std::nullopt;
+}
 
 inline Value operator+(Value a, Operand b) { return a.builder->binary(Op::Add, a, b); }
 inline Value operator-(Value a, Operand b) { return a.builder->binary(Op::Sub, a, b); }

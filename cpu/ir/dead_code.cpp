@@ -4,17 +4,6 @@
 
 namespace cpu::ir {
 
-u8 effects_of(const Inst& inst) {
-    if (inst.op == Op::Put && (is_scratch(inst.imm) || (inst.flags & Inst::kEarly) != 0)) return kKept;
-    if (inst.op != Op::Helper) return info(inst.op).effects;
-    switch (inst.helper().effect) {
-        case Helper::Effect::Reads: return kPure;
-        case Helper::Effect::Scratch: return kKept;
-        case Helper::Effect::Writes: return kChanges;
-    }
-    return kChanges;
-}
-
 void remove_dead_code(Block& block) {
     std::vector<u8> used(block.insts.size());
     std::bitset<kSlotCount> overwritten;  // further on, with nothing in between that could see the slot

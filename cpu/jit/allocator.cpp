@@ -44,7 +44,8 @@ Allocator::Allocator(const Plan& plan, std::span<const Pin> pins, CodeBuffer& co
 
 void Allocator::begin_block() {
     occupant_.fill(0);
-    locations_.assign(plan_.size(), {});
+    locations_.resize(plan_.size());
+    std::memset(static_cast<void*>(locations_.data()), 0, locations_.size() * sizeof(Location));
     for (const u16 offset : known_slots_) slot(offset) = {};
     known_slots_.clear();
     unpinned_dirty_.clear();
@@ -92,6 +93,7 @@ int Allocator::expendability(Register reg, Index from) const {
     const bool is_pin = holds_own_pin(reg, from);
     const bool is_last_copy = locations_[root].registers == only(reg);
     if (!is_pin && !is_last_copy) return free;
+    if (is_last_copy && is_used(root, from) && is_constant(root)) return is_pin ? kIdlePin - 1 : kOnlyDirty - 1;
     if (is_last_copy && is_used(root, from)) return std::clamp(locations_[root].next_use - now_, 1, kIdlePin - 1);
     if (is_pin) return kIdlePin;
     return owes_slot(root, from) ? kOnlyDirty : free;
@@ -171,13 +173,14 @@ void Allocator::spill(Index root) {
         source = type == Type::V128 ? kFirstVector + 15 : x64::rdx.id();
         emit_load(code_, source, memory_of(root, 0), type);
     }
-    location.spill = static_cast<u8>(owner - spill_owners_.begin());
+    location.spill = static_cast<u8>(owner - spill_owners_.begin() + 1);
     emit_store(code_, memory_of(root, 0), source, type == Type::V128 ? type : Type::I64);
 }
 
 x64::Mem Allocator::memory_of(Index root, unsigned size) const {
     const Location& location = locations_[root];
-    if (location.spill != kNoSpill) return in_frame(offsetof(Frame, spills) + location.spill * sizeof(Vector), size);
+    if (location.spill != kNoSpill)
+        return in_frame(offsetof(Frame, spills) + (location.spill - 1) * sizeof(Vector), size);
     if (location.home == kNoHome) throw std::logic_error("a value was lost in register allocation");
     return in_state(location.home, size);
 }
@@ -241,7 +244,7 @@ Register Allocator::in_register(Index value) {
         assign(reg, root);
     }
     const Register hint = plan_[now_].hint;
-    const Register reg = hint != kNoRegister && occupant_[hint] == root ? hint : some_register(root);
+    const Register reg = occupant_[hint] == root ? hint : some_register(root);
     locked_ |= only(reg);
     return reg;
 }
@@ -266,7 +269,7 @@ Register Allocator::result() {
     const Index after = now_ + 1;
     const bool vector = node.type == Type::V128;
     const Index first = node.uses[0];
-    Register reg = node.hint;
+    Register reg = node.hint != 0 ? node.hint : kNoRegister;
     if (reg != kNoRegister &&
         (node.hint_is_direct ? holds_own_pin(reg, after) : expendability(reg, after) < kOnlyDirty))
         reg = kNoRegister;

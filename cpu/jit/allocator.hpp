@@ -44,14 +44,15 @@ public:
     RegisterSet describe(std::vector<Recovery>& recoveries) const;
 
 private:
-    static constexpr u16 kNoHome = 0xffff;
-    static constexpr u8 kNoSpill = 0xff;
+    static constexpr u16 kNoHome = 0;  // where the pc lies, which is no slot
+    static constexpr u8 kNoSpill = 0;
 
+    // It starts as zeros.
     struct Location {
         RegisterSet registers = 0;
-        Index next_use = kNever;
-        u16 home = kNoHome;  // a slot in State that holds it
-        u8 spill = kNoSpill;
+        Index next_use = 0;
+        u16 home = kNoHome;   // a slot in State that holds it
+        u8 spill = kNoSpill;  // counted from 1
     };
 
     struct SlotState {

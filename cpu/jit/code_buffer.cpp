@@ -1,5 +1,8 @@
 #include "cpu/jit/code_buffer.hpp"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <stdexcept>
 
 namespace cpu::jit {
@@ -9,17 +12,27 @@ x64::Gp exact(Register reg, ir::Type type) {
     return type == ir::Type::I16 ? x64::Gp(x64::gpw(reg)) : x64::gpb(reg);
 }
 
-CodeMemory::CodeMemory(size_t size) : size_(size) {
-    if (asmjit::VirtMem::allocDualMapping(&mapping_, size, asmjit::VirtMem::MemoryFlags::kAccessRWX) !=
-        asmjit::kErrorOk) {
-        throw std::runtime_error("the host gives no memory for generated code; use --engine interpreter");
-    }
+CodeMemory::CodeMemory(size_t size, size_t data_size)
+    : executable_(size + data_size, kWrite), writable_(size, kNoAccess), size_(size) {
+    const int file = memfd_create("emustub code", MFD_CLOEXEC);
+    const auto view = [&](const Reservation& place, int protection) {
+        return place.data() != nullptr &&
+               mmap(place.data(), size, protection, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED;
+    };
+    const bool mapped = ftruncate(file, static_cast<off_t>(size)) == 0 && view(writable_, PROT_READ | PROT_WRITE) &&
+                        view(executable_, PROT_READ | PROT_EXEC);
+    close(file);
+    if (!mapped) throw std::runtime_error("the host gives no memory for generated code; use --engine interpreter");
 }
 
-CodeMemory::~CodeMemory() { asmjit::VirtMem::releaseDualMapping(&mapping_, size_); }
+// Two calls in place of two faults for every page.
+void CodeMemory::populate(const u8* start, size_t size) {
+    madvise(writable_.data() + offset_of(start), size, MADV_POPULATE_WRITE);
+    madvise(executable_.data() + offset_of(start), size, MADV_POPULATE_READ);
+}
 
 void CodeMemory::write(const u8* place, const void* bytes, size_t size) {
-    std::memcpy(static_cast<u8*>(mapping_.rw) + offset_of(place), bytes, size);
+    std::memcpy(writable_.data() + offset_of(place), bytes, size);
 }
 
 void CodeMemory::retarget(const u8* end, const u8* target) {
@@ -32,13 +45,15 @@ void CodeBuffer::Thrower::handleError(asmjit::Error /*error*/, const char* messa
 }
 
 CodeBuffer::CodeBuffer(CodeMemory& memory, size_t begin, size_t end)
-    : memory_(memory), next_(memory.start() + begin), end_(memory.start() + end) {
+    : memory_(memory), next_(memory.start() + begin), populated_(next_), end_(memory.start() + end) {
     holder_.init(asmjit::Environment::host());
     holder_.setErrorHandler(&thrower_);
     holder_.attach(this);
 }
 
 void CodeBuffer::commit() {
+    constexpr size_t kStride = size_t{64} << 10;
+    for (; populated_ < here(); populated_ += kStride) memory_.populate(populated_, kStride);
     if (offset() != 0) memory_.write(next_, bufferData(), offset());
     restart_at(here());
 }

@@ -1,18 +1,21 @@
 #pragma once
 
 #include "cpu/jit/runtime.hpp"
+#include "cpu/memory/backing.hpp"
 
 namespace cpu::jit {
 
-// Memory for code, mapped twice so that no page is writable and executable at once.
+// Memory for code, mapped twice so that no page is writable and executable at once, and beside it, within reach of
+// rip-relative operands, memory for data.
 class CodeMemory {
 public:
-    explicit CodeMemory(size_t size);
-    ~CodeMemory();
+    CodeMemory(size_t size, size_t data_size);
     CodeMemory(const CodeMemory&) = delete;
     CodeMemory& operator=(const CodeMemory&) = delete;
 
-    const u8* start() const { return static_cast<const u8*>(mapping_.rx); }
+    u8* data() const { return executable_.data() + size_; }
+    void populate(const u8* start, size_t size);
+    const u8* start() const { return executable_.data(); }
     size_t size() const { return size_; }
     u32 offset_of(const u8* code) const { return static_cast<u32>(code - start()); }
     void write(const u8* place, const void* bytes, size_t size);
@@ -20,7 +23,8 @@ public:
     void retarget(const u8* end, const u8* target);
 
 private:
-    asmjit::VirtMem::DualMapping mapping_{};
+    Reservation executable_;
+    Reservation writable_;
     size_t size_;
 };
 
@@ -47,6 +51,7 @@ private:
 
     CodeMemory& memory_;
     const u8* next_;
+    const u8* populated_;
     const u8* end_;
     Thrower thrower_;
     asmjit::CodeHolder holder_;

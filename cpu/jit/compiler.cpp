@@ -25,13 +25,16 @@ Compiler::Compiler(const Surroundings& surroundings, CodeBuffer& hot, CodeBuffer
       plan_(surroundings.pins),
       allocator_(plan_, surroundings.pins, hot, cold) {}
 
-const u8* Compiler::compile(const ir::Block& block, std::vector<Link>& links) {
+const u8* Compiler::compile(const ir::Block& block, Counts* counts, std::vector<Link>& links) {
     links_ = &links;
+    counts_ = counts;
     folded_.reset();
     checked_origins_.clear();
     plan_.make(block);
     allocator_.begin_block();
 
+    constexpr u8 kPadding[16] = {};
+    if (!block.counted) hot_.embed(kPadding, -reinterpret_cast<uintptr_t>(hot_.here()) % sizeof(kPadding));
     const u8* start = hot_.here();
     emit_entry(block);
     for (now_ = 1; now_ < block.insts.size(); ++now_) {
@@ -40,8 +43,6 @@ const u8* Compiler::compile(const ir::Block& block, std::vector<Link>& links) {
         emit(block.insts[now_]);
         allocator_.end();
     }
-    constexpr u8 kPadding[16] = {};
-    hot_.embed(kPadding, -reinterpret_cast<uintptr_t>(hot_.here()) % sizeof(kPadding));
     hot_.commit();
     cold_.commit();
     return start;
@@ -53,7 +54,7 @@ void Compiler::emit(const Inst& inst) {
             pc_ = inst.imm;
             ++ticks_begun_;
             return;
-        case Op::Const: return;
+
         case Op::Get: return allocator_.get(inst);
         case Op::Put: return allocator_.put(inst);
         case Op::GetFloatStatus:
@@ -85,9 +86,19 @@ void Compiler::emit_entry(const ir::Block& block) {
     ticks_begun_ = 1;
     const u32 site = add_site();
     hot_.sub(kBudgetRegister, ticks_);
-    hot_.jump_if(Cond::kS, leaving_stub(site, around_.thunks.budget));
+    const u8* out = leaving_stub(site, around_.thunks.budget);
+    hot_.jump_if(Cond::kS, out);
+    if (counts_ != nullptr) {
+        count(x64::Inst::kIdDec, counts_->left);
+        hot_.jump_if(Cond::kZ, out);
+    }
     if (!block.expected_code.empty()) emit_code_check(block);
     ticks_begun_ = 0;
+}
+
+void Compiler::count(asmjit::InstId id, const u32& counter) {
+    hot_.emit(id, x64::dword_ptr(x64::rip));
+    hot_.refer_to(reinterpret_cast<const u8*>(&counter));
 }
 
 void Compiler::emit_code_check(const ir::Block& block) {
@@ -158,6 +169,7 @@ void Compiler::emit_exit_if(const Inst& inst) {
 
 void Compiler::emit_jump(const Inst& inst) {
     if (const Inst& target = plan_.inst(inst.a); target.op == Op::Const) {
+        if (counts_ != nullptr) count(x64::Inst::kIdInc, counts_->ran_to_end);
         allocator_.emit_exit(hot_);
         return link(hot_, std::nullopt, target.imm);
     }

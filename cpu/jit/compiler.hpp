@@ -27,8 +27,8 @@ class Compiler {
 public:
     Compiler(const Surroundings& surroundings, CodeBuffer& hot, CodeBuffer& cold);
 
-    // Appends the block's links, each pointing at its detour.
-    const u8* compile(const ir::Block& block, std::vector<Link>& links);
+    // Appends the block's links, each pointing at its detour. A counted block has counts, which lie beside the code.
+    const u8* compile(const ir::Block& block, Counts* counts, std::vector<Link>& links);
 
 private:
     using Inst = ir::Inst;
@@ -36,6 +36,7 @@ private:
     // compiler.cpp
     void emit(const Inst& inst);
     void emit_entry(const ir::Block& block);
+    void count(asmjit::InstId id, const u32& counter);
     void emit_code_check(const ir::Block& block);
     u32 add_site();
     const u8* leaving_stub(u32 site, const u8* thunk);
@@ -108,6 +109,7 @@ private:
     Allocator allocator_;
 
     std::vector<Link>* links_ = nullptr;
+    Counts* counts_ = nullptr;
     ir::Index now_ = 0;
     Address pc_ = 0;
     u32 ticks_ = 0;

@@ -1,6 +1,7 @@
 // The cache of compiled blocks, the links between them, and the way into and out of generated code.
 #include <algorithm>
 
+#include "cpu/address_map.hpp"
 #include "cpu/jit/compiler.hpp"
 #include "cpu/jit/host_faults.hpp"
 #include "cpu/jit/thunks.hpp"
@@ -11,6 +12,7 @@ namespace jit {
 namespace {
 
 constexpr size_t kHotSize = size_t{64} << 20, kColdSize = size_t{48} << 20;
+constexpr size_t kMaxCounted = size_t{1} << 20;
 constexpr size_t kLargestBlock = size_t{1} << 20;
 // Checks for watches stay in for this long after the last watch, since debuggers remove them to step over a hit.
 constexpr u64 kTicksBeforeUnwatching = 50'000'000;
@@ -32,13 +34,17 @@ public:
     explicit Jit(const Parts& parts)
         : parts_(parts),
           pins_(choose_pins(parts.architecture.traits())),
-          memory_(kHotSize + kColdSize),
+          memory_(kHotSize + kColdSize, kMaxCounted * sizeof(Counts)),
           hot_(memory_, 0, kHotSize),
           cold_(memory_, kHotSize, kHotSize + kColdSize),
           thunks_(emit_thunks(cold_, runtime_, parts.state, pins_)),
           first_cold_(cold_.here()),
           compiler_({parts_, pins_, thunks_, memory_, watched_, sites_, recoveries_}, hot_, cold_) {
         runtime_.shared.fold_bits = window::kFoldBits;
+        // Untouched room costs nothing, and growing would copy everything into fresh pages.
+        sites_.reserve(kMaxCounted);
+        recoveries_.reserve(kMaxCounted);
+        incoming_.reserve(kMaxCounted);
         forget_jump_targets();
     }
 
@@ -58,6 +64,8 @@ public:
         while (exit == Exit::Missing && (code = find(state.pc)) != nullptr) exit = thunks_.enter(code);
         if (exit != Exit::Missing) recover(exit == Exit::Fault ? site_at(runtime_.site) : sites_[runtime_.site]);
 
+        if (exit == Exit::Budget && is_hot(state.pc)) exit = Exit::Hot;
+
         const u64 ticks = budget - static_cast<u64>(runtime_.budget);
         state.tick += ticks;
         ticks_since_watch_ += ticks;
@@ -67,14 +75,16 @@ public:
     }
 
     bool add(const ir::Block& block) override {
-        if (hot_.room() < kLargestBlock || cold_.room() < kLargestBlock) return false;
+        if (hot_.room() < kLargestBlock || cold_.room() < kLargestBlock || counted_ == kMaxCounted) return false;
+        Target& target = targets_[block.start];
+        if (block.counted && target.counts == kNone) counts_at(target.counts = counted_++) = {};
         new_links_.clear();
-        const u8* code = compiler_.compile(block, new_links_);
+        const u8* code = compiler_.compile(block, block.counted ? &counts_at(target.counts) : nullptr, new_links_);
         const auto serial = static_cast<u32>(alive_.size());
         alive_.push_back(true);
 
-        Target& target = targets_[block.start];
         target.code = code;
+        target.counted = block.counted;
         target.serial = serial;
         relink(target);
         for (const Link& link : new_links_) {
@@ -88,15 +98,21 @@ public:
     }
 
     void drop(Address start) override {
-        const auto place = targets_.find(start);
-        if (place == targets_.end() || place->second.code == nullptr) return;
-        alive_[place->second.serial] = false;
-        place->second.code = nullptr;
-        relink(place->second);
+        Target* target = targets_.find(start);
+        if (target == nullptr || target->code == nullptr) return;
+        alive_[target->serial] = false;
+        target->code = nullptr;
+        relink(*target);
         if (jump_target(start).pc == start) jump_target(start) = vacant_jump_target(start);
     }
 
+    const Counts* counts(Address start) override {
+        const Target* target = targets_.find(start);
+        return target != nullptr && target->counts != kNone ? &counts_at(target->counts) : nullptr;
+    }
+
     void clear() override {
+        counted_ = 0;
         targets_.clear();
         incoming_.clear();
         alive_.clear();
@@ -125,6 +141,8 @@ private:
         const u8* code = nullptr;
         u32 serial = 0;
         u32 first_incoming = kNone;
+        u32 counts = kNone;
+        bool counted = false;
     };
 
     struct Incoming {
@@ -133,6 +151,13 @@ private:
         u32 from;  // a block's serial
         u32 next;
     };
+
+    Counts& counts_at(u32 index) const { return reinterpret_cast<Counts*>(memory_.data())[index]; }
+
+    bool is_hot(Address pc) {
+        const Target* target = targets_.find(pc);
+        return target->counted && counts_at(target->counts).left == 0;
+    }
 
     void relink(Target& target) {
         for (u32* index = &target.first_incoming; *index != kNone;) {
@@ -161,9 +186,9 @@ private:
     const u8* find(Address pc) {
         JumpTarget& cached = jump_target(pc);
         if (cached.pc == pc) return cached.code;
-        const auto place = targets_.find(pc);
-        if (place == targets_.end() || place->second.code == nullptr) return nullptr;
-        cached = {pc, place->second.code};
+        const Target* target = targets_.find(pc);
+        if (target == nullptr || target->code == nullptr) return nullptr;
+        cached = {pc, target->code};
         return cached.code;
     }
 
@@ -207,7 +232,8 @@ private:
     std::vector<Recovery> recoveries_;
     Compiler compiler_;
 
-    std::unordered_map<Address, Target> targets_;
+    AddressMap<Target> targets_;
+    u32 counted_ = 0;
     std::vector<Incoming> incoming_;
     std::vector<bool> alive_;
     std::vector<Link> new_links_;

@@ -23,17 +23,10 @@ Plan::Plan(std::span<const Pin> pins) : pins_(pins) {
 
 void Plan::make(const ir::Block& block) {
     block_ = &block;
-    nodes_.assign(block.insts.size() + pins_.size(), {});
+    nodes_.resize(block.insts.size() + pins_.size());
+    std::memset(static_cast<void*>(nodes_.data()), 0, nodes_.size() * sizeof(Node));
     find_roots();
     find_uses();
-}
-
-std::optional<i32> Plan::immediate(Index index) const {
-    const ir::Inst& constant = inst(index);
-    if (constant.op != Op::Const || constant.type == Type::V128) return std::nullopt;
-    const i64 value =
-        constant.type == Type::I1 ? static_cast<i64>(constant.imm) : sign_extend(constant.imm, bits_of(constant.type));
-    return value == static_cast<i32>(value) ? std::optional(static_cast<i32>(value)) : std::nullopt;
 }
 
 bool Plan::is_clean(const ir::Inst& inst) const {
@@ -64,7 +57,13 @@ void Plan::find_roots() {
         node.clean = is_clean(inst);
         for (const Index operand : {inst.a, inst.b, inst.c}) nodes_[operand].users += nodes_[operand].users < 2;
 
-        if (inst.op == Op::Truncate || inst.op == Op::Widen || (inst.op == Op::ZeroExtend && nodes_[inst.a].clean)) {
+        if (inst.op == Op::Const && inst.type != Type::V128) {
+            const i64 value =
+                inst.type == Type::I1 ? static_cast<i64>(inst.imm) : sign_extend(inst.imm, bits_of(inst.type));
+            node.immediate = static_cast<i32>(value);
+            node.is_immediate = node.immediate == value;
+        } else if (inst.op == Op::Truncate || inst.op == Op::Widen ||
+                   (inst.op == Op::ZeroExtend && nodes_[inst.a].clean)) {
             node.root = root(inst.a);
         } else if (inst.op == Op::Get) {
             Index& value = held[ir::slot_index(inst.imm)];
@@ -110,7 +109,7 @@ std::array<Index, 4> Plan::operands_of(Index index) const {
 void Plan::pass_hint_on(Index index) {
     const Node& node = nodes_[index];
     Node& source = nodes_[node.uses[0]];
-    if (node.hint != kNoRegister && source.last_use == index && source.hint == kNoRegister &&
+    if (node.hint != 0 && source.last_use == index && source.hint == 0 &&
         (source.type == Type::V128) == (node.type == Type::V128)) {
         source.hint = node.hint;
     }
@@ -124,8 +123,9 @@ void Plan::find_uses() {
         Node& node = nodes_[i];
         if (inst.op != Op::Nop && is_barrier(inst)) barrier = i;
         node.next_barrier = barrier;
-        node.emitted = node.root == i && (node.last_use != 0 || ir::effects_of(inst) != ir::kPure);
-        if (!node.emitted) continue;
+        node.emitted =
+            node.root == i && inst.op != Op::Const && (node.last_use != 0 || ir::effects_of(inst) != ir::kPure);
+        if (!node.emitted || ir::info(inst.op).operands == 0) continue;
 
         const std::array<Index, 4> operands = operands_of(i);
         for (size_t k = 0; k < operands.size(); ++k) {

@@ -17,23 +17,26 @@ struct Test {
 // What the compiler needs to know of a block ahead of emitting it.
 class Plan {
 public:
+    // It starts as zeros.
     struct Node {
         // As a value. Conversions that need no code, and reads of known slots, share their root's register.
         Index root = 0;
         ir::Type type = ir::Type::None;
         bool clean = false;  // its register holds zeros above its width
         u8 users = 0;        // up to 2
-        Index first_use = kNever;
+        Index first_use = 0;
         Index last_use = 0;
-        Register hint = kNoRegister;  // the pinned register that it is bound for
+        Register hint = 0;  // the pinned register that it is bound for, if any
         bool hint_is_direct = false;
+        bool is_immediate = false;
+        i32 immediate = 0;
 
         // As an instruction.
         bool emitted = false;
         std::array<Index, 4> uses{};       // roots
         std::array<Index, 4> next_uses{};  // of each
-        Index next_barrier = kNever;       // from here on, the first place at which State must be recoverable
-        Index next_put = kNever;           // of a Put: the next to its slot
+        Index next_barrier = 0;            // from here on, the first place at which State must be recoverable
+        Index next_put = 0;                // of a Put: the next to its slot
     };
 
     explicit Plan(std::span<const Pin> pins);
@@ -49,7 +52,10 @@ public:
 
     const ir::Inst& inst(Index index) const { return block_->insts[index < block_->insts.size() ? index : 0]; }
     Vector vector(u64 index) const { return block_->vectors[index]; }
-    std::optional<i32> immediate(Index index) const;  // of a constant that fits an instruction
+    // Of a constant that fits an instruction.
+    std::optional<i32> immediate(Index index) const {
+        return nodes_[index].is_immediate ? std::optional(nodes_[index].immediate) : std::nullopt;
+    }
 
     Test test_of(Index comparison) const;
     Test test_for(Index user) const;  // of its operand a

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <bit>
+
+#include "cpu/types.hpp"
+
+namespace cpu {
+
+// A hash table in one array, for the look-ups that translation makes at every block. Entries are never removed, and
+// adding one may move the others.
+template <class Value>
+class AddressMap {
+public:
+    Value* find(Address key) {
+        Entry& entry = place_of(key);
+        return entry.used ? &entry.value : nullptr;
+    }
+
+    Value& operator[](Address key) {
+        if (size_ * 3 >= entries_.size() * 2) grow();
+        Entry& entry = place_of(key);
+        size_ += !entry.used;
+        entry.key = key;
+        entry.used = true;
+        return entry.value;
+    }
+
+    void clear() { *this = {}; }
+
+private:
+    struct Entry {
+        Address key = 0;
+        bool used = false;
+        Value value;
+    };
+
+    // Neighbouring addresses stay near each other, which spares the cache.
+    Entry& place_of(Address key) {
+        const size_t mask = entries_.size() - 1;
+        size_t index = ((key >> 6) * 0x9e37'79b9'7f4a'7c15 >> 40) + (key >> 4 & 3);
+        while (entries_[index & mask].used && entries_[index & mask].key != key) ++index;
+        return entries_[index & mask];
+    }
+
+    void grow() {
+        std::vector<Entry> old(entries_.size() * 4);
+        old.swap(entries_);
+        for (const Entry& entry : old) {
+            if (entry.used) place_of(entry.key) = entry;
+        }
+    }
+
+    std::vector<Entry> entries_ = std::vector<Entry>(1024);
+    size_t size_ = 0;
+};
+
+}  // namespace cpu
