@@ -31,7 +31,7 @@ void Dispatcher::code_changed(Address page, bool by_write) {
     const auto place = by_page_.find(page);
     if (place == by_page_.end()) return;
     for (const Translated& block : place->second) engine_->drop(block.start);
-    by_page_.erase(place);
+    place->second.clear();
 }
 
 void Dispatcher::drop_blocks_at(Address address) {
@@ -53,6 +53,7 @@ void Dispatcher::split_blocks_at(const AddressSet& wanted, AddressSet& done) {
 }
 
 void Dispatcher::clear() {
+    if (by_page_.empty()) return;
     engine_->clear();
     by_page_.clear();
 }

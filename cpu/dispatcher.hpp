@@ -23,6 +23,7 @@ private:
     };
 
     void code_changed(Address page, bool by_write) override;
+    void window_changed() override { clear(); }
 
     void observe(const Probes& probes);
     void split_blocks_at(const AddressSet& wanted, AddressSet& done);

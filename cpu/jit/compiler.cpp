@@ -28,7 +28,7 @@ Compiler::Compiler(const Surroundings& surroundings, CodeBuffer& hot, CodeBuffer
 const u8* Compiler::compile(const ir::Block& block, Counts* counts, std::vector<Link>& links) {
     links_ = &links;
     counts_ = counts;
-    folded_.reset();
+    in_rax_.reset();
     checked_origins_.clear();
     plan_.make(block);
     allocator_.begin_block();

@@ -61,6 +61,8 @@ private:
     x64::Mem constant_address(Address address);
     x64::Mem narrow_address(const Inst& inst, Addressing registers);
     x64::Mem folded_address(const Inst& inst, Addressing registers);
+    x64::Mem linear_address(const Inst& inst, Addressing registers, u32 site);
+    bool needs_check(ir::Index origin);
     void check_owner();
     x64::Mem guest_memory(const Inst& inst, Addressing registers, ir::Type type, Access access);
     void emit_guest_load(const Inst& inst);
@@ -89,9 +91,9 @@ private:
     x64::Xmm vector_operand(ir::Index value) { return xmm(allocator_.in_register(value)); }
     x64::Gp general_operand(ir::Index value) { return general(allocator_.in_register(value), plan_[value].type); }
     x64::Gp general_result() { return general(allocator_.result(), plan_[now_].type); }
-    // rax otherwise keeps the last folded address, for the accesses near it.
+    // rax otherwise keeps the last folded or constant address, for the accesses near it.
     x64::Gp take_rax(ir::Type type = ir::Type::I64) {
-        folded_.reset();
+        in_rax_.reset();
         return general(x64::rax.id(), type);
     }
 
@@ -114,7 +116,7 @@ private:
     Address pc_ = 0;
     u32 ticks_ = 0;
     u32 ticks_begun_ = 0;
-    std::optional<Pointer> folded_;
+    std::optional<Pointer> in_rax_;
     std::vector<ir::Index> checked_origins_;
 };
 

@@ -63,15 +63,23 @@ x64::Mem Compiler::constant_address(Address address) {
         hot_.mov(take_rax(Type::I32), address);
         return in_window(x64::ptr(x64::rax));
     }
+    if (memory.window_layout() == WindowLayout::Linear) {
+        address = std::min(address, window::kLinearEnd);
+        if (!in_rax_ || in_rax_->origin != 0 || address - in_rax_->offset + low_bits(31) > low_bits(31) * 2) {
+            hot_.mov(x64::rax, address);
+            in_rax_ = {0, address};
+        }
+        return in_window(x64::ptr(x64::rax, static_cast<i32>(address - in_rax_->offset)));
+    }
     if (!memory.in_window(address)) {
         hot_.mov(take_rax(), address);
         check_owner();
     }
-    if (!folded_ || folded_->origin != 0 || !is_near(address - folded_->offset)) {
+    if (!in_rax_ || in_rax_->origin != 0 || !is_near(address - in_rax_->offset)) {
         hot_.mov(x64::rax, address | window::kFoldBits);
-        folded_ = {0, address};
+        in_rax_ = {0, address};
     }
-    return in_window(x64::ptr(x64::rax, static_cast<i32>(address - folded_->offset)));
+    return in_window(x64::ptr(x64::rax, static_cast<i32>(address - in_rax_->offset)));
 }
 
 // With 32-bit registers the host wraps the sum before it adds the segment's base.
@@ -87,6 +95,30 @@ x64::Mem Compiler::narrow_address(const Inst& inst, Addressing registers) {
     return in_window(x64::ptr(x64::rax));
 }
 
+// True the first time in a block.
+bool Compiler::needs_check(ir::Index origin) {
+    if (std::find(checked_origins_.begin(), checked_origins_.end(), origin) != checked_origins_.end()) return false;
+    checked_origins_.push_back(origin);
+    return true;
+}
+
+x64::Mem Compiler::linear_address(const Inst& inst, Addressing registers, u32 site) {
+    const auto check = [&](const x64::Gp& address) {
+        hot_.cmp(address, in_frame(offsetof(Frame, shared.linear_end)));
+        hot_.jump_if(x64::CondCode::kAE, leaving_stub(site, around_.thunks.leave));
+    };
+    const x64::Mem sum = sum_of(inst, registers.base, registers.index, Type::I64);
+    const Op index = plan_.inst(inst.b).op;
+    if (registers.index == kNoRegister || index == Op::ZeroExtend || index == Op::SignExtend) {
+        // A 32-bit index and a displacement cannot get past the guard.
+        if (needs_check(pointer_of(inst.a).origin)) check(x64::gpq(registers.base));
+        return in_window(sum);
+    }
+    hot_.lea(take_rax(), sum);
+    check(x64::rax);
+    return in_window(x64::ptr(x64::rax));
+}
+
 x64::Mem Compiler::folded_address(const Inst& inst, Addressing registers) {
     const x64::Mem fold_bits = in_frame(offsetof(Frame, shared.fold_bits));
     if (registers.index != kNoRegister || !is_near(inst.imm)) {
@@ -96,24 +128,23 @@ x64::Mem Compiler::folded_address(const Inst& inst, Addressing registers) {
         return in_window(x64::ptr(x64::rax));
     }
     const Pointer base = pointer_of(inst.a);
-    if (!folded_ || folded_->origin != base.origin) {
+    if (!in_rax_ || in_rax_->origin != base.origin) {
         hot_.mov(x64::rax, x64::gpq(registers.base));
-        if (std::find(checked_origins_.begin(), checked_origins_.end(), base.origin) == checked_origins_.end()) {
-            check_owner();
-            checked_origins_.push_back(base.origin);
-        }
+        if (needs_check(base.origin)) check_owner();
         hot_.or_(x64::rax, fold_bits);
-        folded_ = base;
+        in_rax_ = base;
     }
-    return in_window(x64::ptr(x64::rax, static_cast<i32>(base.offset - folded_->offset + inst.imm)));
+    return in_window(x64::ptr(x64::rax, static_cast<i32>(base.offset - in_rax_->offset + inst.imm)));
 }
 
 // May use rax and rdx; rdx is free again afterwards.
 x64::Mem Compiler::guest_memory(const Inst& inst, Addressing registers, Type type, Access access) {
     const u32 site = add_site();
-    x64::Mem place = registers.base == kNoRegister     ? constant_address(plan_.inst(inst.a).imm + inst.imm)
-                     : plan_[inst.a].type == Type::I32 ? narrow_address(inst, registers)
-                                                       : folded_address(inst, registers);
+    const WindowLayout layout = around_.parts.memory.window_layout();
+    x64::Mem place = registers.base == kNoRegister    ? constant_address(plan_.inst(inst.a).imm + inst.imm)
+                     : layout == WindowLayout::Narrow ? narrow_address(inst, registers)
+                     : layout == WindowLayout::Linear ? linear_address(inst, registers, site)
+                                                      : folded_address(inst, registers);
     place.setSize(bytes_of(type));
     if ((around_.watched & access) == 0) return place;
 

@@ -48,7 +48,10 @@ bool install_handlers() {
 GuardedRun::GuardedRun(const u8* start, size_t length, const u8* thunk, const u8* window)
     : code(reinterpret_cast<uintptr_t>(start)), size(length), landing(reinterpret_cast<uintptr_t>(thunk)) {
     [[maybe_unused]] static const bool installed = install_handlers();
-    if (gs_base != window && syscall(SYS_arch_prctl, ARCH_SET_GS, window) != 0) {
+    const auto base = reinterpret_cast<intptr_t>(window);
+    if (gs_base != window && base < 0) {
+        asm volatile("wrgsbase %0" : : "r"(base));
+    } else if (gs_base != window && syscall(SYS_arch_prctl, ARCH_SET_GS, window) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot set the base of gs; use --engine interpreter");
     }
     gs_base = window;

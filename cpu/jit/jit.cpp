@@ -41,6 +41,7 @@ public:
           first_cold_(cold_.here()),
           compiler_({parts_, pins_, thunks_, memory_, watched_, sites_, recoveries_}, hot_, cold_) {
         runtime_.shared.fold_bits = window::kFoldBits;
+        runtime_.shared.linear_end = window::kLinearEnd;
         // Untouched room costs nothing, and growing would copy everything into fresh pages.
         sites_.reserve(kMaxCounted);
         recoveries_.reserve(kMaxCounted);

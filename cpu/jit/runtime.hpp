@@ -54,7 +54,7 @@ struct JumpTarget {
     static size_t index(Address pc) { return (pc * 4 & kOffsetMask) / 16; }
 };
 
-struct Frame {
+struct alignas(16) Frame {
     static constexpr size_t kSpills = 192;
 
     // Copied from the Runtime on entry.
@@ -64,6 +64,7 @@ struct Frame {
         JumpTarget* jump_targets;
         const u8* watch_filter;
         u64 fold_bits;
+        u64 linear_end;
     } shared;
     u32 mxcsr;
     u32 host_mxcsr;

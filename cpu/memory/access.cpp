@@ -55,7 +55,11 @@ void Memory::copy_in(Address start, ByteView bytes) {
         const bool read_only = (region.access & kWrite) == 0;
         prepare_write(address, address + size);
         if (read_only) backing_->protect(first_page, end_page, kWrite);
-        if (read_only && size >= kGranuleSize) backing_->populate(first_page, end_page);
+        if (size >= 2 * kHugePageSize) {
+            backing_->populate_huge(first_page, end_page);
+        } else if (size >= kGranuleSize) {
+            backing_->populate(first_page, end_page);
+        }
         for (u64 done = 0; done < size;) {
             const u64 count = std::min(size - done, kGranuleSize - (address + done) % kGranuleSize);
             std::memcpy(backing_->host(address + done), &bytes[offset + done], count);
@@ -162,11 +166,16 @@ void Memory::flush_tlb() {
     for (auto& half : tlb_) half.fill({});
 }
 
-const u8* Memory::watch_filter() const { return backing_->watch_filter(); }
+u8* Memory::watch_filter() {
+    // The spare page lets an access at the very end read its whole width.
+    if (!watch_filter_) watch_filter_ = std::make_unique<Reservation>(kWatchFilterSize + kPageSize, kWrite);
+    if (watch_filter_->data() == nullptr) throw std::bad_alloc();
+    return watch_filter_->data();
+}
 
 void Memory::set_watches(const std::vector<Watch>& watches) {
     if (watches == watches_) return;
-    u8* filter = backing_->watch_filter();
+    u8* filter = watch_filter();
     const auto for_each_byte = [&](const std::vector<Watch>& list, auto change) {
         for (const Watch& watch : list) {
             for (u64 i = 0; i < std::min(watch.size, kWatchFilterSize); ++i) {

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <system_error>
 
-#include "cpu/memory/memory.hpp"
-
 namespace cpu {
 namespace {
 
@@ -22,14 +20,19 @@ void protect_host(u8* start, u64 size, Access access) {
     }
 }
 
-u64 window_size(bool folded) {
-    return folded ? window::kFoldedSize + 2 * window::kGuard + kOwnerTableSize : (u64{1} << 32) + 2 * window::kGuard;
+Reservation reserve_window(WindowLayout layout) {
+    using namespace window;
+    constexpr uintptr_t kLowestMappable = 0x1'0000;
+    if (layout == WindowLayout::Narrow) return {(u64{1} << 32) + 2 * kGuard + kHugePageSize, kNoAccess};
+    if (layout == WindowLayout::Folded) return {kFoldedSize + 2 * kGuard + kHugePageSize + kOwnerTableSize, kNoAccess};
+    return {kLinearEnd - kLinearStart + kLinearGuard, kNoAccess, kLowestMappable};
 }
 
 }  // namespace
 
-Reservation::Reservation(u64 size, Access access) : size_(size) {
-    void* start = mmap(nullptr, size, host_protection(access), MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+Reservation::Reservation(u64 size, Access access, uintptr_t at) : size_(size) {
+    const int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | (at != 0 ? MAP_FIXED_NOREPLACE : 0);
+    void* start = mmap(reinterpret_cast<void*>(at), size, host_protection(access), flags, -1, 0);
     data_ = start == MAP_FAILED ? nullptr : static_cast<u8*>(start);
 }
 
@@ -37,14 +40,21 @@ Reservation::~Reservation() {
     if (data_ != nullptr) munmap(data_, size_);
 }
 
-Backing::Backing(unsigned address_bits) : folded_(address_bits == 64), window_(window_size(folded_), kNoAccess) {
+Backing::Backing(WindowLayout layout) : layout_(layout), window_(reserve_window(layout)) {
     owners_.fill(kNoOwner);
-    if (window_.data() != nullptr) origin_ = window_.data() + window::kGuard + (folded_ ? window::kFoldedSize : 0);
+    if (window_.data() == nullptr) return;
+    // So that a huge page of the guest is one of the host.
+    u8* aligned = window_.data() + window::kGuard +
+                  -(reinterpret_cast<uintptr_t>(window_.data()) + window::kGuard) % kHugePageSize;
+    origin_ = layout == WindowLayout::Linear ? reinterpret_cast<u8*>(-window::kLinearStart)
+                                             : aligned + (is_folded() ? window::kFoldedSize : 0);
 }
 
 bool Backing::in_window(Address address) const {
     const u64 chunk = address / window::kChunkSize;
-    return origin_ != nullptr && (!folded_ || owners_[chunk % kSlots] == chunk);
+    if (layout_ == WindowLayout::Linear)
+        return address >= window::kLinearStart + window::kChunkSize && address < window::kLinearEnd;
+    return origin_ != nullptr && (!is_folded() || owners_[chunk % kSlots] == chunk);
 }
 
 // Code checks a base and then adds a small displacement, so a chunk's neighbours in the window must be its true ones.
@@ -60,7 +70,7 @@ void Backing::claim(u64 chunk) {
 
 bool Backing::provide(Address start, Address end) {
     for (Address address = align_down(start, kPieceSize); address < end;) {
-        if (folded_ && origin_ != nullptr) claim(address / window::kChunkSize);
+        if (is_folded() && origin_ != nullptr) claim(address / window::kChunkSize);
         if (in_window(address)) {
             address = align_down(address, window::kChunkSize) + window::kChunkSize;
             continue;
@@ -76,7 +86,10 @@ bool Backing::provide(Address start, Address end) {
 }
 
 u8* Backing::host(Address address) const {
-    if (in_window(address)) return origin_ + static_cast<i64>(folded_ ? address | window::kFoldBits : address);
+    if (in_window(address)) {
+        return reinterpret_cast<u8*>(reinterpret_cast<uintptr_t>(origin_) +
+                                     (is_folded() ? address | window::kFoldBits : address));
+    }
     return pieces_.at(align_down(address, kPieceSize))->data() + address % kPieceSize;
 }
 
@@ -102,11 +115,9 @@ void Backing::populate(Address start, Address end) {
     for_each_extent(start, end, [](u8* host, u64 size) { madvise(host, size, MADV_POPULATE_WRITE); });
 }
 
-u8* Backing::watch_filter() {
-    // The spare page lets an access at the very end read its whole width.
-    if (!watch_filter_) watch_filter_ = std::make_unique<Reservation>(Memory::kWatchFilterSize + kPageSize, kWrite);
-    if (watch_filter_->data() == nullptr) throw std::bad_alloc();
-    return watch_filter_->data();
+void Backing::populate_huge(Address start, Address end) {
+    for_each_extent(start, end, [](u8* host, u64 size) { madvise(host, size, MADV_HUGEPAGE); });
+    populate(start, end);
 }
 
 }  // namespace cpu

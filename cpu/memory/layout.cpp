@@ -1,4 +1,9 @@
 // Memory's regions: what is mapped where, and with which rights.
+#ifdef EMUSTUB_JIT
+#include <asm/hwcap2.h>
+#include <sys/auxv.h>
+#endif
+
 #include <algorithm>
 
 #include "cpu/memory/backing.hpp"
@@ -21,13 +26,46 @@ auto first_after(Map& regions, Address address) {
     return next != regions.begin() && std::prev(next)->second.end > address ? std::prev(next) : next;
 }
 
+std::unique_ptr<Backing> first_backing(unsigned address_bits) {
+    if (address_bits == 32) return std::make_unique<Backing>(WindowLayout::Narrow);
+#ifdef EMUSTUB_JIT
+    // Only `wrgsbase` can give gs a negative base.
+    if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0) {
+        auto linear = std::make_unique<Backing>(WindowLayout::Linear);
+        if (linear->origin() != nullptr) return linear;
+    }
+#endif
+    return std::make_unique<Backing>(WindowLayout::Folded);
+}
+
 }  // namespace
 
 Memory::Memory(unsigned address_bits, ByteOrder order)
-    : address_bits_(address_bits), order_(order), backing_(std::make_unique<Backing>(address_bits)) {}
+    : address_bits_(address_bits), order_(order), backing_(first_backing(address_bits)) {}
 
 Memory::~Memory() = default;
 
+// Moves everything, once, to the layout that has room for any address.
+void Memory::fold_window() {
+    const std::unique_ptr<Backing> linear = std::exchange(backing_, std::make_unique<Backing>(WindowLayout::Folded));
+
+    for (const auto& [granule, state] : granules_) {
+        linear->protect(granule, granule + kGranuleSize, kRead);
+        backing_->provide(granule, granule + kGranuleSize);
+        backing_->protect(granule, granule + kGranuleSize, kWrite);
+        std::memcpy(backing_->host(granule), linear->host(granule), kGranuleSize);
+        backing_->protect(granule, granule + kGranuleSize, kNoAccess);
+        linear->discard(granule, granule + kGranuleSize);
+    }
+    for (const auto& [start, region] : regions_) {
+        backing_->provide(start, region.end);
+        apply_protection(start, region.end);
+    }
+    flush_tlb();
+    if (listener_ != nullptr) listener_->window_changed();
+}
+
+WindowLayout Memory::window_layout() const { return backing_->layout(); }
 u8* Memory::window() const { return backing_->origin(); }
 bool Memory::in_window(Address address) const { return backing_->in_window(address); }
 
@@ -103,6 +141,7 @@ bool Memory::map(const Region& wanted) {
     Region region = wanted;
     region.start = canonical(wanted.start);
     region.end = region.start + wanted.size();
+    if (backing_->layout() == WindowLayout::Linear && !backing_->in_window(region.start)) fold_window();
     if (region.kind != Region::Kind::Device && !backing_->provide(region.start, region.end)) return false;
     unmap(region.start, region.size());
     regions_.emplace(region.start, region);
@@ -191,6 +230,7 @@ void Memory::restore_layout(const Regions& regions) {
     });
     for_each_difference(regions, present, [&](const Region& region) {
         release_code(region.start, region.end, false);
+        backing_->provide(region.start, region.end);
         regions_.emplace(region.start, region);
         apply_protection(region.start, region.end);
     });

@@ -57,6 +57,7 @@ class CodeListener {
 public:
     virtual ~CodeListener() = default;
     virtual void code_changed(Address page, bool by_write) = 0;
+    virtual void window_changed() = 0;
 };
 
 // What granules held before they were first changed. Null stands for zeros.
@@ -64,6 +65,9 @@ using Granule = std::array<u8, kGranuleSize>;
 using UndoLog = std::unordered_map<Address, std::unique_ptr<Granule>>;
 
 class Backing;
+class Reservation;
+
+enum class WindowLayout : u8 { Narrow, Linear, Folded };  // see backing.hpp
 
 // The guest's address space. Every access goes through here, or, from generated code, through a window whose host
 // protection this class keeps at least as strict: so dirty tracking, code invalidation and watches see every write.
@@ -113,7 +117,7 @@ public:
     std::optional<WatchHit> take_watch_hit() { return std::exchange(watch_hit_, std::nullopt); }  // of read and write
     // One byte per address modulo its size, with the kinds of the watches there.
     static constexpr u64 kWatchFilterSize = u64{1} << 24;
-    const u8* watch_filter() const;
+    u8* watch_filter();
     const std::vector<Watch>& watches() const { return watches_; }
 
     // ---- History
@@ -132,7 +136,8 @@ public:
     void listen(CodeListener& listener) { listener_ = &listener; }
     void protect_code(Address page);
     void follow_layout(Address page) { self_checked_pages_.insert(canonical(page)); }  // reports all but writes
-    u8* window() const;                                                                // null if none could be reserved
+    WindowLayout window_layout() const;
+    u8* window() const;  // null if none could be reserved
     bool in_window(Address address) const;
     Bus* bus() const { return bus_; }
 
@@ -162,6 +167,7 @@ private:
     u64 walk(Address start, u64 size, Visit visit) const;
     u8* refill(Address address, unsigned size, Access access);
     void flush_tlb();
+    void fold_window();
     void split_at(Address address);
     void merge_around(Address start, Address end);
     void remove(Address start, Address end);
@@ -169,6 +175,7 @@ private:
     void copy_out(const Region& region, Address start, std::span<u8> bytes) const;
     void note_watch(Address start, u64 size, Access access);
     void prepare_write(Address start, Address end);
+    void fill_huge_page(Address address);
     bool is_dirty(Address granule) const;
     void make_dirty(Address granule);
     void forget_contents(Address start, Address end);
@@ -198,6 +205,7 @@ private:
 
     std::vector<Watch> watches_;
     std::optional<WatchHit> watch_hit_;
+    std::unique_ptr<Reservation> watch_filter_;
 
     bool tlb_in_use_ = false;
     std::array<std::array<TlbEntry, kTlbSize>, 2> tlb_;

@@ -73,11 +73,29 @@ void Memory::make_dirty(Address granule) {
     std::fill(old.begin() + done, old.end(), 0);
 }
 
+// A guest that has filled a megabyte in a row will mostly go on, so the untouched huge page after it is made ready
+// whole. That saves its faults, and TLB misses later.
+void Memory::fill_huge_page(Address address) {
+    const Address start = align_down(address, kHugePageSize);
+    const Address end = start + kHugePageSize;
+    const Region* region = find(address);
+    if (region == nullptr || region->start > start || region->end < end || (region->access & kWrite) == 0) return;
+    const auto after = granules_.lower_bound(start);
+    if (after != granules_.end() && after->first < end) return;
+    for (Address granule = start - kHugePageSize / 2; granule != start; granule += kGranuleSize) {
+        if (!granules_.contains(granule)) return;
+    }
+    for (Address granule = start; granule != end; granule += kGranuleSize) make_dirty(granule);
+    apply_protection(start, end);
+    backing_->populate_huge(start, end);
+}
+
 void Memory::prepare_write(Address start, Address end) {
     // Each run of writable granules takes two of the 65,530 mappings that Linux allows a process.
     constexpr i64 kMaxDirtyRuns = 20'000;
     if (dirty_runs_ > kMaxDirtyRuns) protect_dirty_granules();
     const Address first = align_down(start, kGranuleSize);
+    if (!granules_.contains(first)) fill_huge_page(first);
     const size_t dirty_before = dirty_.size();
     const size_t known_before = granules_.size();
     for (Address granule = first; granule < end; granule += kGranuleSize) make_dirty(granule);
@@ -87,7 +105,7 @@ void Memory::prepare_write(Address start, Address end) {
     const Address last_end = align_up(end, kGranuleSize);
     apply_protection(first, last_end);
     // Fresh memory beside used memory is about to be filled, and one call costs less than a fault for each page.
-    if (granules_.size() != known_before &&
+    if (end - start < kGranuleSize && granules_.size() != known_before &&
         (granules_.contains(first - kGranuleSize) || granules_.contains(last_end))) {
         for_each_ram_part(regions_, first, last_end, [&](const Region& region, Address from, Address to) {
             if ((region.access & kWrite) != 0) backing_->populate(from, to);
