@@ -2,12 +2,18 @@
 
 import argparse
 
-from bench import throughput
+from bench import debugging, history, scale, throughput
 from bench.measure import WORK
 
 PARTS = {
     "throughput": throughput.throughput,
     "interpreter": throughput.interpreter,
+    "start": debugging.start,
+    "debugging": debugging.debugging,
+    "recording": history.recording,
+    "reverse": history.reverse,
+    "shadow-stack": history.shadow_stack,
+    "scale": scale.scale,
 }
 
 

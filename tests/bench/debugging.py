@@ -1,0 +1,63 @@
+"""Speed under a debugger, against gdbserver on the real CPU."""
+
+from bench.measure import WORK, Table, timed
+from bench.sessions import TO_THE_END, Clocked, emustub, gdbserver, in_loop, program, session
+from guests import CPUS, EMUSTUB, compile_guest
+
+GUESTS = ["x86-64", "mips"]
+MANY = 100_000_000
+
+# What is set, and how many iterations gdbserver and emustub get.
+CASES = {
+    "a breakpoint nearby that is not hit": (["break unreached"], MANY, MANY),
+    "a false condition on the function": (["break step if x < 0"], 10_000, 10_000_000),
+    "a watchpoint beside the hot store": (["watch beside"], MANY, MANY),
+    "a watchpoint beside it on the stack": (["watch -location local_beside"], MANY, MANY),
+}
+
+
+def rate(stub, setup, count, options):
+    return count / min(session(stub, *in_loop(count), *setup, TO_THE_END)[0] for _ in range(options.repeats))
+
+
+def steps(stub, options, count=3000):
+    return count / min(session(stub, *in_loop(MANY), Clocked(f"stepi {count}"))[0] for _ in range(options.repeats))
+
+
+def debugging(options):
+    table = Table("Iterations a second through gdb", "", "gdbserver", *(f"{cpu}{suffix}" for cpu in GUESTS
+                                                                        for suffix in ("", " ratio")))
+    real = gdbserver(program("x86-64", "loop.c"))
+    ours = [emustub(program(cpu, "loop.c")) for cpu in GUESTS]
+
+    def row(name, peer, rates):
+        table.row(name, peer, *(cell for one in rates for cell in (one, one / peer)))
+
+    for name, (setup, peer_count, count) in CASES.items():
+        row(name, rate(real, setup, peer_count, options), [rate(stub, setup, count, options) for stub in ours])
+    row("`stepi`", steps(real, options), [steps(stub, options) for stub in ours])
+
+
+def gdb_to_main(guest, server):
+    """Seconds from starting a stub on a unix socket until gdb has stopped at main."""
+    socket = WORK / "start.socket"
+    socket.unlink(missing_ok=True)
+    script = (f"{server.format(socket=socket)} {guest} & until [ -S {socket} ]; do sleep 0.001; done; "
+              f"gdb-multiarch --batch --nx {guest} -ex 'target remote {socket}' -ex 'break main' -ex continue -ex kill"
+              "; wait; true")
+    result = timed(["sh", "-c", script])
+    assert b"Breakpoint 1, " in result.output
+    return result.wall
+
+
+def start(options):
+    table = Table("Start, in milliseconds", "", "qemu", "ours", "speed", "our resident MiB")
+    for cpu in options.cpus:
+        guest = compile_guest(cpu, '#include <stdio.h>\nint main(void) { puts("hello"); }', "-g", "-O2", "-static")
+        qemu = timed([CPUS[cpu].qemu, guest], 10 * options.repeats)
+        ours = timed([EMUSTUB, "run", guest], 10 * options.repeats)
+        assert ours.output == qemu.output == b"hello\n"
+        table.row(f"hello on {cpu}", qemu.cpu * 1e3, ours.cpu * 1e3, qemu.cpu / ours.cpu, ours.resident / 2**20)
+        waits = [min(gdb_to_main(guest, server) for _ in range(3 * options.repeats))
+                 for server in (CPUS[cpu].qemu + " -g {socket}", f"{EMUSTUB} serve --listen unix:{{socket}}")]
+        table.row(f"gdb at main on {cpu}", waits[0] * 1e3, waits[1] * 1e3, waits[0] / waits[1], "")

@@ -1,0 +1,74 @@
+"""What recording and the shadow stack cost, and how quickly history answers."""
+
+import itertools
+import re
+
+from bench.measure import Table, timed
+from bench.sessions import TO_THE_END, Clocked, emustub, gdbserver, in_loop, program, session
+from bench.throughput import on_emustub
+from bench.workloads import PROGRAMS, WORKLOADS
+from guests import CPUS, EMUSTUB, compile_guest, run
+
+BILLION_TICKS = 50_000_000  # iterations of loop.c, at more than 20 instructions each
+BACK_TO_THE_WRITE = ["delete", "watch early", Clocked("reverse-continue", r"Old value = 1\nNew value = 0")]
+REWRITE = ["rewrite", "256", "40"]
+
+
+def overhead(plain, loaded, options):
+    """In percent. The runs take turns, so that a busy spell meets both."""
+    pairs = [(timed(plain), timed(loaded)) for _ in range(options.repeats)]
+    assert len({result.output for pair in pairs for result in pair}) == 1
+    without, with_it = (min(result.cpu for result in column) for column in zip(*pairs))
+    return without, with_it, f"{100 * (with_it / without - 1):+.0f}%"
+
+
+def recording(options):
+    table = Table("The cost of recording, x86-64", "program", "`--history 0` s", "default s", "cost")
+    for workload in (one for one in WORKLOADS if one.name in ("gzip", "bzip2", "lua", "python", "sqlite")):
+        table.row(workload.name, *overhead(on_emustub("x86-64", workload, 10, "--history", "0"),
+                                           on_emustub("x86-64", workload, 10), options))
+    guest = program("x86-64", "memory.c", "-O2")
+    table.row("rewriting 256 MiB", *overhead([EMUSTUB, "run", "--history", "0", guest, *REWRITE],
+                                             [EMUSTUB, "run", guest, *REWRITE], options))
+
+
+def reverse(options):
+    table = Table("Going backwards through gdb", "", *options.cpus)
+    steps = [Clocked("reverse-stepi")] * 20
+    loops, rewrites = [], []
+    for cpu in options.cpus:
+        stub = emustub(program(cpu, "loop.c"))
+        loops.append(session(stub, *in_loop(BILLION_TICKS), TO_THE_END, *steps, *BACK_TO_THE_WRITE))
+        rewrites.append(session(emustub(program(cpu, "memory.c", "-O2"), *REWRITE), "break done", "continue", *steps))
+    table.row("slowest `reverse-stepi` after a billion instructions, ms", *(max(one[1:-1]) * 1e3 for one in loops))
+    table.row("first `reverse-stepi` after rewriting 256 MiB, ms", *(one[0] * 1e3 for one in rewrites))
+    table.row("slowest later one, ms", *(max(one[1:]) * 1e3 for one in rewrites))
+    table.row("`reverse-continue` to the start, over the forward run", *(one[-1] / one[0] for one in loops))
+
+    count = 300
+    recorded = session(gdbserver(program("x86-64", "loop.c")), *in_loop(count), "set can-use-hw-watchpoints 0",
+                       "record full", TO_THE_END, *BACK_TO_THE_WRITE)
+    table.row("forward and back, speed over `record full` on gdbserver",
+              *(BILLION_TICKS / (one[0] + one[-1]) / (count / sum(recorded)) for one in loops))
+
+
+# The same transfers as plain jumps, which the shadow stack does not see: (pattern, replacement with a fresh label).
+UNSEEN = {
+    "x86-64": [(r"\tcall\tfib\n", "\tpush $.Lback{0}\n\tjmp fib\n.Lback{0}:\n"), (r"\tret\n", "\tpop %rcx\n\tjmp *%rcx\n")],
+    "i386": [(r"\tcall\tfib\n", "\tpush $.Lback{0}\n\tjmp fib\n.Lback{0}:\n"), (r"\tret\n", "\tpop %ecx\n\tjmp *%ecx\n")],
+    "mipsel": [(r"\tjal\tfib\n(.*\n)", "\tlui $31,%hi(.Lback{0})\n\taddiu $31,%lo(.Lback{0})\n\tj fib\n\\1.Lback{0}:\n"),
+               (r"\tjr\t\$31\n", "\tmove $3,$31\n\tjr $3\n")],
+}
+
+
+def shadow_stack(options):
+    table = Table("The cost of the shadow stack on recursive `fib`", "", "as jumps s", "as calls s", "cost")
+    for cpu in options.cpus:
+        flags = ["-O1", "-fno-pie", *(["-mno-abicalls"] if CPUS[cpu].is_mips else [])]
+        calls = jumps = run([f"{CPUS[cpu].triplet}-gcc", *flags, "-S", "-o", "-", PROGRAMS / "calls.c"]).stdout
+        labels = itertools.count()
+        for pattern, replacement in UNSEEN[cpu]:
+            jumps, count = re.subn(pattern, lambda found: found.expand(replacement.format(next(labels))), jumps)
+            assert count > 0
+        commands = [[EMUSTUB, "run", compile_guest(cpu, text, "-no-pie", suffix=".s")] for text in (jumps, calls)]
+        table.row(cpu, *overhead(*commands, options))
