@@ -63,6 +63,7 @@ public:
     virtual std::span<const RegisterInfo> registers() const = 0;
     virtual u128 read_register(const State& state, size_t index) const = 0;
     virtual void write_register(State& state, size_t index, u128 value) const = 0;
+    virtual std::optional<ir::Slot> slot_of(size_t index) const = 0;  // of a general register
     std::optional<size_t> find_register(std::string_view name) const;
     Address stack_pointer(const State& state) const {
         return static_cast<Address>(read_register(state, traits_.sp_register));

@@ -64,8 +64,14 @@ bool Dispatcher::is_unprotected(Address address) const {
     return place != page_writes_.end() && place->second >= kWritesBeforeUnprotecting;
 }
 
+const Filter* Dispatcher::filter_at(Address pc) const {
+    const auto place = std::partition_point(filters_.begin(), filters_.end(),
+                                            [&](const Filter& filter) { return filter.breakpoint < pc; });
+    return place != filters_.end() && place->breakpoint == pc ? &*place : nullptr;
+}
+
 bool Dispatcher::must_run_alone(Address pc) const {
-    if (split_intercepts_.contains(pc) || split_breakpoints_.contains(pc)) return true;
+    if (split_intercepts_.contains(pc) || (split_breakpoints_.contains(pc) && filter_at(pc) == nullptr)) return true;
     if (!site_faults_.empty()) {
         const auto site = site_faults_.find(pc);
         if (site != site_faults_.end() && site->second >= kFaultsBeforeRunningAlone) return true;
@@ -138,6 +144,12 @@ Stop Dispatcher::step_from_block(const Probes& probes, bool after_fault) {
 void Dispatcher::observe(const Probes& probes) {
     split_blocks_at(probes.breakpoints, split_breakpoints_);
     split_blocks_at(intercepts_, split_intercepts_);
+    if (filters_ != probes.filters) {
+        for (const Filter& old : std::exchange(filters_, probes.filters)) {
+            const Filter* now = filter_at(old.breakpoint);
+            if (now == nullptr || *now != old) drop_blocks_at(old.breakpoint);
+        }
+    }
     Access watched = kNoAccess;
     for (const Watch& watch : probes.watches) watched = watched | watch.kind;
     if (engine_->adapt_to_watches(watched)) clear();

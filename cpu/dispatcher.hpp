@@ -7,7 +7,8 @@
 namespace cpu {
 
 // Gives an engine the blocks that it asks for, takes them back when they go stale, and steps where it cannot run.
-// No block holds an instruction with a breakpoint or intercept, so the engine always comes back before one.
+// No block holds an instruction with a breakpoint or intercept, so the engine always comes back before one; a
+// breakpoint with a filter is the exception.
 class Dispatcher final : private CodeListener, private BlockRules {
 public:
     Dispatcher(const Parts& parts, const AddressSet& intercepts, EngineKind kind);
@@ -32,6 +33,7 @@ private:
     bool translate_here();
     bool must_run_alone(Address pc) const override;
     bool is_unprotected(Address address) const override;
+    const Filter* filter_at(Address pc) const override;
     const Counts* counts(Address start) const override { return engine_->counts(start); }
     std::optional<Stop> stop_before(const Probes& probes) const;
     Stop step_from_block(const Probes& probes, bool after_fault);
@@ -45,6 +47,7 @@ private:
     u32 mode_ = 0;
     AddressSet split_breakpoints_;
     AddressSet split_intercepts_;
+    std::vector<Filter> filters_;
     std::unordered_map<Address, std::vector<Translated>> by_page_;
     std::unordered_map<Address, unsigned> page_writes_;  // that dropped code
     std::unordered_map<Address, unsigned> site_faults_;  // of instructions that reach outside the window

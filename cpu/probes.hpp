@@ -30,12 +30,26 @@ struct Watch {
     bool operator==(const Watch&) const = default;
 };
 
+namespace ir {
+class Builder;
+}
+
+// Lets a breakpoint stay inside a block, which then leaves only where the breakpoint's condition may hold.
+struct Filter {
+    Address breakpoint = 0;
+    std::vector<Bytes> identity;  // equal for filters that do the same
+    std::function<void(ir::Builder&)> leave_if_it_may_hold;
+
+    bool operator==(const Filter& other) const { return breakpoint == other.breakpoint && identity == other.identity; }
+};
+
 // Where an observer wants execution to stop. Not part of the machine: probes never change a result.
 struct Probes {
     AddressSet breakpoints;  // one in a MIPS delay slot stops at its branch
     std::vector<Watch> watches;
     std::function<bool(Address breakpoint)> condition;  // asked at each hit, if set; false goes on
     bool stop_at_bad_return = false;
+    std::vector<Filter> filters;  // sorted by breakpoint; only for speed, since `condition` has the last word
 };
 
 }  // namespace cpu

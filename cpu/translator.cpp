@@ -46,6 +46,8 @@ public:
     bool add_instruction() {
         const Address start = pc_;
         ir_.begin_instruction(start);
+        if (const Filter* filter = rules_ != nullptr ? rules_->filter_at(start) : nullptr)
+            filter->leave_if_it_may_hold(ir_);
         const unsigned size = lifter_->lift(start);
         note_code(start, size);
         pc_ = (start + size) & address_mask_;

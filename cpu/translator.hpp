@@ -9,6 +9,7 @@ public:
     virtual ~BlockRules() = default;
     virtual bool must_run_alone(Address pc) const = 0;
     virtual bool is_unprotected(Address address) const = 0;  // code there has to check its own bytes
+    virtual const Filter* filter_at(Address pc) const = 0;
     virtual const Counts* counts(Address start) const = 0;
 };
 

@@ -95,58 +95,56 @@ void rotate(Evaluation& e, Word /*operand*/) {
 }
 
 struct Opcode {
-    Byte code = 0;
+    Bytecode code{};
     Byte operand_size = 0;
     void (*execute)(Evaluation&, Word operand) = nullptr;
 };
 
-constexpr Byte kIfGoto = 0x20;
-constexpr Byte kGoto = 0x21;
-constexpr Byte kEnd = 0x27;
+using enum Bytecode;
 
 constexpr Opcode kOpcodes[] = {
-    {0x02, 0, binary<add>},
-    {0x03, 0, binary<sub>},
-    {0x04, 0, binary<mul>},
-    {0x05, 0, division<div_signed>},
-    {0x06, 0, division<div_unsigned>},
-    {0x07, 0, division<rem_signed>},
-    {0x08, 0, division<rem_unsigned>},
-    {0x09, 0, binary<lsh>},
-    {0x0a, 0, binary<rsh_signed>},
-    {0x0b, 0, binary<rsh_unsigned>},
-    {0x0e, 0, [](Evaluation& e, Word) { e.push(e.pop() == 0); }},  // log_not
-    {0x0f, 0, binary<bit_and>},
-    {0x10, 0, binary<bit_or>},
-    {0x11, 0, binary<bit_xor>},
-    {0x12, 0, [](Evaluation& e, Word) { e.push(~e.pop()); }},  // bit_not
-    {0x13, 0, binary<equal>},
-    {0x14, 0, binary<less_signed>},
-    {0x15, 0, binary<less_unsigned>},
-    {0x16, 1, ext},
-    {0x17, 0, ref<1>},
-    {0x18, 0, ref<2>},
-    {0x19, 0, ref<4>},
-    {0x1a, 0, ref<8>},
-    {kIfGoto, 2, [](Evaluation& e, Word offset) { e.next = e.pop() != 0 ? offset : e.next; }},
-    {kGoto, 2, [](Evaluation& e, Word offset) { e.next = offset; }},
-    {0x22, 1, constant},
-    {0x23, 2, constant},
-    {0x24, 4, constant},
-    {0x25, 8, constant},
-    {0x26, 2, reg},
-    {kEnd, 0, [](Evaluation&, Word) {}},
-    {0x28, 0, [](Evaluation& e, Word) { e.push(e.pick(0)); }},  // dup
-    {0x29, 0, [](Evaluation& e, Word) { e.pop(); }},            // pop
-    {0x2a, 1, zero_ext},
-    {0x2b, 0, rotate<2>},                                                 // swap
-    {0x32, 1, [](Evaluation& e, Word index) { e.push(e.pick(index)); }},  // pick
-    {0x33, 0, rotate<3>},                                                 // rot
+    {Add, 0, binary<add>},
+    {Sub, 0, binary<sub>},
+    {Mul, 0, binary<mul>},
+    {DivSigned, 0, division<div_signed>},
+    {DivUnsigned, 0, division<div_unsigned>},
+    {RemSigned, 0, division<rem_signed>},
+    {RemUnsigned, 0, division<rem_unsigned>},
+    {Lsh, 0, binary<lsh>},
+    {RshSigned, 0, binary<rsh_signed>},
+    {RshUnsigned, 0, binary<rsh_unsigned>},
+    {LogNot, 0, [](Evaluation& e, Word) { e.push(e.pop() == 0); }},
+    {BitAnd, 0, binary<bit_and>},
+    {BitOr, 0, binary<bit_or>},
+    {BitXor, 0, binary<bit_xor>},
+    {BitNot, 0, [](Evaluation& e, Word) { e.push(~e.pop()); }},
+    {Equal, 0, binary<equal>},
+    {LessSigned, 0, binary<less_signed>},
+    {LessUnsigned, 0, binary<less_unsigned>},
+    {Ext, 1, ext},
+    {Ref8, 0, ref<1>},
+    {Ref16, 0, ref<2>},
+    {Ref32, 0, ref<4>},
+    {Ref64, 0, ref<8>},
+    {IfGoto, 2, [](Evaluation& e, Word offset) { e.next = e.pop() != 0 ? offset : e.next; }},
+    {Goto, 2, [](Evaluation& e, Word offset) { e.next = offset; }},
+    {Const8, 1, constant},
+    {Const16, 2, constant},
+    {Const32, 4, constant},
+    {Const64, 8, constant},
+    {Reg, 2, reg},
+    {End, 0, [](Evaluation&, Word) {}},
+    {Dup, 0, [](Evaluation& e, Word) { e.push(e.pick(0)); }},
+    {Pop, 0, [](Evaluation& e, Word) { e.pop(); }},
+    {ZeroExt, 1, zero_ext},
+    {Swap, 0, rotate<2>},
+    {Pick, 1, [](Evaluation& e, Word index) { e.push(e.pick(index)); }},
+    {Rot, 0, rotate<3>},
 };
 
 constexpr auto kByCode = [] {
     std::array<Opcode, 256> table{};
-    for (const Opcode& opcode : kOpcodes) table[opcode.code] = opcode;
+    for (const Opcode& opcode : kOpcodes) table[static_cast<Byte>(opcode.code)] = opcode;
     return table;
 }();
 
@@ -166,20 +164,26 @@ std::optional<Expression> Expression::parse(Bytes code) {
         const Opcode& opcode = kByCode[code[offset]];
         if (!opcode.execute || offset + opcode.operand_size >= code.size()) return std::nullopt;
         starts.push_back(offset);
-        if (opcode.code == kGoto || opcode.code == kIfGoto) destinations.push_back(operand_of(code, offset));
+        if (opcode.code == Goto || opcode.code == IfGoto) destinations.push_back(operand_of(code, offset));
     }
-    if (starts.empty() || (code[starts.back()] != kEnd && code[starts.back()] != kGoto)) return std::nullopt;
+    if (starts.empty() || (Bytecode{code[starts.back()]} != End && Bytecode{code[starts.back()]} != Goto))
+        return std::nullopt;
     for (const Word destination : destinations) {
         if (!std::binary_search(starts.begin(), starts.end(), destination)) return std::nullopt;
     }
     return Expression(std::move(code));
 }
 
+Expression::Instruction Expression::instruction_at(size_t offset) const {
+    const Opcode& opcode = kByCode[code_[offset]];
+    return {opcode.code, operand_of(code_, offset), offset + 1 + opcode.operand_size};
+}
+
 std::optional<Word> Expression::evaluate(Target& target) const {
     Evaluation e(target);
     for (size_t steps = 0; steps < kMaxSteps && !e.failed; ++steps) {
         const Opcode& opcode = kByCode[code_[e.next]];
-        if (opcode.code == kEnd) return e.depth == 0 ? std::nullopt : std::optional(e.pop());
+        if (opcode.code == End) return e.depth == 0 ? std::nullopt : std::optional(e.pop());
         const Word operand = operand_of(code_, e.next);
         e.next += 1 + opcode.operand_size;
         opcode.execute(e, operand);

@@ -9,6 +9,15 @@ namespace gdbproto {
 
 class Target;
 
+// clang-format off
+enum class Bytecode : Byte {
+    Add = 0x02, Sub, Mul, DivSigned, DivUnsigned, RemSigned, RemUnsigned, Lsh, RshSigned, RshUnsigned,
+    LogNot = 0x0e, BitAnd, BitOr, BitXor, BitNot, Equal, LessSigned, LessUnsigned, Ext, Ref8, Ref16, Ref32, Ref64,
+    IfGoto = 0x20, Goto, Const8, Const16, Const32, Const64, Reg, End, Dup, Pop, ZeroExt, Swap,
+    Pick = 0x32, Rot,
+};
+// clang-format on
+
 // A breakpoint condition, compiled by gdb (GDB manual, "The GDB Agent Expression Mechanism").
 class Expression {
 public:
@@ -20,6 +29,15 @@ public:
 
     // Gives nothing after a bad address or register, a division by zero, or passing a limit.
     std::optional<Word> evaluate(Target& target) const;
+
+    // For a target that compiles it. The first instruction is at 0.
+    struct Instruction {
+        Bytecode code;
+        Word operand;
+        size_t next;
+    };
+    Instruction instruction_at(size_t offset) const;
+    const Bytes& code() const { return code_; }
 
 private:
     explicit Expression(Bytes code) : code_(std::move(code)) {}

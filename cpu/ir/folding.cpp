@@ -90,6 +90,10 @@ Value Builder::simplify_conversion(Op op, Type type, Value a) {
     if (op == Op::Truncate && (is_extension(source.op) || source.op == Op::Truncate)) {
         return convert(source.op, type, value(source.a));
     }
+    // As in `lea eax, [rbx + 1]`: the narrow sum needs no extending afterwards.
+    if (op == Op::Truncate && type == Type::I32 && source.op == Op::Add && is_fresh(a.index)) {
+        return trunc(type, value(source.a)) + trunc(type, value(source.b));
+    }
     if (is_extension(op) && (source.op == op || source.op == Op::ZeroExtend)) {
         return convert(source.op, type, value(source.a));
     }

@@ -72,6 +72,10 @@ public:
 
     std::span<const RegisterInfo> registers() const override { return infos_; }
 
+    std::optional<ir::Slot> slot_of(size_t index) const override {
+        return index <= kRa ? std::optional(gpr_slot(index)) : std::nullopt;
+    }
+
     u128 read_register(const State& state, size_t index) const override {
         if (index == kStatus && (state.mode & kFr1Mode) != 0) return mips::registers(state).cp0.status | kStatusFr;
         if (index < kPc) return *word_of(mips::registers(state), index);

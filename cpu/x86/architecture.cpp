@@ -91,6 +91,11 @@ public:
 
     std::span<const RegisterInfo> registers() const override { return infos_; }
 
+    std::optional<ir::Slot> slot_of(size_t index) const override {
+        if (places_[index].bank != Bank::Gpr) return std::nullopt;
+        return gpr_slot(places_[index].number, long_mode_ ? Type::I64 : Type::I32);
+    }
+
     u128 read_register(const State& state, size_t index) const override {
         const Registers& cpu = x86::registers(state);
         const auto [bank, number] = places_[index];

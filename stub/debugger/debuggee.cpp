@@ -14,7 +14,9 @@ namespace stub {
 using gdbproto::Stop;
 
 Debuggee::Debuggee(Guest& guest)
-    : guest_(guest), runner_(guest, *this), description_(profile_of(machine().traits()).description) {
+    : guest_(guest),
+      runner_(guest, *this, register_indices_),
+      description_(profile_of(machine().traits()).description) {
     for (const gdbproto::Register& reg : description_.registers) {
         const std::string& name = reg.alias.empty() ? reg.name : reg.alias;
         register_indices_.push_back(machine().architecture().find_register(name).value());

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "stub/debugger/condition_filter.hpp"
 #include "stub/messages.hpp"
 #include "stub/signals.hpp"
 
@@ -50,7 +51,17 @@ void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& tr
 
 void Runner::observe(const gdbproto::Triggers& triggers) {
     observer_ = {};
-    for (const auto& entry : triggers.breakpoints) observer_.probes.breakpoints.insert(entry.first.address);
+    for (const auto& [breakpoint, conditions] : triggers.breakpoints) {
+        std::vector<cpu::Filter>& filters = observer_.probes.filters;
+        // With a software and a hardware breakpoint at one address, neither's conditions tell all.
+        if (observer_.probes.breakpoints.contains(breakpoint.address)) {
+            if (!filters.empty() && filters.back().breakpoint == breakpoint.address) filters.pop_back();
+        } else if (auto filter =
+                       make_filter(breakpoint.address, conditions, guest_.machine().architecture(), registers_)) {
+            filters.push_back(std::move(*filter));
+        }
+        observer_.probes.breakpoints.insert(breakpoint.address);
+    }
     observer_.probes.condition = [this](Address address) { return breakpoint_holds(address); };
     for (const gdbproto::Watchpoint& watch : triggers.watchpoints) {
         observer_.probes.watches.push_back({watch.address, watch.length, to_access(watch.kind)});

@@ -8,8 +8,9 @@ namespace stub {
 // Carries out one resume of a debugger at a time, forwards or backwards, and says why it ended.
 class Runner {
 public:
-    // `target` is where conditions read registers and memory.
-    Runner(Guest& guest, gdbproto::Target& target) : guest_(guest), target_(target) {}
+    // `target` is where conditions read registers and memory; `registers` has the architecture's index for each of its.
+    Runner(Guest& guest, gdbproto::Target& target, const std::vector<size_t>& registers)
+        : guest_(guest), target_(target), registers_(registers) {}
 
     void resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers);
     gdbproto::Progress run_slice(gdbproto::Console& console);
@@ -29,6 +30,7 @@ private:
 
     Guest& guest_;
     gdbproto::Target& target_;
+    const std::vector<size_t>& registers_;
     gdbproto::Resume resume_;
     const gdbproto::Triggers* triggers_ = nullptr;
     targets::Observer observer_;
