@@ -15,7 +15,7 @@ enum Gpr : u8 {
 constexpr u32 kFr1Mode = 1 << 0;
 constexpr u32 kNan2008Mode = 1 << 1;
 constexpr u32 kKernelMode = 1 << 2;  // CP0 instructions run
-// lh, lhu, lw, sh and sw accept any address, as after Linux's fix-up. Other misaligned accesses still trap.
+// Loads and stores accept any address, as after Linux's fix-up; ll and sc still trap.
 constexpr u32 kFixUnalignedMode = 1 << 3;
 
 struct Cp0 {

@@ -1,0 +1,183 @@
+// What the engines must get right around instructions: changed code, wild addresses, devices, and the IR's rules.
+#include <doctest/doctest.h>
+
+#include "cpu/core.hpp"
+#include "cpu/ir/builder.hpp"
+#include "cpu/mips/state.hpp"
+#include "cpu/x86/state.hpp"
+
+namespace cpu {
+namespace {
+
+constexpr Address kLow = 0x40'0000, kHigh = 0x5555'5555'4000;
+constexpr Tick kPlenty = 10'000'000;
+
+template <EngineKind kKind>
+struct X86 : Core {
+    explicit X86(const Bytes& code, Address at = kLow) : Core(cpu::architecture(Isa::X86_64), kKind) {
+        REQUIRE(memory().map({at, at + 2 * kPageSize, kRead | kWrite | kExecute}));
+        memory().poke(at, code);
+        state().pc = at;
+        gpr(x86::kRsp) = at + 2 * kPageSize;
+    }
+
+    u64& gpr(x86::Gpr which) { return x86::registers(state()).gpr[which]; }
+    Stop go(const Probes& probes = {}) { return run(state().tick + kPlenty, probes); }
+};
+
+#define ON_EACH_ENGINE(name) TEST_CASE_TEMPLATE(name, Cpu, X86<EngineKind::Interpreter>, X86<EngineKind::Jit>)
+
+// loop: add eax, 1; dec ecx; jnz loop; hlt
+const Bytes kCountingLoop{0x83, 0xc0, 0x01, 0xff, 0xc9, 0x75, 0xf9, 0xf4};
+
+ON_EACH_ENGINE("a patch and a breakpoint act on the next pass of a hot loop") {
+    Cpu cpu(kCountingLoop);
+    cpu.gpr(x86::kRcx) = 200'000;
+    REQUIRE(cpu.run(300'000, {}).kind == Stop::Kind::Limit);
+    cpu.memory().poke(kLow + 2, Bytes{5});
+    REQUIRE(cpu.run(330'000, {}).kind == Stop::Kind::Limit);
+    CHECK(cpu.gpr(x86::kRax) == 100'000 + 5 * 10'000);
+
+    Probes probes;
+    probes.breakpoints.insert(kLow + 5);
+    probes.condition = [&](Address) { return cpu.gpr(x86::kRcx) == 7; };
+    CHECK(cpu.go(probes).kind == Stop::Kind::Breakpoint);
+    CHECK(cpu.state().tick == 3 * (200'000 - 7) - 1);
+}
+
+ON_EACH_ENGINE("a filter decides where the condition is asked, and a new one replaces it") {
+    Cpu cpu(kCountingLoop);
+    cpu.gpr(x86::kRcx) = 100'000;
+    for (const u8 mask : {0xff, 0x0f}) {
+        int asked = 0;
+        Probes probes;
+        probes.breakpoints.insert(kLow + 5);
+        probes.condition = [&](Address) { return ++asked < 0; };
+        const auto leave = [&](ir::Builder& ir) { ir.leave_if(eq(ir.get(*cpu.architecture().slot_of(2)) & mask, 0)); };
+        probes.filters.push_back({kLow + 5, {{mask}}, leave});
+        cpu.run(cpu.state().tick + Tick{3} * 25'600, probes);
+        // The few ticks at either end of a run are stepped, and ask too.
+        CHECK(asked >= 25'600 / (mask + 1));
+        CHECK(asked <= 25'600 / (mask + 1) + 40);
+    }
+}
+
+ON_EACH_ENGINE("code that rewrites its next instruction runs the new bytes every time") {
+    // loop: mov [rip+2], cl; add eax, 0; dec ecx; jnz loop; hlt
+    Cpu cpu({0x88, 0x0d, 0x02, 0, 0, 0, 0x83, 0xc0, 0x00, 0xff, 0xc9, 0x75, 0xf3, 0xf4});
+    cpu.gpr(x86::kRcx) = 100;
+    CHECK(cpu.go().is(Trap::Halt));
+    CHECK(cpu.gpr(x86::kRax) == 5050);
+}
+
+ON_EACH_ENGINE("code beside hot data stops running once its page may not be executed") {
+    // loop: inc dword [rip+0x100]; jmp loop
+    Cpu cpu({0xff, 0x05, 0x00, 0x01, 0, 0, 0xeb, 0xf8});
+    REQUIRE(cpu.run(20'000, {}).kind == Stop::Kind::Limit);
+    CHECK(cpu.memory().peek_integer(kLow + 0x106, 4) == 10'000);
+    cpu.memory().protect(kLow, kPageSize, kRead | kWrite);
+    CHECK(cpu.go().is(Trap::Protected));
+    CHECK(cpu.state().tick == 20'000);
+}
+
+ON_EACH_ENGINE("no address reaches the emulator's memory, or another address's page") {
+    static const u64 kOwn = 1;
+    const u64 on_stack = 2;
+    for (const Address at : {kLow, kHigh}) {
+        const Address data = at + kPageSize;
+        std::vector<Address> wild{data ^ u64{1} << 40,      data ^ u64{1} << 46,  data | u64{1} << 47,
+                                  data | u64{0x4141} << 48, data | ~low_bits(47), 0};
+        for (const u64* own : {&kOwn, &on_stack}) {
+            const auto host = reinterpret_cast<Address>(own);
+            wild.insert(wild.end(), {host, host + 0x3000'0000'0000});
+        }
+        // mov rax, [rbx]; hlt; and mov rax, [rsi + rbx]; hlt
+        for (const Bytes& code : {Bytes{0x48, 0x8b, 0x03, 0xf4}, Bytes{0x48, 0x8b, 0x04, 0x1e, 0xf4}}) {
+            Cpu cpu(code, at);
+            for (const Address address : wild) {
+                cpu.gpr(x86::kRbx) = address;
+                const bool is_canonical = static_cast<Address>(sign_extend(address, 48)) == address;
+                CHECK(cpu.go().is(is_canonical ? Trap::Unmapped : Trap::GeneralProtection));
+                CHECK(cpu.state().pc == at);
+            }
+        }
+    }
+}
+
+ON_EACH_ENGINE("a guest may map any addresses, even those that fold onto each other") {
+    // loop: add [rbx], rcx; add [rsi], rdx; dec ecx; jnz loop; hlt
+    Cpu cpu({0x48, 0x01, 0x0b, 0x48, 0x01, 0x16, 0xff, 0xc9, 0x75, 0xf6, 0xf4}, kHigh);
+    cpu.gpr(x86::kRbx) = cpu.gpr(x86::kRsi) = kHigh + kPageSize;
+    cpu.gpr(x86::kRcx) = 4000;
+    cpu.run(8000, {});
+    const Address first = cpu.gpr(x86::kRbx) = 0x1'0000;
+    const Address second = cpu.gpr(x86::kRsi) = first + (u64{1} << 40);
+    for (const Address start : {first, second}) REQUIRE(cpu.memory().map({start, start + kPageSize, kRead | kWrite}));
+    cpu.gpr(x86::kRdx) = 1;
+    CHECK(cpu.go().is(Trap::Halt));
+    CHECK(cpu.memory().peek_integer(kHigh + kPageSize, 8) == 4000 * 4001 / 2 - 2000 * 2001 / 2);
+    CHECK(cpu.memory().peek_integer(first, 8) == 2000 * 2001 / 2);
+    CHECK(cpu.memory().peek_integer(second, 8) == 2000);
+}
+
+ON_EACH_ENGINE("a device sees each access once") {
+    struct Counter final : Bus {
+        u64 reads = 0;
+        std::optional<u64> read_device(Address, unsigned) override { return ++reads; }
+        void write_device(Address, unsigned, u64) override {}
+        u8 peek_device(Address) const override { return 0; }
+    } counter;
+    // loop: add eax, [rbx]; dec ecx; jnz loop; hlt
+    Cpu cpu({0x03, 0x03, 0xff, 0xc9, 0x75, 0xfa, 0xf4});
+    cpu.memory().attach(counter);
+    cpu.memory().map({.start = 0x9000, .end = 0x9004, .access = kRead, .kind = Region::Kind::Device});
+    cpu.gpr(x86::kRbx) = 0x9000;
+    cpu.gpr(x86::kRcx) = 5000;
+    CHECK(cpu.go().is(Trap::Halt));
+    CHECK(cpu.gpr(x86::kRax) == 5000 * 5001 / 2);
+}
+
+TEST_CASE("a MIPS delay slot runs once, however it is observed, and its breakpoint stops at the branch") {
+    for (const EngineKind kind : {EngineKind::Interpreter, EngineKind::Jit}) {
+        Core cpu(architecture(Isa::Mips, ByteOrder::Big), kind);
+        cpu.memory().map({kLow, kLow + kPageSize, kRead | kExecute});
+        // loop: nop; b loop; addiu v0, v0, 1
+        cpu.memory().poke(kLow, Bytes{0, 0, 0, 0, 0x10, 0, 0xff, 0xfe, 0x24, 0x42, 0, 1});
+        cpu.state().pc = kLow;
+        cpu.run(10'000, {});
+        Probes probes;
+        probes.breakpoints.insert(kLow + 8);
+        probes.condition = [&](Address) { return cpu.state().tick > 11'000; };
+        CHECK(cpu.run(kPlenty, probes).kind == Stop::Kind::Breakpoint);
+        CHECK(cpu.state().pc == kLow + 4);
+        CHECK(mips::registers(cpu.state()).gpr[mips::kV0] == 5500);
+        cpu.step(probes);
+        CHECK(mips::registers(cpu.state()).gpr[mips::kV0] == 5501);
+    }
+}
+
+TEST_CASE("the verifier refuses an instruction that could not start again") {
+    static constexpr ir::Helper kWrites{[](State&, u64, u64, u64) -> u64 { return 0; }};
+    const auto verdict = [](auto lift) {
+        ir::Block block;
+        ir::Builder ir(block, ir::Type::I32, ByteOrder::Little);
+        ir.begin_instruction(0);
+        lift(ir, ir.get(ir::register_slot(0, ir::Type::I32)));
+        ir.end_instruction(4);
+        ir.exit(ir.address(4));
+        return ir::verify(block);
+    };
+    CHECK(verdict([](ir::Builder& ir, ir::Value a) {
+              ir.put(ir::register_slot(0, a.type), a + 1), ir.store(a, a);
+          }).empty());
+    CHECK(verdict([](ir::Builder& ir, ir::Value a) {
+              ir.helper(kWrites), ir.store(a, a);
+          }).ends_with("changed the machine"));
+    CHECK(verdict([](ir::Builder& ir, ir::Value a) { ir.store(a, a), ir.load(a.type, a); }).ends_with("after a store"));
+    CHECK(verdict([](ir::Builder& ir, ir::Value a) {
+              ir.store(a + zext(ir::Type::I64, a), a);
+          }).ends_with("wrong types"));
+}
+
+}  // namespace
+}  // namespace cpu

@@ -1,0 +1,102 @@
+// Hot code, stopped at random, against the same code stepped one tick at a time.
+#include <doctest/doctest.h>
+#include <fmt/core.h>
+
+#include <fstream>
+#include <iterator>
+#include <random>
+
+#include "cpu/core.hpp"
+
+namespace cpu {
+namespace {
+
+constexpr u64 kStackSize = 0x4000;
+constexpr Tick kTicks = 2'500'000;
+
+struct Layout {
+    Isa isa;
+    ByteOrder order;
+    Address code;
+    Address stack_top;
+};
+
+constexpr Layout kLayouts[] = {
+    {Isa::X86_64, ByteOrder::Little, 0x5555'5555'4000, 0x7fff'ffff'f000},
+    {Isa::X86_64, ByteOrder::Little, 0x40'0000, 0x7fff'ffff'f000},
+    {Isa::I386, ByteOrder::Little, 0x40'0000, 0xffff'e000},
+    {Isa::Mips, ByteOrder::Big, 0x40'0000, 0x7fff'0000},
+    {Isa::Mips, ByteOrder::Little, 0x40'0000, 0x7fff'0000},
+};
+
+struct Workload : Core {
+    Workload(const Layout& layout, EngineKind kind)
+        : Core(cpu::architecture(layout.isa, layout.order), kind), top(layout.stack_top) {
+        std::ifstream file(fmt::format("{}/{}", WORKLOAD_FOLDER, architecture().traits().name), std::ios::binary);
+        const Bytes code{std::istreambuf_iterator<char>(file), {}};
+        REQUIRE(!code.empty());
+        REQUIRE(memory().map({layout.code, layout.code + align_up(code.size(), kPageSize), kRead | kExecute}));
+        REQUIRE(memory().map({top - kStackSize, top, kRead | kWrite}));
+        memory().poke(layout.code, code);
+        state().pc = layout.code;
+        architecture().write_register(state(), architecture().traits().sp_register, top - 0x108);
+    }
+
+    auto everything() const {
+        State settled = state();
+        architecture().normalize(settled);
+        Bytes stack(kStackSize);
+        memory().peek(top - kStackSize, stack);
+        return std::tuple(settled, stack, calls().live_frames(0));
+    }
+
+    Address top;
+};
+
+// Steps as run must behave: the reference for where breakpoints and watches stop.
+Stop step_until(Workload& reference, Tick limit, const Probes& probes) {
+    Stop stop;
+    while (stop.kind == Stop::Kind::Limit && reference.state().tick < limit) {
+        if (probes.breakpoints.contains(reference.state().pc)) return {.kind = Stop::Kind::Breakpoint};
+        stop = reference.step(probes);
+    }
+    return stop;
+}
+
+void run_in_lockstep(const Layout& layout, EngineKind kind) {
+    Workload fast(layout, kind);
+    Workload reference(layout, EngineKind::Interpreter);
+    INFO(fast.architecture().traits().name << " at " << layout.code);
+    std::mt19937_64 random(layout.code + static_cast<u64>(layout.isa));
+    std::array<int, 3> stops{};
+    Address earlier_pc = layout.code;
+
+    while (reference.state().tick < kTicks) {
+        Probes probes;
+        // Breakpoints split blocks, so the first half runs without them, and its blocks grow long.
+        if (reference.state().tick > kTicks / 2 && random() % 8 == 0) probes.breakpoints.insert(earlier_pc);
+        if (random() % 2 == 0)
+            probes.watches.push_back(
+                {layout.stack_top - 0x100 - random() % 0xa00, 1 + random() % 8, random() % 2 == 0 ? kWrite : kRead});
+        earlier_pc = reference.state().pc;
+        const Tick limit = reference.state().tick + 1 + random() % 4000;
+
+        const Stop::Kind expected = step_until(reference, limit, probes).kind;
+        REQUIRE(expected <= Stop::Kind::Watch);
+        REQUIRE(fast.run(limit, probes).kind == expected);
+        REQUIRE(fast.state().tick == reference.state().tick);
+        REQUIRE(fast.everything() == reference.everything());
+        ++stops[static_cast<size_t>(expected)];
+    }
+    for (const int count : stops) CHECK(count > 10);
+}
+
+TEST_CASE("hot code stops in the state that stepping reaches, at limits, breakpoints and watches") {
+    for (const Layout& layout : kLayouts) {
+        run_in_lockstep(layout, EngineKind::Jit);
+        run_in_lockstep(layout, EngineKind::Interpreter);
+    }
+}
+
+}  // namespace
+}  // namespace cpu
