@@ -78,8 +78,9 @@ const CallFrame* CallStack::find(Address target, Address stack_pointer) const {
 }
 
 std::optional<CallFrame> CallStack::betrayed_by(Address target, Address stack_pointer) const {
+    // One that passes over newer frames is how exceptions and longjmp land.
     const CallFrame* frame = find(target, stack_pointer);
-    return frame != nullptr && frame->return_address != target ? std::optional(*frame) : std::nullopt;
+    return frame == top_ && frame->return_address != target ? std::optional(*frame) : std::nullopt;
 }
 
 void CallStack::pop(Address target, Address stack_pointer, Address pc, Tick tick) {
@@ -88,7 +89,7 @@ void CallStack::pop(Address target, Address stack_pointer, Address pc, Tick tick
         unwind_to(stack_pointer);
         return;
     }
-    if (frame->return_address != target) last_bad_return_ = BadReturn{*frame, pc, target, tick};
+    if (frame == top_ && frame->return_address != target) last_bad_return_ = BadReturn{*frame, pc, target, tick};
     top_ -= top_ - frame + 1;
 }
 

@@ -15,3 +15,10 @@ target_link_libraries(emustub PRIVATE stub)
 
 install(TARGETS emustub)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
+
+# What runs inside other tools. The program finds it from its own path, in the build folder as once installed.
+file(RELATIVE_PATH data_from_program ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/emustub)
+set_source_files_properties(data_files.cpp PROPERTIES COMPILE_DEFINITIONS EMUSTUB_DATA="${data_from_program}")
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/scripts ${PROJECT_BINARY_DIR}/share SYMBOLIC)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/scripts/gdb DESTINATION ${CMAKE_INSTALL_DATADIR}/emustub
+        PATTERN __pycache__ EXCLUDE)

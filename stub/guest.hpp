@@ -42,6 +42,12 @@ public:
     // Gets each notice after stderr has.
     std::function<void(const std::string&)> on_notice;
 
+    // What `monitor` commands set.
+    enum class Checks : u8 { Off, Report, Stop };
+    Checks checks = Checks::Report;
+    bool hints = true;  // a move tells what to type so that the debugger sees it
+    u64 moves = 0;      // that the debugger did not ask for
+
 private:
     void load_example(std::string_view name, bool for_debugger);
 

@@ -11,6 +11,8 @@ using Kind = Event::Kind;
 
 // A run that keeps its environment busy pauses after this long, however few ticks that is.
 constexpr HostTime kLongestRun = 2'000'000;
+// Or once it has logged this much, so that history can keep to its cap.
+constexpr u64 kMostLogged = 128 << 10;
 // Linux puts nothing here unless asked, on any of the CPUs.
 constexpr Address kTransientStart = 0x3800'0000;
 constexpr Address kTransientEnd = 0x4000'0000;
@@ -30,6 +32,7 @@ Machine::Machine(const cpu::Architecture& architecture, cpu::EngineKind engine)
 Event Machine::run(Tick limit, const Observer& observer) {
     observer_ = &observer;
     const HostTime start = host_now();
+    const u64 log_limit = journal_.bytes() + kMostLogged;
     while (!exit_) {
         replay_interventions(limit);
         if (exit_) break;
@@ -38,7 +41,7 @@ Event Machine::run(Tick limit, const Observer& observer) {
         std::optional<Event> event = advance(limit, observer);
         if (event && event->is_exit()) exit_ = event;
         journal_.check_progress();
-        if (!event && host_now() - start > kLongestRun) event.emplace();
+        if (!event && (journal_.bytes() > log_limit || host_now() - start > kLongestRun)) event.emplace();
         if (event) {
             if (event->kind != Kind::Signal) replay_interventions(now());
             return *event;
@@ -128,7 +131,10 @@ std::optional<Event> Machine::settle_signal(const Observer& observer) {
     }
     const Answer* recorded = journal_.peek(Question::Delivery);
     int signal = recorded != nullptr ? static_cast<int>(recorded->value) : pending ? pending->number : 0;
-    if (chosen_signal_ && (!pending || *chosen_signal_ != signal)) leave_past();
+    if (chosen_signal_ && (!pending || *chosen_signal_ != signal) && journal_.replaying()) {
+        if (before_intervention) before_intervention();
+        leave_past();
+    }
     signal = std::exchange(chosen_signal_, std::nullopt).value_or(signal);
     signal_reported_ = false;
 

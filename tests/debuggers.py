@@ -1,5 +1,6 @@
 """Starts `emustub serve`, and talks to it through the real gdb and lldb or packet by packet."""
 
+import json
 import re
 import socket
 import subprocess
@@ -138,3 +139,32 @@ class Client:
         if opened.startswith("F-1"):
             return None
         return self.ask(f"vFile:pread:{opened[1:]},8000,0").split(";", 1)[1]
+
+    def monitor(self, command):
+        """What a command that must succeed prints."""
+        self.console = ""
+        assert self.ask("qRcmd," + command.encode().hex()) == "OK", self.console
+        return self.console
+
+    def json(self, command):
+        return json.loads(self.monitor(command + " --json").splitlines()[-1])
+
+    def run_to(self, address, resume="c"):
+        assert self.ask(f"Z0,{address:x},1") == "OK"
+        stop = self.ask(resume)
+        assert self.ask(f"z0,{address:x},1") == "OK"
+        return stop
+
+    def read(self, address, size):
+        """In hexadecimal, or the error."""
+        return "".join(self.ask(f"m{at:x},{min(0x4000, address + size - at):x}")
+                       for at in range(address, address + size, 0x4000))
+
+
+def debug(operands, *steps, **options):
+    """`emustub debug --batch OPERANDS`."""
+    words = [EMUSTUB, "debug", "--batch"]
+    for command in commands_of(steps):
+        words += ["-x", f"echo (gdb) {command}\\n", "-x", command]
+    text = merged([*words, *operands], **options)
+    return Transcript(steps, text, re.split(r"\(gdb\) .*\n", text)[1:])

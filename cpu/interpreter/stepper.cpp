@@ -22,12 +22,11 @@ Stop Stepper::step(bool stop_at_bad_return) {
     const bool traps_after = (state.mode & State::kSingleStepMode) != 0;
     Lifted& lifted = lift();
     context_.stop = {.next_pc = (pc + lifted.size) & low_bits(context_.parts.memory.address_bits())};
-    context_.stop_at_bad_return = stop_at_bad_return && bad_return_reported_ != state.tick;
+    context_.stop_at_bad_return = stop_at_bad_return;
     context_.outside_window = false;
 
     const bool finished = lifted.program.run(context_) != Program::End::Unfinished;
     Stop stop = context_.stop;
-    if (stop.kind == Stop::Kind::BadReturn) bad_return_reported_ = state.tick;
     if (finished && traps_after) {
         stop.kind = Stop::Kind::Trap;
         stop.trap = Trap::SingleStep;

@@ -23,7 +23,6 @@ private:
 
     Context context_;
     std::unordered_map<Address, Lifted> lifted_;
-    std::optional<Tick> bad_return_reported_;
 };
 
 }  // namespace cpu::interpreter

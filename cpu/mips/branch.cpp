@@ -41,7 +41,22 @@ u32 region_target(const Lifter& l, Word w) { return ((l.pc() + 4) & 0xf000'0000)
 
 void jump(Lifter& l, Word w, u32 link) { transfer(l, l.constant(region_target(l, w)), link); }
 void jalx(Lifter& l, Word w, u32 /*variant*/) { transfer(l, l.constant(region_target(l, w) | 1), kRa); }
-void jalr(Lifter& l, Word w, u32 /*variant*/) { transfer(l, l.read(w.rs()), w.rd()); }
+
+// A lazy-binding stub keeps the return address in t7 and enters the resolver with `jalr t9`, which never returns.
+bool enters_resolver(const Lifter& l, Word w) {
+    constexpr u32 kMoveByOr = 0x03e0'7825, kMoveByAddu = 0x03e0'7821;  // move t7, ra
+    const auto saves_return_address = [&](u32 distance) {
+        const auto word = fetch_word(l.memory(), l.pc() - distance);
+        return word && (word->bits == kMoveByOr || word->bits == kMoveByAddu);
+    };
+    return w.rs() == kT9 && (saves_return_address(4) || saves_return_address(8));
+}
+
+void jalr(Lifter& l, Word w, u32 /*variant*/) {
+    const Value target = l.read(w.rs());
+    transfer(l, target, w.rd());
+    if (enters_resolver(l, w)) l.ir().jump(target);
+}
 
 void jr(Lifter& l, Word w, u32 /*variant*/) {
     const Value target = l.read(w.rs());

@@ -89,6 +89,8 @@ public:
     u32 branch_target(Word word) const { return pc_ + 4 + (word.offset() << 2); }
     void lift_delay_slot(Value destination);
 
+    const Memory& memory() const { return memory_; }
+
 private:
     void lift_word(u32 address, bool in_delay_slot);
 

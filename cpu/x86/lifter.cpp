@@ -88,6 +88,23 @@ unsigned Lifter::lift(Address pc) {
     return instruction_.length;
 }
 
+std::optional<unsigned> Lifter::pops_before_computed_jump() const {
+    constexpr int kReach = 8;
+    Address pc = next_pc();
+    unsigned pops = 0;
+    for (int i = 0; i < kReach; ++i) {
+        std::array<u8, ZYDIS_MAX_INSTRUCTION_LENGTH> bytes;
+        ZydisDecodedInstruction next;
+        const size_t fetched = memory_.fetch(pc, bytes);
+        if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder_, nullptr, bytes.data(), fetched, &next))) break;
+        if (next.mnemonic == ZYDIS_MNEMONIC_JMP && !next.raw.imm[0].is_relative) return pops;
+        if (next.meta.branch_type != ZYDIS_BRANCH_TYPE_NONE) break;
+        pops += next.mnemonic == ZYDIS_MNEMONIC_POP;
+        pc += next.length;
+    }
+    return std::nullopt;
+}
+
 void Lifter::reject(ZyanStatus status, size_t fetched) {
     const Address missing = pc_ + fetched;
     if (status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG) {

@@ -77,6 +77,9 @@ public:
     void push(Value value);
     Value pop(Type type);
 
+    // If the straight run of code after this instruction soon ends in a computed jump: how many pops come before that.
+    std::optional<unsigned> pops_before_computed_jump() const;
+
 private:
     void reject(ZyanStatus status, size_t fetched);
 

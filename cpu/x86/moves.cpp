@@ -9,10 +9,27 @@ using ir::Op;
 
 Type type_of(const Lifter& l, unsigned index) { return ir::type_of_width(l.operand(index).size); }
 
+bool is_register(const ZydisDecodedOperand& operand, ZydisRegister name) {
+    return operand.type == ZYDIS_OPERAND_TYPE_REGISTER && operand.reg.value == name;
+}
+
+// longjmp and exceptions set the stack pointer and jump. To the shadow stack that is a return from between two words,
+// which matches no frame and drops those below it.
+void note_unwinding(Lifter& l) {
+    if (!is_register(l.operand(0), l.long_mode() ? ZYDIS_REGISTER_RSP : ZYDIS_REGISTER_ESP) ||
+        is_register(l.operand(1), l.long_mode() ? ZYDIS_REGISTER_RBP : ZYDIS_REGISTER_EBP)) {
+        return;
+    }
+    if (const auto pops = l.pops_before_computed_jump()) {
+        l.ir().return_to(l.ir().address(l.next_pc()), l.get(kRsp) + u64{*pops} * bytes_of(l.word()) - 1);
+    }
+}
+
 void mov(Lifter& l, u32 /*variant*/) {
     if (is_segment_register(l.operand(0))) return set_selector(l, l.operand(0).reg.value, l.read(1));
     const Value value = is_segment_register(l.operand(1)) ? get_selector(l, l.operand(1).reg.value) : l.read(1);
     l.write(0, zext(type_of(l, 0), value));
+    note_unwinding(l);
 }
 
 void extend(Lifter& l, u32 op) { l.write(0, l.ir().convert(static_cast<Op>(op), type_of(l, 0), l.read(1))); }

@@ -94,6 +94,7 @@ bool Debuggee::restart(const std::vector<std::string>& arguments) {
 void Debuggee::forget_client() {
     for (const Address address : std::exchange(allocations_, {})) machine().free_transient(address);
     notices_.clear();
+    guest_.hints = true;
     runner_.forget_stop();
     if (last_stop_.is_final()) return;
     const auto pending = machine().environment().pending_signal();
@@ -114,7 +115,9 @@ bool Debuggee::deallocate(Address address) {
 }
 
 bool Debuggee::monitor(std::string_view command, gdbproto::Console& console) {
+    const u64 moves = guest_.moves;
     const bool succeeded = monitor::execute(guest_, command, console);
+    if (guest_.moves != moves) runner_.note_move(std::exchange(last_stop_, {}).signal);
     flush_notices(console);
     return succeeded;
 }

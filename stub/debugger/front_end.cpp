@@ -8,6 +8,7 @@
 #include <sstream>
 #include <stdexcept>
 
+#include "stub/data_files.hpp"
 #include "stub/debugger/service.hpp"
 #include "stub/describe/profile.hpp"
 
@@ -71,6 +72,7 @@ std::vector<std::string> gdb_setup(const Service& service, const std::string& so
         commands.insert(commands.end(), {"set sysroot " + *root, "set solib-search-path /"});
     }
     commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again
+    if (const auto script = find_data_file("gdb/emustub.py")) commands.push_back("source " + *script);
     return commands;
 }
 

@@ -46,7 +46,13 @@ void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& tr
     start_ = guest_.machine().now();
     next_report_ = targets::host_now() + kReportInterval;
     observe(triggers);
-    if (!resume.backwards) guest_.machine().resume_with(from_gdb_signal(resume.signal));
+    const bool is_stale = resume.signal == std::exchange(stale_signal_, gdbproto::kNoSignal);
+    if (!resume.backwards) guest_.machine().resume_with(is_stale ? 0 : from_gdb_signal(resume.signal));
+}
+
+void Runner::note_move(gdbproto::Signal signal) {
+    unseen_stop_ = guest_.machine().now();
+    if (signal != gdbproto::kSigTrap) stale_signal_ = signal;
 }
 
 void Runner::observe(const gdbproto::Triggers& triggers) {
@@ -79,8 +85,7 @@ void Runner::observe(const gdbproto::Triggers& triggers) {
 // The breakpoints stay in the observer during a step, because a change of the set drops translated code.
 bool Runner::breakpoint_holds(Address address) {
     if (resume_.step) return false;
-    // One in a delay slot stops at the branch. lldb sees no breakpoint there to step over, and would never get on.
-    if (guest_.machine().now() == start_ && delay_slot_stop_ == start_) return false;
+    if (guest_.machine().now() == start_ && unseen_stop_ == start_) return false;
     return triggers_->breakpoint_hit(address, target_).has_value();
 }
 
@@ -149,7 +154,7 @@ std::optional<Event> Runner::search_back(gdbproto::Console& console) {
 
 Stop Runner::to_stop(const Event& event) {
     const u64 number = event.number;
-    delay_slot_stop_.reset();
+    unseen_stop_.reset();
     switch (event.kind) {
         case Event::Kind::Breakpoint: return breakpoint_stop();
         case Event::Kind::Watch: return {.kind = watch_stop(event.watch.kind), .value = event.watch.address};
@@ -166,7 +171,8 @@ Stop Runner::to_stop(const Event& event) {
 Stop Runner::breakpoint_stop() {
     const auto kind = triggers_->breakpoint_hit(guest_.machine().state().pc, target_);
     if (!kind) {
-        delay_slot_stop_ = guest_.machine().now();
+        // One in a delay slot stops at the branch. lldb sees no breakpoint there to step over, and would never get on.
+        unseen_stop_ = guest_.machine().now();
         return {};  // gdb would take `swbreak` with no breakpoint at the pc for a stale event, and go on
     }
     return {.kind = *kind == gdbproto::BreakpointKind::Software ? Stop::Kind::SoftwareBreakpoint

@@ -15,7 +15,9 @@ public:
     void resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers);
     gdbproto::Progress run_slice(gdbproto::Console& console);
     void interrupt();
-    void forget_stop() { delay_slot_stop_.reset(); }
+    void forget_stop() { unseen_stop_.reset(); }
+    // After a move that the debugger did not ask for. It still holds `signal` from the stop before.
+    void note_move(gdbproto::Signal signal);
 
 private:
     void observe(const gdbproto::Triggers& triggers);
@@ -37,7 +39,8 @@ private:
     Tick start_ = 0;
     bool searching_ = false;
     targets::HostTime next_report_ = 0;
-    std::optional<Tick> delay_slot_stop_;
+    std::optional<Tick> unseen_stop_;  // where the debugger does not know that it has a breakpoint to step over
+    gdbproto::Signal stale_signal_ = gdbproto::kNoSignal;
 };
 
 }  // namespace stub

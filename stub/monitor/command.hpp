@@ -21,6 +21,8 @@ struct Request {
 
     // An address or machine word in JSON, where a number could not hold 64 bits.
     static std::string json_word(u64 value);
+    // For a long move in history: reports its progress, and throws if the user interrupts it.
+    Timeline::Patience patience() const;
 };
 
 // The same facts in both forms.
@@ -31,5 +33,12 @@ struct Report {
 
 Report disas(const Request& request);
 Report map(const Request& request);
+
+// moves.cpp
+Report now(const Request& request);
+Report go_to(const Request& request);
+Report mark(const Request& request);
+Report restart(const Request& request);
+Report hints(const Request& request);
 
 }  // namespace stub::monitor

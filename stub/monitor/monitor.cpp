@@ -22,6 +22,11 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"now", "", 0, now, "Show the place in history, and how far history reaches"},
+    {"goto", "TICK|MARK", 1, go_to, "Go to a tick or mark, +N or -N ticks away, or to the start or end"},
+    {"mark", "[NAME]", 1, mark, "Name the present tick, or list the marks"},
+    {"restart", "", 0, restart, "Go back to the program's first instruction"},
+    {"hints", "[on|off]", 1, hints, "Whether a move tells what to type so that gdb sees it"},
     {"map", "", 0, map, "List the memory regions and devices"},
     {"disas", "[ADDR] [N]", 2, disas, "Disassemble N instructions (10) from ADDR (the pc)"},
     {"help", "", 1, help, "List these commands"},
@@ -84,6 +89,17 @@ std::string run(Guest& guest, std::string_view line, gdbproto::Console& console)
 }  // namespace
 
 std::string Request::json_word(u64 value) { return fmt::format("{:#x}", value); }
+
+Timeline::Patience Request::patience() const {
+    constexpr targets::HostTime kInterval = 1'000'000'000;
+    return [&out = console, next = targets::host_now() + kInterval](double done) mutable {
+        if (out.interrupted()) throw std::runtime_error("interrupted");
+        if (targets::host_now() < next) return true;
+        next = targets::host_now() + kInterval;
+        out.print(fmt::format("emustub: {:.0f}% of the way; Ctrl-C gives up\n", 100 * done));
+        return true;
+    };
+}
 
 bool execute(Guest& guest, std::string_view line, gdbproto::Console& console) {
     try {

@@ -34,11 +34,13 @@ constexpr u64 kBytesPerNode = 160, kBytesPerEnvironment = 16 << 10;
 
 Event run_slice(targets::Machine& machine, Tick limit, const targets::Observer& observer, u64 epoch_bytes) {
     const HostTime end = targets::host_now() + kSliceTime;
+    const u64 logged = machine.journal().bytes();
     while (true) {
         machine.core().set_pause({machine.now() + kTicksPerPart, epoch_bytes, kSlowStepsPerPart});
         Event event = machine.run(limit, observer);
-        if (event.kind != Event::Kind::Paused || machine.now() >= limit ||
-            machine.memory().epoch_bytes() >= epoch_bytes || targets::host_now() >= end) {
+        const u64 taken = machine.memory().epoch_bytes() + std::max(machine.journal().bytes(), logged) - logged;
+        if (event.kind != Event::Kind::Paused || machine.now() >= limit || taken >= epoch_bytes ||
+            targets::host_now() >= end) {
             machine.core().set_pause({});
             return event;
         }

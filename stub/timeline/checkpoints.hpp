@@ -48,7 +48,8 @@ private:
     u64 journal_bytes_then_ = 0;
 };
 
-// Machine::run for a few milliseconds at most. It also pauses once the epoch of memory takes `epoch_bytes`.
+// Machine::run for a few milliseconds at most. It also pauses once the epoch of memory, with what is logged
+// meanwhile, takes `epoch_bytes`.
 targets::Event run_slice(targets::Machine& machine, Tick limit, const targets::Observer& observer,
                          u64 epoch_bytes = ~u64{0});
 

@@ -7,12 +7,13 @@ namespace stub {
 using targets::Event;
 
 ReverseSearch::ReverseSearch(targets::Machine& machine, Checkpoints& checkpoints, const Excursions& excursions,
-                             Tick floor)
+                             Tick floor, Landing landing)
     : machine_(machine),
       checkpoints_(checkpoints),
       excursions_(excursions),
       origin_(machine.now()),
       floor_(floor),
+      watch_landing_(landing),
       window_end_(origin_) {
     open_window();
 }
@@ -63,7 +64,7 @@ void ReverseSearch::scan(const targets::Observer& observer) {
         const Event event = checkpoints_.run(window_end_, listener);
         if (event.kind != Event::Kind::Watch) break;
         const Tick instruction = machine_.now() - (event.access_is_done ? 1 : 0);
-        note(instruction, machine_.traits().watch_stops_after ? instruction : instruction + 1, event);
+        note(instruction, watch_landing_ == Landing::BeforeAccess ? instruction : instruction + 1, event);
         while (machine_.now() == instruction) checkpoints_.run(instruction + 1, {});
     }
     if (machine_.now() < window_end_) return;

@@ -9,8 +9,11 @@ namespace stub {
 // back, and then goes to the last hit in the first window that has any.
 class ReverseSearch {
 public:
+    enum class Landing : u8 { BeforeAccess, AfterAccess };  // for a watch
+
     // Looks at the ticks from `floor` up to the present.
-    ReverseSearch(targets::Machine& machine, Checkpoints& checkpoints, const Excursions& excursions, Tick floor);
+    ReverseSearch(targets::Machine& machine, Checkpoints& checkpoints, const Excursions& excursions, Tick floor,
+                  Landing landing);
 
     // A bounded part. At the end: Breakpoint or Watch, or HistoryStart if the floor was reached without a hit.
     std::optional<targets::Event> proceed(const targets::Observer& observer);
@@ -29,6 +32,7 @@ private:
     const Excursions& excursions_;
     Tick origin_;
     Tick floor_;
+    Landing watch_landing_;
     Phase phase_ = Phase::Approach;
     Tick window_size_ = 1024;
     Tick window_start_ = 0;

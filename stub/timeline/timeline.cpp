@@ -12,7 +12,10 @@ Timeline::Timeline(targets::Machine& machine, u64 cap)
     : machine_(machine), excursions_(std::make_unique<Excursions>(machine)) {
     if (cap == 0) return;
     checkpoints_ = std::make_unique<Checkpoints>(machine, cap);
-    machine_.before_intervention = [this] { excursions_->before_write(); };
+    machine_.before_intervention = [this] {
+        excursions_->before_write();
+        std::erase_if(marks_, [&](const auto& mark) { return mark.second > now(); });
+    };
 }
 
 Timeline::~Timeline() { machine_.before_intervention = nullptr; }
@@ -26,38 +29,88 @@ Tick Timeline::visible(Tick tick) const {
     return span != nullptr ? span->end : tick;
 }
 
+void Timeline::before_move() {
+    excursions_->before_move();
+    reported_ = Event::Kind::Paused;
+}
+
 Event Timeline::run(Tick limit, const targets::Observer& observer) {
     if (!recording()) return run_slice(machine_, limit, observer);
-    excursions_->before_move();
+    before_move();
+    Event event = run_recorded(limit, observer);
+    reported_ = event.kind;
+    return event;
+}
+
+Event Timeline::run_recorded(Tick limit, const targets::Observer& observer) {
     const Excursions::Span* ahead = excursions_->first_after(now());
     if (ahead == nullptr || ahead->end > latest()) return checkpoints_->run(limit, observer);
     const Excursions::Span span = *ahead;
     Event event = checkpoints_->run(std::min(limit, std::max(span.start, now())), observer);
-    if (now() >= span.start) seek(span.end);
+    if (now() >= span.start && span.end <= latest()) seek(span.end);
     return event;
 }
 
-void Timeline::seek(Tick tick) {
-    if (!recording()) return;
-    excursions_->before_move();
+bool Timeline::seek(Tick tick, const Patience& patience) {
+    if (!recording()) return true;
+    before_move();
     tick = visible(std::clamp(tick, earliest(), latest()));
+    const Tick from = tick < now() ? checkpoints_->latest_at(tick) : now();
     while (!checkpoints_->approach(tick)) {
+        if (patience && !patience(static_cast<double>(now() - from) / static_cast<double>(tick - from))) {
+            seek(now());  // out of an excursion
+            return false;
+        }
     }
+    return true;
 }
 
 void Timeline::return_to(const Place& place) {
+    if (!recording() || here() == place) return;
     seek(place.tick);
-    targets::Observer all_signals;
-    all_signals.signals.set();
-    while (machine_.journal().position().answers < place.position.answers && now() == place.tick) {
-        if (checkpoints_->run(place.tick + 1, all_signals).kind != Event::Kind::Paused) return;
+    // The tick may hold several attempts at its instruction, and the deliveries of their signals. This stops at each.
+    targets::Observer observer;
+    observer.signals.set();
+    const targets::Journal& journal = machine_.journal();
+    while (journal.position().answers < place.position.answers && now() == place.tick && !machine_.exit()) {
+        const targets::Answer* delivery = journal.peek(targets::Question::Delivery);
+        if (delivery != nullptr && reported_ == Event::Kind::Signal)
+            machine_.resume_with(static_cast<int>(delivery->value));
+        reported_ = checkpoints_->run(place.tick + 1, observer).kind;
     }
-    if (machine_.environment().pending_signal() && now() == place.tick) checkpoints_->run(place.tick + 1, all_signals);
+    observer.all_syscalls = place.reported == Event::Kind::SyscallEntry;
+    const bool is_final = place.reported == Event::Kind::Exited && !machine_.exit();
+    if (now() == place.tick && (observer.all_syscalls || is_final || place.reported == Event::Kind::Signal)) {
+        checkpoints_->run(place.tick + 1, observer);
+    }
+    reported_ = place.reported;
+}
+
+void Timeline::look_around(const std::function<void()>& look) {
+    const Place place = here();
+    try {
+        look();
+    } catch (const std::runtime_error&) {
+        return_to(place);
+        throw;
+    }
+    return_to(place);
+}
+
+bool Timeline::find_last(const cpu::Probes& probes, Tick floor, const Patience& patience) {
+    if (!recording() || std::max(floor, earliest()) >= now()) return false;
+    before_move();
+    const targets::Observer observer{.probes = probes};
+    ReverseSearch search(machine_, *checkpoints_, *excursions_, floor, ReverseSearch::Landing::BeforeAccess);
+    while (true) {
+        if (const auto event = search.proceed(observer)) return event->kind != Event::Kind::HistoryStart;
+        if (patience && !patience(search.progress())) return false;
+    }
 }
 
 Event Timeline::step_back(const targets::Observer& observer) {
-    excursions_->before_move();
     const Tick origin = now();
+    excursions_->before_move();
     if (origin <= earliest()) return {.kind = Event::Kind::HistoryStart};
     const Excursions::Span* span = excursions_->containing(origin - 1);
     const Tick target = (span != nullptr ? span->start : origin) - 1;
@@ -74,11 +127,13 @@ Event Timeline::step_back(const targets::Observer& observer) {
 
 std::optional<Event> Timeline::search_back(const targets::Observer& observer) {
     if (!recording()) return Event{.kind = Event::Kind::HistoryStart};
-    excursions_->before_move();
+    before_move();
     if (!search_) {
         // With nothing to stop at, there is nothing to replay.
         if (observer.probes.breakpoints.empty() && observer.probes.watches.empty()) seek(earliest());
-        search_ = std::make_unique<ReverseSearch>(machine_, *checkpoints_, *excursions_, earliest());
+        using Landing = ReverseSearch::Landing;
+        const Landing landing = machine_.traits().watch_stops_after ? Landing::BeforeAccess : Landing::AfterAccess;
+        search_ = std::make_unique<ReverseSearch>(machine_, *checkpoints_, *excursions_, earliest(), landing);
     }
     std::optional<Event> event = search_->proceed(observer);
     if (event) search_.reset();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "targets/machine.hpp"
 
 namespace stub {
@@ -24,17 +26,29 @@ public:
 
     // Machine::run for at most a few milliseconds, so it may be Paused before `limit`.
     targets::Event run(Tick limit, const targets::Observer& observer);
-    // Goes to a tick between earliest() and latest().
-    void seek(Tick tick);
+    // Asked now and then during a long move, with how much of it is done, from 0 to 1. False gives the move up.
+    using Patience = std::function<bool(double done)>;
+    // Goes to a tick between earliest() and latest(). False if it was given up on the way.
+    bool seek(Tick tick, const Patience& patience = {});
+
+    // Names for ticks. Those in a future that is discarded go with it.
+    std::map<std::string, Tick>& marks() { return marks_; }
 
     // Finer than a tick: it also tells whether the instruction there has faulted yet. For looking around and coming
     // back.
     struct Place {
         Tick tick;
         targets::Journal::Position position;
+        targets::Event::Kind reported;  // so that a signal or system call is not reported a second time
+        bool operator==(const Place&) const = default;
     };
-    Place here() const { return {now(), machine_.journal().position()}; }
+    Place here() const { return {now(), machine_.journal().position(), reported_}; }
     void return_to(const Place& place);
+    // Calls `look`, which may move about in history, and then comes back, also if it throws.
+    void look_around(const std::function<void()>& look);
+    // Goes to the start of the last tick, not before `floor`, that hits a breakpoint or watch. If there is none, or the
+    // search is given up, it gives false and leaves the machine anywhere.
+    bool find_last(const cpu::Probes& probes, Tick floor, const Patience& patience = {});
 
     // One tick back: Paused, Watch or HistoryStart. As debuggers expect, a watch on x86 is reported with the access
     // undone; on MIPS it is reported without moving, and the debugger removes the watch to step over it.
@@ -47,11 +61,15 @@ public:
 
 private:
     Tick visible(Tick tick) const;
+    void before_move();
+    targets::Event run_recorded(Tick limit, const targets::Observer& observer);
 
     targets::Machine& machine_;
     std::unique_ptr<Checkpoints> checkpoints_;
     std::unique_ptr<Excursions> excursions_;
     std::unique_ptr<ReverseSearch> search_;
+    std::map<std::string, Tick> marks_;
+    targets::Event::Kind reported_ = targets::Event::Kind::Paused;
 };
 
 }  // namespace stub

@@ -1,0 +1,17 @@
+"""What the features share."""
+
+import json
+from typing import Any
+
+import gdb
+
+
+def monitor_json(command: str) -> Any:
+    """The answer to `monitor COMMAND --json`, or None if it failed or the target is not emustub.."""
+    connection = gdb.selected_inferior().connection
+    if not isinstance(connection, gdb.RemoteTargetConnection):
+        return None
+    try:
+        return json.loads(gdb.execute(f"monitor {command} --json", to_string=True).splitlines()[-1])
+    except (gdb.error, ValueError, IndexError):
+        return None

@@ -1,0 +1,52 @@
+"""Makes gdb follow `monitor goto` and `monitor restart`. By itself it reads the machine anew only after a resume."""
+
+from typing import Optional
+
+import gdb
+
+from . import monitor_json
+
+WATCHPOINTS = (gdb.BP_WATCHPOINT, gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
+
+
+def count_moves() -> Optional[int]:
+    answer = monitor_json("hints off")
+    return answer["moves"] if answer else None
+
+
+def refresh_watchpoints() -> None:
+    """Enabling a watchpoint reads its value again."""
+    for point in gdb.breakpoints():
+        if point.type in WATCHPOINTS and point.enabled:
+            point.enabled = False
+            point.enabled = True
+
+
+def catch_up() -> None:
+    if gdb.selected_thread() is None:  # the guest had ended
+        gdb.execute(f"attach {monitor_json('now')['pid']}")
+        return
+    gdb.execute("maintenance flush register-cache", to_string=True)
+    gdb.execute("maintenance flush dcache", to_string=True)
+    refresh_watchpoints()
+    gdb.execute("frame 0")
+    gdb.execute("display")
+
+
+class Follower(gdb.Command):  # type: ignore[misc]
+    """Runs before and after each `monitor` command, so that gdb follows emustub's moves in history."""
+
+    def __init__(self) -> None:
+        super().__init__("maintenance emustub-follow", gdb.COMMAND_MAINTENANCE)
+        self.moves: Optional[int] = None
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        before, self.moves = self.moves, count_moves()
+        if argument == "after" and self.moves != before:
+            catch_up()
+
+
+def install() -> None:
+    Follower()
+    gdb.execute("define hook-monitor\nmaintenance emustub-follow before\nend")
+    gdb.execute("define hookpost-monitor\nmaintenance emustub-follow after\nend")

@@ -1,0 +1,131 @@
+// The place in history, and moves to another.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "stub/data_files.hpp"
+#include "stub/listing.hpp"
+#include "stub/monitor/command.hpp"
+#include "targets/numbers.hpp"
+
+namespace stub::monitor {
+namespace {
+
+bool is_number(const std::string& word) {
+    return std::isdigit(static_cast<u8>(word[0])) != 0 || word[0] == '+' || word[0] == '-';
+}
+
+Timeline& recorded_timeline(Guest& guest) {
+    if (!guest.timeline().recording()) throw std::runtime_error("there is no history, since --history is 0");
+    return guest.timeline();
+}
+
+Tick tick_named(Timeline& timeline, const std::string& word) {
+    if (word == "start") return timeline.earliest();
+    if (word == "end") return timeline.latest();
+    if (!is_number(word)) {
+        const auto mark = timeline.marks().find(word);
+        if (mark != timeline.marks().end()) return mark->second;
+        throw std::runtime_error(fmt::format("there is no mark '{}'; `monitor mark` lists them", word));
+    }
+    if (word[0] != '+' && word[0] != '-') return targets::parse_number(word);
+    const Tick now = timeline.now();
+    const u64 distance = targets::parse_number(word.substr(1));
+    return word[0] == '+' ? now + std::min(distance, ~now) : now - std::min(distance, now);
+}
+
+// Debuggers keep the registers and memory that they have read until they resume the guest themselves.
+Report arrival(const Request& request) {
+    Guest& guest = request.guest;
+    ++guest.moves;
+    Report report = now(request);
+    if (!guest.hints) return report;
+    report.text += "gdb still shows the old place. Type:\n  maint flush register-cache\n  maint flush dcache\n";
+    if (const auto script = find_data_file("gdb/emustub.py")) {
+        report.text += fmt::format("or have it follow every move:\n  source {}\n", *script);
+    }
+    return report;
+}
+
+}  // namespace
+
+Report now(const Request& request) {
+    Guest& guest = request.guest;
+    const Timeline& timeline = guest.timeline();
+    const Address pc = guest.machine().state().pc;
+    const std::string extent = timeline.recording()
+                                   ? fmt::format("history holds ticks {} to {}", timeline.earliest(), timeline.latest())
+                                   : "history is off";
+    return {fmt::format("tick {} at {}; {}\n", timeline.now(), format_place(guest, pc), extent),
+            {{"tick", timeline.now()},
+             {"pc", Request::json_word(pc)},
+             {"pid", guest.machine().environment().pid()},
+             {"earliest", timeline.earliest()},
+             {"latest", timeline.latest()},
+             {"history_bytes", timeline.bytes()}}};
+}
+
+Report go_to(const Request& request) {
+    if (request.words.empty()) throw std::runtime_error("usage: monitor goto TICK|MARK");
+    Timeline& timeline = recorded_timeline(request.guest);
+    const Tick tick = tick_named(timeline, request.words[0]);
+    if (tick > timeline.latest()) {
+        throw std::runtime_error(
+            fmt::format("the guest has not reached tick {} yet; history ends at tick {}", tick, timeline.latest()));
+    }
+    if (tick < timeline.earliest()) {
+        throw std::runtime_error(
+            fmt::format("tick {} is forgotten, since history starts at tick {}; a larger --history keeps more", tick,
+                        timeline.earliest()));
+    }
+    if (tick == timeline.now()) return now(request);
+    const Timeline::Patience patience = request.patience();
+    timeline.seek(tick, [&](double done) { return !request.console.interrupted() && patience(done); });
+    return arrival(request);
+}
+
+Report mark(const Request& request) {
+    Timeline& timeline = recorded_timeline(request.guest);
+    if (!request.words.empty()) {
+        const std::string& name = request.words[0];
+        if (is_number(name) || name == "start" || name == "end") {
+            throw std::runtime_error(
+                fmt::format("'{}' already means a tick to `monitor goto`; choose another name", name));
+        }
+        timeline.marks()[name] = timeline.now();
+        return {fmt::format("{} is tick {}\n", name, timeline.now()), {{"name", name}, {"tick", timeline.now()}}};
+    }
+    Report report{.json = {{"marks", Json::array()}}};
+    for (const auto& [name, tick] : timeline.marks()) {
+        report.text += fmt::format("{:>12}  {}{}\n", tick, name, tick < timeline.earliest() ? " (forgotten)" : "");
+        report.json["marks"].push_back({{"name", name}, {"tick", tick}});
+    }
+    if (report.text.empty()) report.text = "there are no marks; `monitor mark NAME` sets one\n";
+    return report;
+}
+
+Report restart(const Request& request) {
+    Guest& guest = request.guest;
+    const bool is_kept = guest.timeline().recording() && guest.timeline().earliest() == 0;
+    if (is_kept) {
+        guest.timeline().seek(0);
+    } else {
+        guest.restart({});
+    }
+    Report report = arrival(request);
+    if (!is_kept) report.text.insert(0, "history does not reach back to the start, so the program was loaded anew\n");
+    return report;
+}
+
+Report hints(const Request& request) {
+    bool& shown = request.guest.hints;
+    if (!request.words.empty()) {
+        const std::string& word = request.words[0];
+        if (word != "on" && word != "off") throw std::runtime_error("usage: monitor hints [on|off]");
+        shown = word == "on";
+    }
+    return {fmt::format("hints are {}\n", shown ? "on" : "off"), {{"hints", shown}, {"moves", request.guest.moves}}};
+}
+
+}  // namespace stub::monitor

@@ -1,0 +1,221 @@
+"""Going backwards, as a user of gdb does it."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from debuggers import Client, Server, debug, gdb, symbols
+from guests import CPUS, compile_guest
+
+HISTORY_START = "No more reverse-execution history"
+
+
+def program(cpu):
+    return compile_guest(cpu, Path("history.c"), "-g", "-O0", "-w", "-static")
+
+
+def test_conditions_and_watchpoints_work_backwards(cpu, engine):
+    session = debug(
+        ["--engine", engine, program(cpu), "sum"],
+        "break done", "continue",
+        "break add if b == 50",
+        ("reverse-continue", r"add \(a=1225, b=50\)"),
+        "delete",
+        "watch total",
+        ("reverse-continue", "Old value = 1225\nNew value = 1176"),
+        ("continue", "Old value = 1176\nNew value = 1225"),
+        "condition 3 total == 10",
+        ("reverse-continue", "New value = 10\n", r"b=5\)"),
+        "delete",
+        ("reverse-finish", r"sum \(\)"),
+        ("reverse-continue", HISTORY_START),
+        ("monitor now", "tick 0 "),
+        ("continue", "exited normally"),
+    )
+    assert session.text.count("total 5050") == 1
+
+
+def test_input_time_randomness_and_timers_are_replayed(cpu, engine, tmp_path):
+    (tmp_path / "input").write_text("a line\n")
+    look = ["print line", "print outside", "print spins", "monitor now"]
+    session = debug(
+        ["--engine", engine, "--stdin", tmp_path / "input", program(cpu), "world"],
+        "break done", "continue", *look,
+        "tbreak on_signal",
+        ("reverse-continue", "on_signal"),
+        "watch line[0]",
+        ("reverse-continue", "Old value = 97 'a'\nNew value = 0", "read"),
+        "delete 3",
+        ("monitor restart", "tick 0 "),
+        ("print outside.random", "= 0\n"),
+        ("continue", "Breakpoint 1, done"), *look,
+    )
+    values = [re.sub(r"^\$\d+", "", output) for output in session.outputs]
+    assert values[2:6] == values[-4:]
+    assert session.text.count("got a line") == 1
+
+
+def test_mappings_come_and_go(cpu):
+    debug(
+        [program(cpu), "mapping"],
+        "break done", "continue",
+        ("print *(int*) 0x20000000", "Cannot access memory"),
+        "tbreak here", "reverse-continue",
+        ("print *(int*) 0x20000000", "= 1234"),
+        "tbreak mapping", "reverse-continue",
+        ("print *(int*) 0x20000000", "Cannot access memory"),
+    )
+
+
+def test_rewritten_code_runs_as_it_was(cpu, engine):
+    debug(
+        ["--engine", engine, program(cpu), "rewrite"],
+        "break done", "continue",
+        "tbreak here if step == 2", "reverse-continue",
+        "tbreak here", ("continue", "step=3"),
+        ("print result", "= 2\n"),
+        ("continue", "done"),
+        ("print result", "= 20\n"),
+    )
+
+
+def test_a_change_in_the_past_starts_a_new_future_and_files_rewind(cpu):
+    debug(
+        [program(cpu), "file"],
+        "break done", ("continue", "one two three\n"),
+        "monitor mark late",
+        "tbreak here", "reverse-continue",
+        "set var leave = 0",
+        ("monitor mark", "late"),  # a write that changes nothing loses nothing
+        ("set var leave = 1", r"a new future starts at tick \d+; the \d+ ticks recorded after it are gone"),
+        ("monitor goto late", "there is no mark 'late'"),
+        ("continue", "one three\n"),
+        "tbreak main", "reverse-continue",
+        ("print leave", "= 0\n"),
+        ("continue", "^\nBreakpoint 1, done"),
+        ("print leave", "= 1\n"),
+    )
+
+
+def test_moves_pass_over_a_call_that_gdb_made(cpu):
+    session = debug(
+        [program(cpu), "sum"],
+        "break add", "continue", "delete",
+        "print $pc", "stepi",
+        ("print count_call()", "= 1\n"),
+        "stepi", "print $pc",
+        "reverse-stepi 2", "print $pc",
+        ("print calls", "= 0\n"),
+        "break count_call",
+        "stepi 2", "print $pc",
+        ("print calls", "= 1\n"),
+        ("reverse-continue", HISTORY_START),
+    )
+    before, after, back, again = (output.split("=")[1] for output in session.outputs if "(void (*)())" in output)
+    assert (back, again) == (before, after)
+
+
+def test_gdb_follows_goto(cpu):
+    debug(
+        [program(cpu), "fault"],
+        "break add if b == 7", "continue",
+        ("monitor mark seven", r"seven is tick \d+"),
+        "display total",
+        ("continue", "received signal SIGSEGV"),
+        "watch total",
+        ("monitor goto seven", r"^tick \d+ at [^\n]*\n#0 +add \(a=21, b=7\)", "total = 21"),
+        ("continue", "Old value = 21\nNew value = 28"),  # neither the old signal nor the breakpoint gets in the way
+        "delete",
+        ("monitor goto end", "#0 .*main", "total = 5050"),
+        ("continue", "received signal SIGSEGV"),
+        ("continue", "terminated with signal SIGSEGV"),
+        ("monitor goto seven", r"add \(a=21, b=7\)"),
+        ("monitor goto -1", "tick"),
+        ("monitor goto 1T", "has not reached tick 1099511627776 yet"),
+        ("monitor mark 5", "already means a tick"),
+    )
+
+
+def test_plain_gdb_is_told_what_to_type():
+    with Server(program("x86-64"), "sum") as server:
+        session = gdb(f"target remote {server.endpoint}", "break add", "continue", "monitor mark first", "continue",
+                      "monitor goto first", "disconnect")
+        *flushes, source = re.findall("^  (.*)", session.outputs[5], re.M)
+        connect = f"target remote {server.endpoint}"
+        gdb(connect, "break add", ("continue", "b=2"), "monitor goto first", *flushes, ("frame", "b=1"), "disconnect")
+        gdb(connect, source, ("monitor restart", r"^tick 0 [^\n]*\n#0 [^\n]*_start"))
+
+
+def test_restart_loads_anew_without_history():
+    debug(
+        ["--history", "0", program("mips"), "sum"],
+        "break done", "continue",
+        ("monitor goto 5", "there is no history"),
+        ("monitor restart", "loaded anew", "__start"),
+        ("continue", "total 5050"),
+    )
+
+
+def test_a_hundred_watches_fire_both_ways(cpu, engine):
+    names = symbols(cpu, program(cpu))
+    watches = [(names["bytes"] + i, 1) for i in range(100)] + [(names["bytes"] + 101, 4096)]
+    expected = [names["bytes"] + i for i in [*range(100), 4100]]
+    with Server("--engine", engine, program(cpu), "fill") as server, Client(server.endpoint) as client:
+        def hits(resume, step):
+            for address, size in watches:
+                client.ask(f"Z2,{address:x},{size:x}")
+            while found := re.search("watch:(\\w+)", client.ask(resume)):
+                address = int(found[1], 16)
+                yield address
+                if cpu.is_mips:  # the debugger steps over the access itself
+                    watch = "2,{:x},{:x}".format(*watches[min(address - names["bytes"], 100)])
+                    assert [client.ask(packet)[0] for packet in ("z" + watch, step, "Z" + watch)] == list("OTO")
+
+        client.run_to(names["main"])
+        client.ask(f"Z0,{names['done']:x},1")
+        assert list(hits("c", "s")) == expected
+        client.ask(f"Z0,{names['main']:x},1")
+        assert list(hits("bc", "bs")) == expected[::-1]
+
+
+def test_a_search_can_be_interrupted_and_taken_up_again():
+    names = symbols(CPUS["x86-64"], program("x86-64"))
+    with Server(program("x86-64"), "spin", "100000") as server, Client(server.endpoint) as client:
+        client.run_to(names["done"])
+        end = client.json("now")["tick"]
+        client.ask(f"Z0,{names['main']:x},1")
+        client.socket.sendall(b"+$bc#c5\x03")
+        assert client.receive().startswith("T02")
+        assert end // 2 < client.json("now")["tick"] <= end
+        assert client.ask("bc").startswith("T05")
+        assert client.json("now")["pc"] == hex(names["main"])
+
+
+def peak_memory(server):
+    return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.process.pid}/status").read_text())[1]) << 10
+
+
+@pytest.mark.parametrize("scene", ["churn", "drink"])
+def test_history_stays_within_its_cap(scene, tmp_path):
+    cap = 24 << 20
+    with open(tmp_path / "zeros", "wb") as zeros:
+        zeros.truncate(20 * cap)
+    names = symbols(CPUS["x86-64"], program("x86-64"))
+    operands = ["--stdin", tmp_path / "zeros", program("x86-64"), scene, "30"]  # 30 rounds of 16 MiB are 20 caps
+    with Server("--history", "0", *operands) as server, Client(server.endpoint) as client:
+        client.run_to(names["done"])
+        without_history = peak_memory(server)
+    with Server("--history", str(cap), *operands) as server, Client(server.endpoint) as client:
+        client.run_to(names["done"])
+        end, registers = client.json("now"), client.ask("g")
+        for _ in range(10):
+            assert "replaylog" not in client.ask("bs")
+        assert client.json("now")["tick"] == end["tick"] - 10
+        assert "replaylog:begin" in client.run_to(names["main"], "bc")
+        start = client.json("now")
+        assert 0 < start["tick"] == start["earliest"] < end["tick"]
+        assert client.ask("qRcmd," + b"goto 0".hex()) != "OK" and "is forgotten" in client.console
+        client.run_to(names["done"])
+        assert client.ask("g") == registers
+        assert peak_memory(server) - without_history <= cap
