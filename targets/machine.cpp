@@ -22,6 +22,25 @@ bool catches(const Observer& observer, int number) {
            std::find(observer.syscalls.begin(), observer.syscalls.end(), number) != observer.syscalls.end();
 }
 
+// A debugger reuses its own memory, and a replay must find there the code and data that the guest ran with.
+void record_transient_memory(Machine& machine) {
+    const cpu::Regions& regions = machine.memory().regions();
+    for (auto place = regions.lower_bound(kTransientStart); place != regions.end() && place->first < kTransientEnd;
+         ++place) {
+        if (place->second.kind != cpu::Region::Kind::Transient) continue;
+        const Address start = place->first;
+        Bytes contents(place->second.size());
+        const size_t size = machine.memory().peek(start, contents);
+        const Bytes used(contents.begin(),
+                         std::find_if(contents.rbegin(), contents.rend(), [](u8 byte) { return byte != 0; }).base());
+        const auto restore = [start, size, used](Machine& replaying) {
+            replaying.memory().zero(start, size);
+            replaying.memory().poke(start, used);
+        };
+        machine.journal().record({.apply = restore, .size = used.size()});
+    }
+}
+
 }  // namespace
 
 Machine::Machine(const cpu::Architecture& architecture, cpu::EngineKind engine)
@@ -155,6 +174,7 @@ std::optional<Event> Machine::settle_signal(const Observer& observer) {
 }
 
 void Machine::resume_with(int signal) {
+    if (journal_.recording() && !journal_.replaying()) record_transient_memory(*this);
     if (signal != 0 || (signal_reported_ && environment_->pending_signal())) chosen_signal_ = signal;
 }
 
