@@ -1,0 +1,146 @@
+#include "targets/abi/convention.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <stdexcept>
+#include <string>
+
+namespace targets::abi {
+namespace {
+
+using cpu::Isa;
+using Name = std::string_view;
+
+constexpr Name kI386Preserved[] = {"ebx", "esi", "edi", "ebp"};
+constexpr Name kI386Results[] = {"eax", "edx"};
+constexpr Name kFastcallIntegers[] = {"ecx", "edx"};
+constexpr Name kThiscallIntegers[] = {"ecx"};
+
+constexpr Name kX86_64Results[] = {"rax"};
+constexpr Name kSysvIntegers[] = {"rdi", "rsi", "rdx", "rcx", "r8", "r9"};
+constexpr Name kSysvFloats[] = {"xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7"};
+constexpr Name kSysvPreserved[] = {"rbx", "rbp", "r12", "r13", "r14", "r15"};
+constexpr Name kWin64Integers[] = {"rcx", "rdx", "r8", "r9"};
+constexpr Name kWin64Floats[] = {"xmm0", "xmm1", "xmm2", "xmm3"};
+constexpr Name kWin64Preserved[] = {"rbx",  "rbp",  "rdi",  "rsi",   "r12",   "r13",   "r14",   "r15",   "xmm6",
+                                    "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15"};
+
+constexpr Name kO32Integers[] = {"a0", "a1", "a2", "a3"};
+constexpr Name kO32Floats[] = {"f12", "f14"};
+constexpr Name kO32Preserved[] = {"s0", "s1", "s2", "s3", "s4", "s5", "s6", "s7", "s8"};
+constexpr Name kO32Results[] = {"v0", "v1"};
+
+constexpr Convention on_i386(Name name, Convention::Registers integers, bool callee_pops) {
+    return {.name = name,
+            .isa = Isa::I386,
+            .integer_registers = integers,
+            .preserved_registers = kI386Preserved,
+            .result_registers = kI386Results,
+            .float_result_register = "st0",
+            .callee_pops = callee_pops};
+}
+
+constexpr Convention kConventions[] = {
+    on_i386("cdecl", {}, false),
+    on_i386("stdcall", {}, true),
+    on_i386("fastcall", kFastcallIntegers, true),
+    on_i386("thiscall", kThiscallIntegers, true),
+    {.name = "sysv64",
+     .isa = Isa::X86_64,
+     .word_size = 8,
+     .integer_registers = kSysvIntegers,
+     .float_registers = kSysvFloats,
+     .preserved_registers = kSysvPreserved,
+     .result_registers = kX86_64Results,
+     .float_result_register = "xmm0"},
+    {.name = "win64",
+     .isa = Isa::X86_64,
+     .word_size = 8,
+     .dealing = Dealing::ByPosition,
+     .integer_registers = kWin64Integers,
+     .float_registers = kWin64Floats,
+     .preserved_registers = kWin64Preserved,
+     .result_registers = kX86_64Results,
+     .float_result_register = "xmm0",
+     .home_size = 32},
+    {.name = "o32",
+     .isa = Isa::Mips,
+     .dealing = Dealing::ByOffset,
+     .integer_registers = kO32Integers,
+     .float_registers = kO32Floats,
+     .preserved_registers = kO32Preserved,
+     .result_registers = kO32Results,
+     .float_result_register = "f0",
+     .link_register = "ra",
+     .home_size = 16},
+};
+
+}  // namespace
+
+std::span<const Convention> conventions() { return kConventions; }
+
+const Convention& default_convention(Isa isa, bool is_windows) {
+    if (is_windows && isa == Isa::X86_64) return find_convention("win64", isa);
+    return *std::find_if(std::begin(kConventions), std::end(kConventions),
+                         [&](const Convention& convention) { return convention.isa == isa; });
+}
+
+const Convention& find_convention(std::string_view name, Isa isa) {
+    const auto same_letter = [](u8 known, u8 given) { return known == std::tolower(given); };
+    std::string choices;
+    for (const Convention& convention : kConventions) {
+        if (convention.isa != isa) continue;
+        if (std::equal(convention.name.begin(), convention.name.end(), name.begin(), name.end(), same_letter)) {
+            return convention;
+        }
+        choices += fmt::format("{}{}", choices.empty() ? "" : ", ", convention.name);
+    }
+    throw std::runtime_error(fmt::format("'{}' is not a calling convention of this CPU, which has {}", name, choices));
+}
+
+Place Layout::next(Type type) {
+    const Convention& rules = *convention_;
+    Place place{.size = type == Type::Word ? rules.word_size : type == Type::Float ? 4 : 8};
+    if (rules.dealing == Dealing::ByOffset) return next_by_offset(type, place.size);
+
+    const unsigned position = count_++;
+    if (rules.dealing == Dealing::ByPosition && position < rules.integer_registers.size()) {
+        place.integer_registers[0] = rules.integer_registers[position];
+        if (is_real(type)) place.float_register = rules.float_registers[position];
+    } else if (rules.dealing == Dealing::ByKind && is_real(type) && floats_ < rules.float_registers.size()) {
+        place.float_register = rules.float_registers[floats_++];
+    } else if (rules.dealing == Dealing::ByKind && !is_real(type) && place.size <= rules.word_size &&
+               integers_ < rules.integer_registers.size()) {
+        place.integer_registers[0] = rules.integer_registers[integers_++];
+    } else {
+        place.stack_offset = rules.first_offset() + rules.home_size + offset_;
+        offset_ += cpu::align_up(place.size, rules.word_size);
+    }
+    return place;
+}
+
+Place Layout::next_by_offset(Type type, unsigned size) {
+    const Convention& rules = *convention_;
+    Place place{.size = size};
+    offset_ = cpu::align_up(offset_, size);
+    // Only the reals that lead the list travel in the FPU.
+    if (is_real(type) && floats_ == count_ && floats_ < rules.float_registers.size()) {
+        place.float_register = rules.float_registers[floats_++];
+    }
+    if (offset_ >= rules.home_size) place.stack_offset = offset_;
+    for (unsigned word = 0; !place.stack_offset && word < size / rules.word_size; ++word) {
+        place.integer_registers[word] = rules.integer_registers[offset_ / rules.word_size + word];
+    }
+    offset_ += size;
+    ++count_;
+    return place;
+}
+
+u64 Layout::stack_size() const {
+    const u64 home_size = convention_->home_size;
+    return convention_->dealing == Dealing::ByOffset ? std::max(offset_, home_size) : home_size + offset_;
+}
+
+}  // namespace targets::abi

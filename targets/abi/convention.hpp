@@ -1,0 +1,79 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "cpu/architecture.hpp"
+
+namespace targets::abi {
+
+// As far as a convention tells values apart.
+enum class Type : u8 { Word, Long, Float, Double };  // Long has 64 bits
+
+constexpr bool is_real(Type type) { return type == Type::Float || type == Type::Double; }
+
+// How arguments are dealt to registers.
+enum class Dealing : u8 {
+    ByKind,      // each takes the next free register of its kind
+    ByPosition,  // the nth takes the nth register of its kind, and the other nth stays unused
+    ByOffset,    // they are laid out as a structure, whose first words travel in registers
+};
+
+// Registers go by the names in cpu::Architecture::registers.
+struct Convention {
+    using Registers = std::span<const std::string_view>;
+
+    std::string_view name;
+    cpu::Isa isa;
+    unsigned word_size = 4;
+    Dealing dealing = Dealing::ByKind;
+    Registers integer_registers;
+    Registers float_registers;
+    Registers preserved_registers;  // besides the stack pointer
+    Registers result_registers;     // a Long that needs both has the half that comes first in memory in the first
+    std::string_view float_result_register;
+    std::string_view link_register;  // empty if the call pushes its return address
+    unsigned home_size = 0;          // bytes that the caller sets aside for the register arguments
+    bool callee_pops = false;
+
+    // From the stack pointer at the callee's first instruction to the home space, or else the first stack argument.
+    unsigned first_offset() const { return link_register.empty() ? word_size : 0; }
+};
+
+// For each CPU, the one with the fewest register arguments comes first, and is Linux's.
+std::span<const Convention> conventions();
+const Convention& default_convention(cpu::Isa isa, bool is_windows);
+// In any letter case. Throws a message that lists the CPU's conventions.
+const Convention& find_convention(std::string_view name, cpu::Isa isa);
+
+// Where one argument lies at the callee's first instruction.
+struct Place {
+    unsigned size = 0;
+    // In memory's order. A real may be in both kinds, for the sake of variadic and soft-float functions.
+    std::array<std::string_view, 2> integer_registers;
+    std::string_view float_register;
+    std::optional<u64> stack_offset;  // from the stack pointer, if it is in no register
+};
+
+// Deals out arguments from left to right.
+class Layout {
+public:
+    explicit Layout(const Convention& convention) : convention_(&convention) {}
+
+    Place next(Type type);
+    u64 stack_size() const;  // of the arguments so far, with the home space
+    unsigned float_registers_used() const { return floats_; }
+
+private:
+    Place next_by_offset(Type type, unsigned size);
+
+    const Convention* convention_;
+    unsigned count_ = 0;
+    unsigned integers_ = 0;
+    unsigned floats_ = 0;
+    u64 offset_ = 0;
+};
+
+}  // namespace targets::abi

@@ -1,0 +1,158 @@
+#include "targets/abi/frame.hpp"
+
+#include "cpu/float/round.hpp"
+#include "cpu/mips/state.hpp"
+#include "cpu/x86/state.hpp"
+
+namespace targets::abi {
+namespace {
+
+namespace fp = cpu::fp;
+using cpu::Isa;
+
+constexpr u64 kStackAlignment = 16;
+// Left in MIPS's $f0 by `enter`. Soft-float code does not replace it, and returns its reals as integers.
+constexpr u64 kUnsetReal = 0x7ff1'dead'7f91'dead;
+
+bool is_mips(const cpu::Core& core) { return core.architecture().traits().isa == Isa::Mips; }
+size_t index_of(const cpu::Core& core, std::string_view name) { return *core.architecture().find_register(name); }
+unsigned fpr_number(const cpu::Core& core, std::string_view name) {
+    return index_of(core, name) - index_of(core, "f0");
+}
+
+u64 get(const cpu::Core& core, std::string_view name) {
+    return static_cast<u64>(core.architecture().read_register(core.state(), index_of(core, name)));
+}
+
+void set(cpu::Core& core, std::string_view name, u128 value) {
+    core.architecture().write_register(core.state(), index_of(core, name), value);
+}
+
+// A value in one register, or in two in memory's order.
+u64 get_integer(const cpu::Core& core, std::string_view first, std::string_view second) {
+    if (second.empty()) return get(core, first);
+    if (core.memory().byte_order() == ByteOrder::Big) std::swap(first, second);
+    return get(core, first) | get(core, second) << 32;
+}
+
+void set_integer(cpu::Core& core, std::string_view first, std::string_view second, u64 bits) {
+    if (second.empty()) return set(core, first, bits);
+    if (core.memory().byte_order() == ByteOrder::Big) std::swap(first, second);
+    set(core, first, static_cast<u32>(bits));
+    set(core, second, bits >> 32);
+}
+
+u64 get_real(const cpu::Core& core, std::string_view name) {
+    if (!is_mips(core)) return get(core, name);
+    return cpu::mips::registers(core.state()).fpu.fpr[fpr_number(core, name)].low;
+}
+
+void set_real(cpu::Core& core, std::string_view name, u64 bits) {
+    if (!is_mips(core)) return set(core, name, bits);
+    cpu::mips::registers(core.state()).fpu.fpr[fpr_number(core, name)].low = bits;
+}
+
+std::string_view second_result_register(const Convention& convention, Type type) {
+    const bool is_wide = (type == Type::Long || type == Type::Double) && convention.word_size == 4;
+    return is_wide ? convention.result_registers[1] : std::string_view{};
+}
+
+void push_x87(cpu::Core& core, Value value) {
+    cpu::x86::X87& unit = cpu::x86::registers(core.state()).x87;
+    unit.top = (unit.top - 1) % unit.physical.size();
+    unit.valid |= 1U << unit.top;
+    fp::Environment environment;
+    const fp::Value number =
+        value.type == Type::Float ? fp::unpack<fp::Single>(value.bits) : fp::unpack<fp::Double>(value.bits);
+    const fp::Bits80 bits = fp::round<fp::Extended>(fp::widen(number), environment);
+    set(core, "st0", u128{bits.sign_exponent} << 64 | bits.significand);
+}
+
+u64 read_x87(const cpu::Core& core, Type type) {
+    const u128 bits = core.architecture().read_register(core.state(), index_of(core, "st0"));
+    const fp::Wide number = fp::widen(fp::unpack<fp::Extended>({static_cast<u64>(bits), static_cast<u16>(bits >> 64)}));
+    fp::Environment environment;
+    return type == Type::Float ? fp::round<fp::Single>(number, environment)
+                               : fp::round<fp::Double>(number, environment);
+}
+
+}  // namespace
+
+u64 Arguments::next(Type type) {
+    const Place place = layout_.next(type);
+    if (place.stack_offset) {
+        const Address stack_pointer = core_->architecture().stack_pointer(core_->state());
+        return core_->memory().peek_integer(stack_pointer + *place.stack_offset, place.size).value_or(0);
+    }
+    const u64 bits = place.float_register.empty()
+                         ? get_integer(*core_, place.integer_registers[0], place.integer_registers[1])
+                         : get_real(*core_, place.float_register);
+    return bits & cpu::low_bits(8 * place.size);
+}
+
+std::optional<Address> return_address(const cpu::Core& core, const Convention& convention) {
+    if (!convention.link_register.empty()) return get(core, convention.link_register);
+    return core.memory().peek_integer(core.architecture().stack_pointer(core.state()), convention.word_size);
+}
+
+void write_result(cpu::Core& core, const Convention& convention, Value result) {
+    if (is_real(result.type) && convention.isa == Isa::I386) return push_x87(core, result);
+    if (is_real(result.type)) set_real(core, convention.float_result_register, result.bits);
+    set_integer(core, convention.result_registers[0], second_result_register(convention, result.type), result.bits);
+}
+
+void leave(cpu::Core& core, const Convention& convention, Address target, u64 popped) {
+    const cpu::Architecture& architecture = core.architecture();
+    const Address stack_pointer = architecture.stack_pointer(core.state());
+    core.calls().pop(target, stack_pointer, core.state().pc, core.state().tick);
+    architecture.write_register(core.state(), architecture.traits().sp_register,
+                                stack_pointer + convention.first_offset() + popped);
+    core.retire(target);
+}
+
+bool enter(cpu::Core& core, const Convention& convention, Address function, std::span<const Value> arguments,
+           Address return_address, Address stack_top) {
+    Layout layout(convention);
+    std::vector<Place> places;
+    for (const Value& argument : arguments) places.push_back(layout.next(argument.type));
+    const Address stack_pointer =
+        cpu::align_down(stack_top - layout.stack_size(), kStackAlignment) - convention.first_offset();
+
+    Bytes stack(convention.first_offset() + layout.stack_size());
+    const auto store = [&](u64 offset, unsigned size, u64 bits) {
+        cpu::encode_integer(std::span(stack).subspan(offset, size), core.memory().byte_order(), bits);
+    };
+    store(0, convention.first_offset(), return_address);
+    for (size_t i = 0; i < places.size(); ++i) {
+        if (places[i].stack_offset) store(*places[i].stack_offset, places[i].size, arguments[i].bits);
+    }
+    if (!core.memory().poke(stack_pointer, stack)) return false;
+
+    if (convention.isa == Isa::X86_64) set(core, "rax", layout.float_registers_used());  // for variadic functions
+    if (convention.isa == Isa::Mips) {
+        set(core, "t9", function);  // from which position-independent code finds its $gp
+        set(core, convention.link_register, return_address);
+        set_real(core, convention.float_result_register, kUnsetReal);
+    }
+    for (size_t i = 0; i < places.size(); ++i) {
+        const auto [first, second] = places[i].integer_registers;
+        if (!first.empty()) set_integer(core, first, second, arguments[i].bits);
+        if (!places[i].float_register.empty()) set_real(core, places[i].float_register, arguments[i].bits);
+    }
+    core.architecture().write_register(core.state(), core.architecture().traits().sp_register, stack_pointer);
+    core.state().pc = function;
+    core.calls().push({function, return_address, stack_pointer, convention.link_register.empty() ? stack_pointer : 0});
+    return true;
+}
+
+u64 read_result(const cpu::Core& core, const Convention& convention, Type type) {
+    const u64 mask = cpu::low_bits(type == Type::Float ? 32 : 64);
+    if (is_real(type) && convention.isa == Isa::I386) return read_x87(core, type);
+    if (is_real(type)) {
+        const u64 bits = get_real(core, convention.float_result_register);
+        if (bits != kUnsetReal) return bits & mask;
+    }
+    return get_integer(core, convention.result_registers[0], second_result_register(convention, type)) & mask;
+}
+
+}  // namespace targets::abi
