@@ -34,7 +34,9 @@ public:
           ir_(block_, ir::type_of_width(architecture.traits().address_bits), architecture.traits().byte_order),
           lifter_(architecture.make_lifter(ir_, memory, state.mode)),
           pc_(state.pc),
-          stretch_start_(state.pc) {}
+          stretch_start_(state.pc) {
+        if (!block_.alone && !block_.counted) ir_.set_example(state);
+    }
 
     Address pc() const { return pc_; }
     bool stored() const { return ir_.stored(); }

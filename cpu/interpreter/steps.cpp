@@ -1,6 +1,7 @@
 // One handler per operation. Each calls the next in tail position, so a block runs as a chain of jumps.
 #include "cpu/interpreter/lanes.hpp"
 #include "cpu/interpreter/program.hpp"
+#include "cpu/ir/builder.hpp"
 #include "cpu/ir/integer.hpp"
 
 namespace cpu::interpreter {
@@ -107,6 +108,12 @@ Step* put_float_status(Step* step, u64* words, Context& context) {
 Step* call_helper(Step* step, u64* words, Context& context) {
     const auto& helper = *reinterpret_cast<const ir::Helper*>(step->imm);
     words[step->result] = helper.function(context.parts.state, words[step->a], words[step->b], words[step->c]);
+    return next(step, words, context);
+}
+
+Step* call_helper_unless(Step* step, u64* words, Context& context) {
+    if (words[step->a] == 0) return call_helper(step, words, context);
+    words[step->result] = words[step->b];
     return next(step, words, context);
 }
 
@@ -237,7 +244,7 @@ Step::Handler handler_for(const ir::Inst& inst, const ir::Block& block) {
         case Op::Put: return for_slot<Put>(a);
         case Op::GetFloatStatus: return get_float_status;
         case Op::PutFloatStatus: return put_float_status;
-        case Op::Helper: return call_helper;
+        case Op::Helper: return inst.flags == ir::kUnlessGuessed ? call_helper_unless : call_helper;
         case Op::Load:
         case Op::Store: return memory_handler_for(inst, block);
         case Op::TrapIf: return trap_if;

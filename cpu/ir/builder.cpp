@@ -93,6 +93,17 @@ Value Builder::helper(const Helper& helper, Value a, Value b, Value c) {
     return result;
 }
 
+Value Builder::helper_unless(Value is_right, Value guess, const Helper& helper) {
+    const Value result = this->helper(helper, is_right, guess);
+    block_.insts[result.index].flags = kUnlessGuessed;
+    return result;
+}
+
+std::optional<u32> Builder::example_of(Slot slot) const {
+    if (example_ == nullptr) return std::nullopt;
+    return decode_integer({reinterpret_cast<const u8*>(example_) + slot.offset, sizeof(u32)}, ByteOrder::Little);
+}
+
 // Takes apart what this instruction added up. Older sums stay whole, lest their parts have to be kept too.
 Inst Builder::memory_access(Op op, Value address, u8 flags) const {
     Inst access{.op = op, .flags = static_cast<u8>(flags | order_flag_), .a = address.index};

@@ -9,6 +9,9 @@ namespace cpu::ir {
 
 class Builder;
 
+// A flag of a Helper that only reads and takes no arguments: if a, the result is b and there is no call.
+constexpr u8 kUnlessGuessed = 16;
+
 struct Value {
     Builder* builder = nullptr;
     Index index = 0;
@@ -65,6 +68,11 @@ public:
     // Arguments are zero-extended, and the result is an I64.
     Value helper(const Helper& helper, Value a = {}, Value b = {}, Value c = {});
 
+    // `guess` if it is right, and otherwise what the helper gives.
+    Value helper_unless(Value is_right, Value guess, const Helper& helper);
+    // What the slot held on one entry to the block, in a block that is worth guessing for.
+    std::optional<u32> example_of(Slot slot) const;
+
     Value load(Type type, Value address, u8 flags = 0);
     void store(Value address, Value value, u8 flags = 0);
 
@@ -103,6 +111,7 @@ public:
     Value floating(Op op, Lane lane, FloatForm form, Value a, Value b = {}, Type result = Type::I32);
 
     // For the block former.
+    void set_example(const State& state) { example_ = &state; }
     void begin_instruction(Address pc);
     // Writes the registers and the shadow stack; `next` is the address that follows the instruction.
     Flow end_instruction(Address next);
@@ -140,6 +149,7 @@ private:
     Block& block_;
     Type address_type_;
     u8 order_flag_;
+    const State* example_ = nullptr;
     std::array<Index, kSlotCount> known_{};
     std::vector<PendingPut> pending_;
     Index instruction_start_ = 0;

@@ -332,10 +332,14 @@ void Allocator::put(const ir::Inst& inst) {
     if (pin == kNoRegister && plan_[now_].next_put == kNever) write_back(offset);
 }
 
-void Allocator::prepare_call(const ir::Helper& helper) {
+void Allocator::show_to(const ir::Helper& helper) {
     for (const u16 offset : known_slots_) {
         if (slot(offset).dirty && helper.touches(offset)) write_back(offset);
     }
+}
+
+void Allocator::prepare_call(const ir::Helper& helper) {
+    show_to(helper);
     for (const u16 offset : known_slots_) {
         const bool changes = helper.effect == ir::Helper::Effect::Writes
                                  ? helper.touches(offset)

@@ -35,6 +35,7 @@ public:
 
     void get(const ir::Inst& inst);
     void put(const ir::Inst& inst);
+    void show_to(const ir::Helper& helper);
     void prepare_call(const ir::Helper& helper);
 
     bool is_ready_to_exit() const;

@@ -1,6 +1,8 @@
 // The frame of a block: its entry and exits, the shadow stack, and calls of helpers.
 #include "cpu/jit/compiler.hpp"
 
+#include "cpu/ir/builder.hpp"
+
 namespace cpu::jit {
 namespace {
 
@@ -62,7 +64,7 @@ void Compiler::emit(const Inst& inst) {
             hot_.mov(general_result(), kFloatStatus);
             return;
         case Op::PutFloatStatus: hot_.mov(kFloatStatus, general_operand(inst.a)); return load_float_status();
-        case Op::Helper: return emit_helper(inst);
+        case Op::Helper: return inst.flags == ir::kUnlessGuessed ? emit_helper_unless(inst) : emit_helper(inst);
         case Op::Load: return emit_guest_load(inst);
         case Op::Store: return emit_guest_store(inst);
         case Op::TrapIf:
@@ -250,6 +252,20 @@ void Compiler::emit_helper(const Inst& inst) {
     hot_.call(x64::rax);
     if (helper.uses_float_status) load_float_status();
     if (plan_[now_].last_use != 0) hot_.mov(general_result(), x64::rax);
+}
+
+void Compiler::emit_helper_unless(const Inst& inst) {
+    allocator_.show_to(inst.helper());
+    const x64::Gp is_right = general_operand(inst.a);
+    const x64::Gp result = general_result();
+    hot_.test(is_right, is_right);
+    allocator_.copy_to(static_cast<Register>(result.id()), inst.b);
+    hot_.jump_if(Cond::kZ, cold_.here());
+    cold_.mov(take_rax(), reinterpret_cast<uintptr_t>(inst.helper().function));
+    cold_.mov(x64::rdx, around_.thunks.call);
+    cold_.call(x64::rdx);
+    cold_.mov(result, x64::rax);
+    cold_.jump(hot_.here());
 }
 
 // The host's MXCSR gathers the sticky flags while generated code runs.

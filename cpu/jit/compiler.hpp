@@ -49,6 +49,7 @@ private:
     void emit_return(const Inst& inst);
     void emit_return_slot(const Inst& inst);
     void emit_helper(const Inst& inst);
+    void emit_helper_unless(const Inst& inst);
     void collect_float_flags();
     void load_float_status();
 

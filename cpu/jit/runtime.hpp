@@ -110,6 +110,7 @@ struct Thunks {
 
     Enter enter;
     const u8* missing;  // takes the guest's pc in rax
+    const u8* call;     // calls rax with State, and changes no register but rax and rdx
     // These take the site in eax.
     const u8* leave;
     const u8* fault;

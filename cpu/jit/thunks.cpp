@@ -56,6 +56,26 @@ const u8* emit_site_exit(CodeBuffer& code, Runtime& runtime, Engine::Exit exit, 
     return start;
 }
 
+const u8* emit_preserving_call(CodeBuffer& code) {
+    constexpr RegisterSet kLost = (kGeneralSet | kVectorSet) & ~kPreservedSet;
+    constexpr size_t kSize = 32 * sizeof(Vector) + 8;
+    const auto for_each_lost = [&](auto visit) {
+        for (RegisterSet left = kLost; left != 0; left &= left - 1) {
+            const auto reg = static_cast<Register>(std::countr_zero(left));
+            visit(reg, in_frame(reg * sizeof(Vector)), reg >= kFirstVector ? ir::Type::V128 : ir::Type::I64);
+        }
+    };
+    const u8* start = code.here();
+    code.sub(x64::rsp, kSize);
+    for_each_lost([&](Register reg, const x64::Mem& place, ir::Type type) { emit_store(code, place, reg, type); });
+    code.mov(x64::rdi, kStateRegister);
+    code.call(x64::rax);
+    for_each_lost([&](Register reg, const x64::Mem& place, ir::Type type) { emit_load(code, reg, place, type); });
+    code.add(x64::rsp, kSize);
+    code.ret();
+    return start;
+}
+
 }  // namespace
 
 void emit_load(CodeBuffer& code, Register reg, x64::Mem from, ir::Type type) {
@@ -89,6 +109,7 @@ Thunks emit_thunks(CodeBuffer& code, Runtime& runtime, State& state, std::span<c
     code.mov(x64::eax, static_cast<u32>(Engine::Exit::Missing));
     const u8* to_caller = emit_return(code);
 
+    thunks.call = emit_preserving_call(code);
     thunks.leave = emit_site_exit(code, runtime, Engine::Exit::Leave, to_caller);
     thunks.fault = emit_site_exit(code, runtime, Engine::Exit::Fault, to_caller);
     thunks.budget = emit_site_exit(code, runtime, Engine::Exit::Budget, to_caller);

@@ -17,6 +17,23 @@ constexpr ir::Helper kEvaluate{[](State& state, u64, u64, u64) -> u64 { return s
 u64 size_field(Value value) { return static_cast<u64>(value.type) - static_cast<u64>(Type::I8); }
 u64 tag_of(FlagKind kind, Value x) { return static_cast<u64>(kind) << kKindShift | size_field(x) << kSizeShift; }
 
+template <ConditionCode kCode>
+u64 evaluate_condition(State& state, u64, u64, u64) {
+    const u32 flags = status_flags(registers(state).flags);
+    const bool is_less = ((flags ^ flags >> 4) & kSign) != 0;
+    constexpr u32 kTested[] = {kOverflow, kCarry, kZero, kCarry | kZero, kSign, kParity, 0, kZero};
+    return (flags & kTested[static_cast<u8>(kCode) / 2]) != 0 || (kCode >= ConditionCode::L && is_less);
+}
+
+template <ConditionCode... kCodes>
+constexpr std::array kConditionHelpers{
+    ir::Helper{evaluate_condition<kCodes>, kEvaluate.effect, kEvaluate.begin, kEvaluate.end}...};
+
+const ir::Helper& helper_for(ConditionCode code) {
+    using enum ConditionCode;
+    return kConditionHelpers<O, B, Z, Be, S, P, L, Le>[static_cast<u8>(code) / 2];
+}
+
 Value test_bits(ConditionCode code, Value flags) {
     const auto sign_is_not_overflow = [&] { return (flags ^ (flags >> 4)) & kSign; };
     switch (code) {
@@ -35,12 +52,18 @@ Value test_bits(ConditionCode code, Value flags) {
 
 ir::Slot Flags::slot(size_t offset) const { return ir::register_slot(kRecord + offset, word_); }
 
+Value Flags::tag() {
+    if (!entry_tag_) entry_tag_ = ir_.get(kTag);
+    return ir_.get(kTag);
+}
+
 void Flags::set(FlagKind kind, Value x, Value y, Value carry_in) {
     Value tag = ir_.constant(Type::I32, tag_of(kind, x));
     if (carry_in) tag = tag | (zext(Type::I32, carry_in) << kCarryInShift);
     ir_.put(kTag, tag);
     ir_.put(slot(offsetof(FlagRecord, x)), widen(word_, x));
     if (y) ir_.put(slot(offsetof(FlagRecord, y)), widen(word_, y));
+    may_guess_ = false;
     known_ = {.kind = kind, .x = x, .y = y, .carry_in = carry_in};
 }
 
@@ -54,13 +77,14 @@ void Flags::set_unless(Value keep, FlagKind kind, Value x, Value y) {
     put(slot(offsetof(FlagRecord, x)), widen(word_, x));
     put(slot(offsetof(FlagRecord, y)), widen(word_, y));
     known_ = {};
+    may_guess_ = false;
 }
 
 void Flags::set_explicit(Value bits) { set(FlagKind::Explicit, bits); }
 
 void Flags::set_stepped(Step step, Value result) {
     const u64 fields = static_cast<u64>(step) << kStepShift | size_field(result) << kStepSizeShift;
-    ir_.put(kTag, (ir_.get(kTag) & ~(kStepField | kOverflowFromRotation)) | fields);
+    ir_.put(kTag, (tag() & ~(kStepField | kOverflowFromRotation)) | fields);
     ir_.put(slot(offsetof(FlagRecord, stepped)), widen(word_, result));
     known_.step = step;
     known_.stepped = result;
@@ -74,12 +98,14 @@ void Flags::set_rotated(Rotation rotation, Value result, Value keep) {
     const u64 fields = static_cast<u64>(rotation) << kRotationShift | size_field(result) << kRotationSizeShift |
                        (sets_overflow ? kOverflowFromRotation : 0);
     const ir::Slot rotated = slot(offsetof(FlagRecord, rotated));
-    ir_.put(kTag, select(keep, ir_.get(kTag), (ir_.get(kTag) & ~(kRotationField | kOverflowFromRotation)) | fields));
+    ir_.put(kTag, select(keep, ir_.get(kTag), (tag() & ~(kRotationField | kOverflowFromRotation)) | fields));
     ir_.put(rotated, select(keep, ir_.get(rotated), widen(word_, result)));
     known_.rotation = rotation;
     known_.rotated = result;
     known_.overflow_from_rotation = sets_overflow;
-    if (!keep.constant()) known_ = {};
+    if (keep.constant()) return;
+    known_ = {};
+    may_guess_ = false;
 }
 
 Value Flags::all() {
@@ -90,6 +116,7 @@ Value Flags::all() {
 Value Flags::test(ConditionCode code) {
     const auto positive = static_cast<ConditionCode>(static_cast<u8>(code) & ~1);
     Value truth = known_test(positive);
+    if (!truth) truth = guessed_test(positive);
     if (!truth) truth = test_bits(positive, all());
     return code == positive ? truth : ~truth;
 }
@@ -160,6 +187,37 @@ Value Flags::known_comparison(ConditionCode code) {
         case ConditionCode::Le: return compare(Condition::LeS);
         default: return {};
     }
+}
+
+// Flags that were set before the block were mostly set by the same kind of instruction every time.
+Value Flags::guessed_test(ConditionCode code) {
+    const auto example = ir_.example_of(kTag);
+    if (!example || !may_guess_) return {};
+    tag();
+    const auto field = [&](unsigned shift, u32 mask) { return *example >> shift & mask; };
+    const auto read = [&](size_t offset, unsigned size_shift) {
+        return trunc(static_cast<Type>(field(size_shift, 3) + static_cast<u32>(Type::I8)), ir_.get(slot(offset)));
+    };
+
+    const Known certain = known_;
+    known_.kind = static_cast<FlagKind>(field(kKindShift, 0xf));
+    known_.x = known_.kind == FlagKind::Explicit ? trunc(Type::I32, ir_.get(slot(offsetof(FlagRecord, x))))
+                                                 : read(offsetof(FlagRecord, x), kSizeShift);
+    known_.y = read(offsetof(FlagRecord, y), kSizeShift);
+    // A chain of adc has a carry in half of the time.
+    const bool may_carry = (known_.kind == FlagKind::Add || known_.kind == FlagKind::Sub) && code == ConditionCode::B;
+    if (may_carry || field(kCarryInShift, 1) != 0) known_.carry_in = any_of(entry_tag_, 1 << kCarryInShift);
+    if (!certain.stepped && field(kStepShift, 3) != 0) {
+        known_.step = static_cast<Step>(field(kStepShift, 3));
+        known_.stepped = read(offsetof(FlagRecord, stepped), kStepSizeShift);
+    }
+    const bool has_rotation = !certain.rotated && field(kRotationShift, 3) != 0;
+    const Value guess = has_rotation ? Value{} : known_test(code);
+    known_ = certain;
+    if (!guess) return {};
+
+    const u64 ignored = may_carry ? 1 << kCarryInShift : 0;
+    return ne(ir_.helper_unless(eq(entry_tag_ | ignored, *example | ignored), guess, helper_for(code)), 0);
 }
 
 Value Flags::known_test(ConditionCode code) {

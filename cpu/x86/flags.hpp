@@ -66,16 +66,20 @@ private:
     };
 
     ir::Slot slot(size_t offset) const;
+    ir::Value tag();
     ir::Value result();
     // Each gives no value where it cannot tell.
     ir::Value known_carry();
     ir::Value known_overflow();
     ir::Value known_test(ConditionCode code);
     ir::Value known_comparison(ConditionCode code);
+    ir::Value guessed_test(ConditionCode code);
 
     ir::Builder& ir_;
     ir::Type word_;
     Known known_;
+    ir::Value entry_tag_;    // once it has been read
+    bool may_guess_ = true;  // the block has changed the record in no way that `known_` does not show
 };
 
 }  // namespace cpu::x86

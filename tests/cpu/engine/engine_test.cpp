@@ -137,6 +137,42 @@ ON_EACH_ENGINE("a device sees each access once") {
     CHECK(cpu.gpr(x86::kRax) == 5000 * 5001 / 2);
 }
 
+// The hot block guesses from one pass what set the flags, and is wrong in some of the others.
+ON_EACH_ENGINE("flags set in another block read as they do when stepping") {
+    // With eax and ebx: add, sub, cmp (8 bits), adc, sbb (64 bits), test, shl 1, shr cl, imul, inc, rol 1, sahf.
+    const std::vector<Bytes> setters{{0x01, 0xd8},       {0x29, 0xd8}, {0x38, 0xd8}, {0x11, 0xd8},
+                                     {0x48, 0x19, 0xd8}, {0x85, 0xd8}, {0xd1, 0xe0}, {0xd3, 0xe8},
+                                     {0x0f, 0xaf, 0xc3}, {0xff, 0xc0}, {0xd1, 0xc0}, {0x9e}};
+    for (size_t i = 0; i < 2 * setters.size(); ++i) {
+        // imul ebx, ecx, 0x9e3779b9; lea eax, [rax + rbx * 2]; test cl, 3; jz other; USUAL; jmp rbp; OTHER; jmp rbp
+        Bytes code{0x69, 0xd9, 0xb9, 0x79, 0x37, 0x9e, 0x8d, 0x04, 0x58};
+        const auto append = [&](const Bytes& more) { code.insert(code.end(), more.begin(), more.end()); };
+        const Bytes& usual = setters[i / 2];
+        const Bytes& other = setters[(i + 5) % setters.size()];
+        append({0xf6, 0xc1, 0x03, 0x74, static_cast<u8>(usual.size() + 2)});
+        append(usual);
+        append({0xff, 0xe5});
+        append(other);
+        append({0xff, 0xe5});
+        const Address readers = kLow + code.size();
+        if (i % 2 != 0) append({0xff, 0xca});  // dec edx
+        for (u8 condition = 0; condition < 16; ++condition) {
+            append({0x0f, static_cast<u8>(0x90 | condition), 0xc2, 0x48, 0x8d, 0x34, 0x76, 0x48, 0x8d, 0x34,
+                    0x16});  // setcc dl; rsi = 3 rsi + rdx
+        }
+        append({0xff, 0xc9, 0xff, 0xe7});  // dec ecx; jmp rdi
+
+        Cpu fast(code), stepped(code);
+        for (Cpu* cpu : {&fast, &stepped})
+            std::tie(cpu->gpr(x86::kRbp), cpu->gpr(x86::kRdi)) = std::pair(readers, kLow);
+        fast.run(150'000, {});
+        while (stepped.state().tick < 150'000 && stepped.step({}).kind == Stop::Kind::Limit) {
+        }
+        CHECK(fast.state().tick == 150'000);
+        CHECK(fast.gpr(x86::kRsi) == stepped.gpr(x86::kRsi));
+    }
+}
+
 TEST_CASE("a MIPS delay slot runs once, however it is observed, and its breakpoint stops at the branch") {
     for (const EngineKind kind : {EngineKind::Interpreter, EngineKind::Jit}) {
         Core cpu(architecture(Isa::Mips, ByteOrder::Big), kind);
