@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/interrupts.hpp"
+
 namespace cpu {
 namespace {
 
@@ -167,6 +169,9 @@ Stop Dispatcher::run(Tick limit, const Probes& probes, const Core::Pause& pause)
                                    parts_.memory.epoch_bytes() >= pause.epoch_bytes)) {
             break;
         }
+        const Tick interrupt = next_interrupt(parts_.architecture, state);
+        if (interrupt <= state.tick) return {.kind = Stop::Kind::Trap, .trap = Trap::Interrupt, .next_pc = state.pc};
+        limit = std::min(limit, interrupt);
         auto exit = Engine::Exit::Leave;
         if (state.tick >= step_until && limit - state.tick > kShortRun && (state.mode & State::kSingleStepMode) == 0 &&
             engine_->can_run()) {

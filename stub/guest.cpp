@@ -37,8 +37,8 @@ void Guest::restart(const std::vector<std::string>& arguments) {
         say(line);
         if (on_notice) on_notice(line);
     };
+    symbols_ = std::make_unique<Symbols>(*machine, launch.symbols);
     timeline_ = std::make_unique<Timeline>(*machine, options_.history);
-    symbols_ = std::make_unique<Symbols>(*machine);
     machine_ = std::move(machine);
 }
 

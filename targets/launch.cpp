@@ -1,15 +1,67 @@
 #include "targets/launch.hpp"
 
+#include <fmt/core.h>
+
+#include "targets/bare/loader.hpp"
 #include "targets/files/path.hpp"
 #include "targets/image/file.hpp"
+#include "targets/image/image.hpp"
 #include "targets/linux/loader.hpp"
-#include "targets/machine.hpp"
+#include "targets/regions.hpp"
+#include "targets/symbols.hpp"
 
 namespace targets {
+namespace {
 
-std::unique_ptr<Machine> launch(const LaunchOptions& options) {
-    auto bytes = options.bytes ? options.bytes : std::make_shared<const Bytes>(image::read_file(options.file));
-    return linux::start_program(image::read_elf(std::move(bytes), files::printable(options.file)), options);
+using files::printable;
+
+std::unique_ptr<Machine> start_elf(const image::Elf& elf, const LaunchOptions& options) {
+    const cpu::Architecture& architecture = cpu::architecture(elf.isa, elf.byte_order);
+    if (!options.arch.empty() && image::parse_processor(options.arch) != &architecture) {
+        throw std::runtime_error(
+            fmt::format("{} is for {}; leave --arch out", printable(options.file), architecture.traits().name));
+    }
+    if (bare::is_firmware(elf, options)) return bare::start_elf(elf, options);
+    if (!options.base.empty()) {
+        throw std::runtime_error(
+            fmt::format("{} is a Linux program, which --base cannot move; add --bare to load it as firmware",
+                        printable(options.file)));
+    }
+    std::unique_ptr<Machine> machine = linux::start_program(elf, options);
+    for (const std::string& request : options.maps) map_ram(machine->memory(), request);
+    if (!options.entry.empty()) machine->state().pc = find_entry(*machine, options);
+    return machine;
 }
+
+// Only the start of a file is read to tell its format, so that one past its limit is refused at once.
+Bytes read_program(const std::string& path) {
+    if (path.empty() || path.starts_with(bare::kHexPrefix)) return {};
+    return image::read_file(path, image::is_elf(image::read_start(path)) ? image::kLargestFile : image::kLargestImage);
+}
+
+std::unique_ptr<Machine> load(const LaunchOptions& options) {
+    if (options.file.empty() && options.memories.empty()) throw std::runtime_error("FILE is empty");
+    Bytes bytes = options.bytes ? *options.bytes : read_program(options.file);
+    if (!image::is_elf(bytes)) return bare::start_image(std::move(bytes), options);
+    return start_elf(image::read_elf(std::make_shared<const Bytes>(std::move(bytes)), printable(options.file)),
+                     options);
+}
+
+}  // namespace
+
+Address find_entry(const Machine& machine, const LaunchOptions& options) {
+    Symbols symbols(machine, options.symbols);
+    try {
+        const Address entry = symbols.resolve(options.entry);
+        if (machine.memory().find(entry)) return entry;
+        const Module module = machine.environment().modules(machine).at(0);
+        throw std::runtime_error(
+            fmt::format("{:#x} is not mapped; the image lies at {:#x}-{:#x}", entry, module.start, module.end));
+    } catch (const std::runtime_error& cause) {
+        throw std::runtime_error(fmt::format("--entry: {}", cause.what()));
+    }
+}
+
+std::unique_ptr<Machine> launch(const LaunchOptions& options) { return load(options); }
 
 }  // namespace targets

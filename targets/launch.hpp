@@ -6,6 +6,7 @@
 
 #include "cpu/core.hpp"
 #include "targets/files/mount.hpp"
+#include "targets/settings.hpp"
 
 namespace targets {
 
@@ -28,11 +29,25 @@ struct LaunchOptions {
     int errors = 2;
     std::string input_file;  // takes the place of `input`
 
+    // Firmware. Addresses stay text until the CPU and the symbols are known.
+    std::string arch;
+    std::string base;
+    std::string entry;
+    std::string symbols;            // a host path
+    std::vector<std::string> maps;  // ADDR:SIZE
+    bool bare = false;
+    bool deliver_exceptions = false;
+    std::vector<Setting> memories;  // a target file's tables; with one that holds a file, `file` may be empty
+    std::vector<Setting> devices;
+
     cpu::EngineKind engine = cpu::EngineKind::Jit;
     bool log_syscalls = false;  // through Machine::on_notice
 };
 
 // A machine that stands at its first instruction. Throws one message that names the cause.
 std::unique_ptr<Machine> launch(const LaunchOptions& options);
+
+// For loaders: the address that options.entry names.
+Address find_entry(const Machine& machine, const LaunchOptions& options);
 
 }  // namespace targets

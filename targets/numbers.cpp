@@ -9,17 +9,13 @@
 #include <stdexcept>
 #include <string>
 
+#include "targets/text.hpp"
+
 namespace targets {
 namespace {
 
 [[noreturn]] void refuse(std::string_view text, std::string_view reason) {
     throw std::runtime_error(fmt::format("'{}' {}", text, reason));
-}
-
-std::string_view trim(std::string_view text) {
-    while (!text.empty() && std::isspace(static_cast<u8>(text.front()))) text.remove_prefix(1);
-    while (!text.empty() && std::isspace(static_cast<u8>(text.back()))) text.remove_suffix(1);
-    return text;
 }
 
 // In lower case, without digit separators.

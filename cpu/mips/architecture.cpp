@@ -1,6 +1,7 @@
 #include "cpu/mips/architecture.hpp"
 
 #include "cpu/memory/memory.hpp"
+#include "cpu/mips/cp0.hpp"
 #include "cpu/mips/exceptions.hpp"
 #include "cpu/mips/lifter.hpp"
 
@@ -14,7 +15,7 @@ constexpr std::string_view kNames[] = {
     "s8",   "ra",  "status", "lo",  "hi",  "badvaddr", "cause", "pc",  "f0",  "f1",  "f2",   "f3",  "f4",  "f5",  "f6",
     "f7",   "f8",  "f9",     "f10", "f11", "f12",      "f13",   "f14", "f15", "f16", "f17",  "f18", "f19", "f20", "f21",
     "f22",  "f23", "f24",    "f25", "f26", "f27",      "f28",   "f29", "f30", "f31", "fcsr", "fir"};
-enum Number : size_t { kStatus = 32, kLo, kHi, kBadVAddr, kCause, kPc, kF0, kFcsr = kF0 + 32, kFir };
+enum Number : size_t { kStatus = 32, kLo, kHi, kBadVAddr, kCause, kPc, kF0, kFcsr = kF0 + 32, kFir, kFirstCp0 };
 
 // CU1, user mode and interrupts enabled.
 constexpr u32 kUserStatus = 0x2000'0011;
@@ -55,6 +56,7 @@ class Mips final : public Architecture {
 public:
     explicit Mips(ByteOrder order) : Architecture(traits_of(order)) {
         for (const std::string_view name : kNames) infos_.push_back({name, 4});
+        for (const NamedCp0& named : kNamedCp0) infos_.push_back({named.name, 4});
     }
 
     State initial_state() const override {
@@ -78,6 +80,8 @@ public:
 
     u128 read_register(const State& state, size_t index) const override {
         if (index == kStatus && (state.mode & kFr1Mode) != 0) return mips::registers(state).cp0.status | kStatusFr;
+        if (index == kCause) return read_cp0(state, kCauseRegister, state.tick);
+        if (index >= kFirstCp0) return read_cp0(state, kNamedCp0[index - kFirstCp0].number, state.tick);
         if (index < kPc) return *word_of(mips::registers(state), index);
         if (index == kPc) return state.pc;
         if (index < kFcsr) return static_cast<u32>(read_fpr(state, index - kF0));
@@ -87,7 +91,9 @@ public:
     void write_register(State& state, size_t index, u128 value) const override {
         const auto word = static_cast<u32>(value);
         if (index == kZero || index == kFir || word == read_register(state, index)) return;
-        if (index < kPc) {
+        if (index >= kFirstCp0) {
+            write_cp0(state, kNamedCp0[index - kFirstCp0].number, word, state.tick);
+        } else if (index < kPc) {
             *word_of(mips::registers(state), index) = word;
         } else if (index == kPc) {
             state.pc = word;

@@ -23,6 +23,16 @@ struct Cp0 {
     u32 cause = 0;
     u32 bad_vaddr = 0;
     u32 user_local = 0;  // what `rdhwr $29` reads
+    // The rest matters in kKernelMode alone: see cp0.hpp.
+    u32 epc = 0;
+    u32 error_epc = 0;
+    u32 ebase = 0;
+    u32 config = 0;
+    u32 compare = 0;
+    u32 count_offset = 0;  // Count is the tick plus this
+    u32 hwr_enable = 0;
+    u32 int_control = 0;
+    Tick timer_tick = 0;  // from which the timer interrupt is pending
 };
 
 struct Registers {

@@ -4,7 +4,10 @@
 
 #include <stdexcept>
 
+#include "stub/commands/target_file.hpp"
+#include "targets/image/image.hpp"
 #include "targets/numbers.hpp"
+#include "targets/text.hpp"
 
 namespace stub {
 namespace {
@@ -39,9 +42,31 @@ cpu::EngineKind parse_engine(Text text) {
     return cpu::EngineKind::Jit;
 }
 
+std::string checked_address(Text text) {
+    targets::parse_address(text, 64);
+    return text;
+}
+
+bool parse_delivery(Text text) {
+    const std::string word = targets::lower_case(text);
+    if (word != "stop" && word != "deliver")
+        throw std::runtime_error(fmt::format("'{}' is neither stop nor deliver", text));
+    return word == "deliver";
+}
+
 std::vector<Option> options_for(GuestOptions& guest) {
     targets::LaunchOptions& launch = guest.launch;
     return {
+        {"--arch", "CPU", "i386, x86-64, mips or mipsel, for an image that does not say",
+         [&](Text text) { launch.arch = targets::image::parse_processor(text)->traits().name; }},
+        {"--base", "ADDR", "Where to load an image", [&](Text text) { launch.base = checked_address(text); }},
+        {"--entry", "ADDR|NAME", "Where to start", [&](Text text) { launch.entry = text; }},
+        flag("--bare", "Treat an ELF file as firmware", launch.bare),
+        {"--map", "ADDR:SIZE", "More RAM; repeatable", [&](Text text) { launch.maps.push_back(text); }},
+        {"--symbols", "FILE", "Names for a stripped image: an ELF file, nm's output or Ghidra's CSV",
+         [&](Text text) { launch.symbols = text; }},
+        {"--exceptions", "stop|deliver", "Whether a bare MIPS exception stops, or goes to the firmware's vector",
+         [&](Text text) { launch.deliver_exceptions = parse_delivery(text); }},
         {"--sysroot", "DIR", "The guest's /", [&](Text text) { launch.sysroot = text; }},
         {"--mount", "HOST:GUEST[:rw]", "Show the guest a file or folder; repeatable",
          [&](Text text) { launch.mounts.push_back(parse_mount(text)); }},
@@ -62,11 +87,24 @@ std::vector<Option> options_for(GuestOptions& guest) {
 
 GuestOptions parse_guest(CommandLine& line, std::vector<Option> options) {
     GuestOptions guest;
-    for (Option& option : options_for(guest)) options.push_back(std::move(option));
+    const std::vector<Option> rows = options_for(guest);
+    std::vector<std::pair<const Option*, std::string>> given;  // to override a target file
+    for (const Option& row : rows) {
+        options.push_back(row);
+        options.back().take = [&](Text text) {
+            row.take(text);
+            given.emplace_back(&row, text);
+        };
+    }
     const std::vector<std::string> words = line.parse(options);
     if (words.empty()) throw std::runtime_error("FILE is missing: name a program, or try example:callme");
     guest.launch.file = words[0];
-    guest.launch.arguments.assign(words.begin() + 1, words.end());
+    if (is_target_file(words[0])) {
+        guest = {};
+        apply_target_file(words[0], rows, guest.launch);
+        for (const auto& [row, text] : given) row->take(text);
+    }
+    if (words.size() > 1) guest.launch.arguments.assign(words.begin() + 1, words.end());
     return guest;
 }
 

@@ -76,7 +76,8 @@ std::vector<Segment> read_segments(const ElfFile& file, u64 file_size) {
                 fmt::format("is cut short: it has {} bytes, and its segment at {:#x} needs {} from offset {}",
                             file_size, entry.p_vaddr, entry.p_filesz, entry.p_offset));
         }
-        if (entry.p_filesz > entry.p_memsz || entry.p_memsz > last_address - entry.p_vaddr) {
+        if (entry.p_filesz > entry.p_memsz ||
+            entry.p_memsz - (last_address >> 32 == 0) > last_address - entry.p_vaddr) {
             throw Unusable(fmt::format("is damaged: its segment at {:#x} has an impossible size", entry.p_vaddr));
         }
         segments.push_back({entry.p_vaddr, entry.p_paddr, entry.p_memsz, entry.p_offset, entry.p_filesz, entry.p_align,

@@ -22,10 +22,6 @@ using files::printable;
 
 constexpr u64 kLargestLoader = 64 << 20;
 
-const Port& port_for(cpu::Isa isa) {
-    return isa == cpu::Isa::I386 ? i386_port() : isa == cpu::Isa::X86_64 ? x86_64_port() : mips_port();
-}
-
 files::DefaultView make_view(const image::Elf& elf, const LaunchOptions& options) {
     files::DefaultView guest = files::make_default_view(
         {options.sysroot, options.sysroot.empty() ? library_folders(elf) : std::vector<files::Mount>{}, options.mounts,
@@ -133,18 +129,6 @@ std::shared_ptr<Stream> open_stream(int descriptor) {
     return descriptor < 0 ? nullptr : std::make_shared<Stream>(descriptor);
 }
 
-std::shared_ptr<Stream> open_input(const LaunchOptions& options) {
-    if (options.input_file.empty()) return open_stream(options.input);
-    files::Descriptor file(open(options.input_file.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-    const auto status = file ? files::Host::unrecorded().status(file.get()) : static_cast<Error>(errno);
-    if (!status || status->type == files::FileType::Directory) {
-        const Error error = status ? Error::is_a_directory : status.error();
-        throw std::runtime_error(
-            fmt::format("--stdin {}: {}", printable(options.input_file), std::make_error_code(error).message()));
-    }
-    return std::make_shared<Stream>(std::move(file));
-}
-
 void install_streams(Process& process, const std::array<std::shared_ptr<Stream>, 3>& streams) {
     for (const auto& stream : streams) {
         const bool is_own_terminal = stream && stream->is_terminal() && process.program->terminal;
@@ -163,6 +147,41 @@ u32 host_umask() {
 }
 
 }  // namespace
+
+const Port& port_for(cpu::Isa isa) {
+    return isa == cpu::Isa::I386 ? i386_port() : isa == cpu::Isa::X86_64 ? x86_64_port() : mips_port();
+}
+
+std::shared_ptr<Stream> open_input(const LaunchOptions& options) {
+    if (options.input_file.empty()) return open_stream(options.input);
+    files::Descriptor file(open(options.input_file.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    const auto status = file ? files::Host::unrecorded().status(file.get()) : static_cast<Error>(errno);
+    if (!status || status->type == files::FileType::Directory) {
+        const Error error = status ? Error::is_a_directory : status.error();
+        throw std::runtime_error(
+            fmt::format("--stdin {}: {}", printable(options.input_file), std::make_error_code(error).message()));
+    }
+    return std::make_shared<Stream>(std::move(file));
+}
+
+std::unique_ptr<Environment> make_kernel(const cpu::Traits& traits, const Module& module, Address heap_start,
+                                         const LaunchOptions& options) {
+    files::DefaultView guest = files::make_default_view({options.sysroot, {}, options.mounts, ""});
+    const std::array streams{open_input(options), open_stream(options.output), open_stream(options.errors)};
+    const auto program = std::make_shared<Program>(Program{.port = &port_for(traits.isa),
+                                                           .byte_order = traits.byte_order,
+                                                           .user = getuid(),
+                                                           .group = getgid(),
+                                                           .log_syscalls = options.log_syscalls,
+                                                           .modules = {module},
+                                                           .heap_start = heap_start});
+    add_pseudo_files(guest.view, *program, {module.path}, {});
+    Process process(program, std::move(guest.view));
+    process.name = files::name_of(module.path).substr(0, Process::kMaxNameLength);
+    process.change_folder(guest.folder);
+    install_streams(process, streams);
+    return std::make_unique<Kernel>(std::move(process));
+}
 
 std::unique_ptr<Machine> start_program(const image::Elf& elf, const LaunchOptions& options) {
     auto machine = std::make_unique<Machine>(cpu::architecture(elf.isa, elf.byte_order), options.engine);

@@ -1,11 +1,21 @@
 #pragma once
 
+#include "targets/environment.hpp"
 #include "targets/image/elf.hpp"
 #include "targets/launch.hpp"
+#include "targets/linux/stream.hpp"
 
 namespace targets::linux {
 
 // Makes a machine that stands where execve would leave the program. Throws one message that names the cause.
 std::unique_ptr<Machine> start_program(const image::Elf& elf, const LaunchOptions& options);
+
+class Port;
+const Port& port_for(cpu::Isa isa);
+
+// A kernel for code that someone else has loaded, to serve its system calls.
+std::unique_ptr<Environment> make_kernel(const cpu::Traits& traits, const Module& module, Address heap_start,
+                                         const LaunchOptions& options);
+std::shared_ptr<Stream> open_input(const LaunchOptions& options);  // null if there is none
 
 }  // namespace targets::linux

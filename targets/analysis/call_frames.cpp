@@ -1,0 +1,86 @@
+#include "targets/analysis/call_frames.hpp"
+
+#include "targets/image/elf_writer.hpp"
+
+namespace targets::analysis {
+namespace {
+
+using image::Encoder;
+
+enum Instruction : u8 { kAdvance4 = 0x04, kSameValue = 0x08, kDefineCfa = 0x0c, kAdvance = 0x40, kOffset = 0x80 };
+
+void put_uleb128(Encoder& out, u32 value) {
+    for (; value >= 0x80; value >>= 7) out.put(value | 0x80, 1);
+    out.put(value, 1);
+}
+
+// A register, and the CFA's distance above it. The frame pointer is the safer one, since a call through a pointer
+// may pop its arguments unseen.
+std::pair<u8, i32> cfa_of(const Frame& frame, const Conventions& conventions) {
+    if (frame.frame_pointer_depth) return {conventions.frame_pointer, *frame.frame_pointer_depth};
+    return {conventions.stack_pointer, std::max(frame.stack_depth, conventions.at_entry.stack_depth)};
+}
+
+void put_changes(Encoder& out, const Frame* before, const Frame& frame, const Conventions& conventions) {
+    const auto cfa = cfa_of(frame, conventions);
+    if (!before || cfa != cfa_of(*before, conventions)) {
+        put_uleb128(out.put(kDefineCfa, 1).put(cfa.first, 1), cfa.second);
+    }
+    for (size_t reg = 0; reg < frame.saved.size(); ++reg) {
+        if (frame.saved[reg] == (before ? before->saved[reg] : 0)) continue;
+        if (frame.saved[reg] == 0) {
+            out.put(kSameValue, 1).put(reg, 1);
+        } else {
+            put_uleb128(out.put(kOffset | reg, 1), frame.saved[reg]);
+        }
+    }
+}
+
+// Zeros are no-ops, and pad the record with its length to whole words.
+void put_record(Encoder& section, Encoder& body, unsigned word_size) {
+    body.bytes.resize(cpu::align_up(4 + body.bytes.size(), word_size) - 4);
+    section.put(body.bytes.size(), 4).append(body.bytes);
+}
+
+}  // namespace
+
+Bytes write_debug_frame(const std::vector<Function>& functions, const Conventions& conventions, ByteOrder order) {
+    constexpr u32 kCommonId = 0xffff'ffff;
+    constexpr u8 kVersion = 1, kNoAugmentation = 0, kCodeFactor = 1, kDataFactorMinusOne = 0x7f;
+    const unsigned word = conventions.word_size;
+    Encoder section(order, word);
+    Encoder common(order, word);
+    common.put(kCommonId, 4).append(std::array{kVersion, kNoAugmentation, kCodeFactor, kDataFactorMinusOne, conventions.return_address});
+    put_changes(common, nullptr, conventions.at_entry, conventions);
+    put_record(section, common, word);
+
+    for (const Function& function : functions) {
+        Encoder body(order, word);
+        body.put(0, 4).word(function.start).word(function.end - function.start);
+        Address at = function.start;
+        const Frame* before = &conventions.at_entry;
+        for (const auto& [address, frame] : function.frames) {
+            const u64 distance = address - std::exchange(at, address);
+            if (distance >= kAdvance) body.put(kAdvance4, 1).put(distance, 4);
+            if (distance != 0 && distance < kAdvance) body.put(kAdvance | distance, 1);
+            put_changes(body, std::exchange(before, &frame), frame, conventions);
+        }
+        put_record(section, body, word);
+    }
+    return std::move(section.bytes);
+}
+
+// Linkers give a function's start as four signed bytes, relative to their own place.
+std::map<Address, Address> read_eh_frame(ByteView records, Address address, ByteOrder order) {
+    const auto word = [&](u64 offset) { return cpu::decode_integer(records.subspan(offset, 4), order); };
+    std::map<Address, Address> functions;
+    for (u64 at = 0; at + 16 <= records.size(); at += 4 + word(at)) {
+        const bool is_common = word(at + 4) == 0;
+        if (word(at) < 12 || is_common) continue;
+        const Address start = address + at + 8 + cpu::sign_extend(word(at + 8), 32);
+        functions.emplace(start, start + word(at + 12));
+    }
+    return functions;
+}
+
+}  // namespace targets::analysis

@@ -1,0 +1,112 @@
+#include "targets/analysis/completion.hpp"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "targets/analysis/call_frames.hpp"
+#include "targets/image/elf_writer.hpp"
+
+namespace targets::analysis {
+namespace {
+
+using image::Section;
+using image::Symbol;
+
+constexpr u64 kLargestSearch = 32 << 20;
+constexpr std::string_view kNamePrefix = "FUN_";
+
+std::unique_ptr<Tracer> tracer_for(const image::Elf& elf) {
+    return elf.isa == cpu::Isa::Mips ? mips_tracer(elf.byte_order) : x86_tracer(elf.isa == cpu::Isa::X86_64);
+}
+
+// Debuggers name and unwind the stubs of dynamic linking themselves.
+std::vector<Code> code_of(const image::Elf& elf, const std::vector<Section>& sections) {
+    std::vector<Code> code;
+    u64 budget = kLargestSearch;
+    for (const Section& section : sections) {
+        if (!(section.flags & SHF_EXECINSTR) || section.name.starts_with(".plt") || section.name == ".MIPS.stubs") continue;
+        const ByteView bytes = image::contents_of(elf, &section);
+        const u64 size = std::min({bytes.size(), budget, ~section.address - 16});
+        budget -= size;
+        code.push_back({section.address, bytes.first(size)});
+    }
+    std::sort(code.begin(), code.end(), [](const Code& a, const Code& b) { return a.start < b.start; });
+    return code;
+}
+
+// GCC describes each MIPS function in eight words, of which the first is its address, and strip leaves them.
+void add_procedure_records(std::set<Address>& starts, ByteView records, ByteOrder order) {
+    constexpr size_t kRecordSize = 32;
+    for (; records.size() >= kRecordSize; records = records.subspan(kRecordSize)) {
+        starts.insert(cpu::decode_integer(records.first(4), order));
+    }
+}
+
+// Gives a size to each known function that lacks one, and a name to each of the others.
+void name_functions(std::vector<Symbol>& symbols, const std::vector<Function>& functions, const std::map<Address, Address>& described) {
+    std::map<Address, Address> ends = described;
+    for (const Function& function : functions) ends.emplace(function.start, function.end);
+    std::map<Address, Address> named;
+    for (Symbol& symbol : symbols) {
+        const auto end = ends.find(symbol.address);
+        if (symbol.size == 0 && end != ends.end()) symbol = {symbol.name, symbol.address, end->second - end->first, Symbol::Kind::Function};
+        named[symbol.address] = std::max(named[symbol.address], symbol.address + symbol.size);
+    }
+    Address covered = 0;
+    auto next = named.begin();
+    for (const Function& function : functions) {
+        for (; next != named.end() && next->first <= function.start; ++next) covered = std::max(covered, next->second);
+        if (function.start < covered) continue;
+        covered = ends[function.start];
+        symbols.push_back({fmt::format("{}{:08x}", kNamePrefix, function.start), function.start, covered - function.start, Symbol::Kind::Function});
+    }
+}
+
+// The compiler's own word on a function is the better one.
+void drop_described(std::vector<Function>& functions, const std::map<Address, Address>& described) {
+    std::erase_if(functions, [&](const Function& function) {
+        const auto after = described.upper_bound(function.start);
+        return after != described.begin() && function.start < std::prev(after)->second;
+    });
+}
+
+}  // namespace
+
+std::optional<Completion> complete(const image::Elf& elf, std::vector<Symbol> known, bool has_new_names) {
+    const std::vector<Section> sections = image::sections_of(elf);
+    const auto section = [&](std::string_view name) { return image::find_section(sections, name); };
+    const bool needs_names = has_new_names || !section(".symtab");
+    const bool has_debug_frame = section(".debug_frame") != nullptr;
+    // Compilers for x86 Linux write .eh_frame for every function, and those for MIPS do not.
+    const bool has_frames = has_debug_frame || section(".debug_info") || (section(".eh_frame") && elf.isa != cpu::Isa::Mips);
+    if (!needs_names && has_frames) return std::nullopt;
+
+    const Section* eh_frame = section(".eh_frame");
+    const auto described = read_eh_frame(image::contents_of(elf, eh_frame), eh_frame ? eh_frame->address : 0, elf.byte_order);
+    std::set<Address> starts{elf.entry};
+    for (const auto& [start, end] : described) starts.insert(start);
+    for (const Symbol& symbol : known) {
+        if (symbol.kind == Symbol::Kind::Function) starts.insert(symbol.address);
+    }
+    add_procedure_records(starts, image::contents_of(elf, section(".pdr")), elf.byte_order);
+
+    const std::unique_ptr<Tracer> tracer = tracer_for(elf);
+    std::vector<Function> functions = find_functions(*tracer, code_of(elf, sections), starts);
+    if (needs_names) name_functions(known, functions, described);
+    drop_described(functions, described);
+    const Bytes frames = has_debug_frame ? Bytes{} : write_debug_frame(functions, tracer->conventions(), elf.byte_order);
+    Bytes file = image::annotate_elf(elf, needs_names ? known : std::vector<Symbol>{}, frames);
+    return Completion{std::move(known), std::move(file)};
+}
+
+std::optional<Address> address_in_name(std::string_view name) {
+    if (!name.starts_with(kNamePrefix)) return std::nullopt;
+    Address address = 0;
+    const auto [end, error] = std::from_chars(name.begin() + kNamePrefix.size(), name.end(), address, 16);
+    return error == std::errc{} && end == name.end() ? std::optional(address) : std::nullopt;
+}
+
+}  // namespace targets::analysis

@@ -1,0 +1,52 @@
+#pragma once
+
+#include "targets/image/elf.hpp"
+#include "targets/machine.hpp"
+
+namespace targets::bare {
+
+struct Range {
+    Address start = 0;
+    Address end = 0;
+};
+
+// Where the first instruction finds things.
+struct Start {
+    Address entry = 0;
+    Address stack_pointer = 0;
+    Address return_address = 0;
+    Range thread_area;  // zeroed RAM, for thread-local storage and the stack canary
+};
+
+// The part of a bare machine that depends on the CPU.
+class Chip {
+public:
+    virtual ~Chip() = default;
+
+    virtual Address default_base() const = 0;
+    virtual cpu::Mirror mirror() const { return {}; }
+    virtual bool is_kernel_address(Address /*address*/) const { return false; }
+    // RAM that code at this address expects, beside that around it.
+    virtual Range usual_ram(Address /*code*/) const { return {}; }
+    virtual Address stack_top() const = 0;
+    virtual void start(Machine& machine, const image::Elf& elf, const Start& start) const = 0;
+
+    virtual bool is_linux_call(const Machine& machine, const cpu::Stop& stop) const = 0;
+    // Carries out a privileged instruction that the CPU leaves to its environment. False if this trap is not one.
+    virtual bool finish(Machine& machine, const cpu::Stop& stop) const = 0;
+    virtual std::string_view halt_reason() const = 0;
+    // `cause`, with what else the CPU has to say about the trap.
+    virtual std::string explain(const Machine& machine, const cpu::Stop& stop, std::string cause) const = 0;
+    virtual bool is_interrupt(const cpu::Stop& /*stop*/) const { return false; }
+
+    virtual bool has_vectors() const { return false; }
+    // Takes the exception. False if there is no code at its vector.
+    virtual bool enter_vector(Machine& /*machine*/) const { return false; }
+    virtual void let_time_pass(Machine& /*machine*/, HostTime /*time*/) const {}
+};
+
+const Chip& mips_chip();
+const Chip& x86_chip();
+inline const Chip& chip_for(cpu::Isa isa) { return isa == cpu::Isa::Mips ? mips_chip() : x86_chip(); }
+
+}  // namespace targets::bare

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <map>
+#include <variant>
+
+#include "targets/linux/stream.hpp"
+#include "targets/machine.hpp"
+#include "targets/settings.hpp"
+
+// Devices are values. An offset counts from the device's base, and `peek` gives what `read` would, without its effects.
+namespace targets::bare {
+
+// The host's end of a serial line. Either may be null.
+struct Terminal {
+    std::shared_ptr<linux::Stream> input;
+    std::shared_ptr<linux::Stream> output;
+};
+
+// A 16550 whose line is infinitely fast, and whose interrupt is not connected.
+class Uart {
+public:
+    static constexpr u64 kRegisters = 8;
+    static constexpr HostTime kRest = 10'000'000;
+
+    Uart(Terminal terminal, u64 stride);
+
+    std::optional<u64> read(Machine& machine, u64 offset);  // nothing when it is time to rest
+    void write(Machine& machine, u64 offset, u8 value);
+    u8 peek(u64 offset) const;
+    bool can_change(u64 offset) const;
+    bool is_low_byte(u64 offset, ByteOrder order) const;  // of a register that is read as a word
+    Wait rest() const;
+    bool is_starved() const;  // it has long waited for input that cannot come
+
+private:
+    bool listen(Machine& machine);
+    void receive(Machine& machine);
+    void send(Machine& machine, u8 byte) const;
+
+    Terminal terminal_;
+    u64 stride_;
+    std::array<u8, kRegisters> written_{};
+    std::array<u8, 2> divisor_{};
+    std::optional<u8> received_;
+    u64 input_offset_ = 0;
+    u64 empty_polls_ = 0;  // since the last byte in either direction
+    bool rested_ = false;
+    bool input_ended_ = false;
+    bool terminal_is_raw_ = false;
+};
+
+// Registers whose reads give `values` in turn, then go on from the last by `step`. Their bytes lie as in memory.
+struct Registers {
+    std::shared_ptr<const std::vector<u64>> values;
+    u64 step = 0;
+    unsigned width = 4;
+    bool latches = false;
+    u64 reads = 0;
+    std::map<u64, u8> latched;  // by offset
+
+    u64 read(u64 offset, unsigned size, ByteOrder order);
+    void write(u64 offset, unsigned size, u64 value, ByteOrder order);
+    u64 peek(u64 offset, unsigned size, ByteOrder order) const;
+    bool can_change() const { return step != 0 || reads < values->size(); }
+};
+
+struct Device {
+    std::string name;
+    Address base = 0;  // as the target file has it
+    u64 size = 0;
+    std::variant<Registers, Uart> model;
+};
+
+Device make_device(const Setting& table, unsigned address_bits, const Terminal& terminal);
+
+}  // namespace targets::bare

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "targets/bare/chip.hpp"
+#include "targets/bare/device.hpp"
+
+namespace targets::bare {
+
+// Fills a bare machine's address space. Call its functions in this order: each leaves alone what is there already.
+class Layout {
+public:
+    Layout(cpu::Memory& memory, const Chip& chip);
+
+    void add_memory(const Setting& table);
+    void add_image(const image::Elf& elf, const Module& module);
+    void add_device(const Setting& table, const Device& device);
+    void map_devices();
+    void add_usual_ram(const image::Elf& elf, const Module& module);
+    Start add_stack();
+
+private:
+    struct Claim {
+        cpu::Region region;
+        const Setting* table;
+    };
+
+    void load(Address address, u64 size, ByteView bytes, const std::string& path);
+
+    cpu::Memory& memory_;
+    const Chip& chip_;
+    std::vector<Claim> memories_;
+    std::vector<Claim> devices_;
+};
+
+}  // namespace targets::bare

@@ -1,0 +1,196 @@
+#include "targets/bare/loader.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "targets/bare/board.hpp"
+#include "targets/bare/layout.hpp"
+#include "targets/files/path.hpp"
+#include "targets/image/elf_writer.hpp"
+#include "targets/image/file.hpp"
+#include "targets/linux/loader.hpp"
+#include "targets/numbers.hpp"
+#include "targets/regions.hpp"
+
+namespace targets::bare {
+namespace {
+
+using files::printable;
+
+// What is to be loaded.
+struct Contents {
+    image::Elf elf;
+    std::string name;
+    Address bias = 0;
+    std::optional<Address> end;
+    std::vector<Setting> memories;   // each with a size
+    std::vector<image::Chunk> data;  // of memories, where `elf` does not hold it
+};
+
+Address parse_base(const LaunchOptions& options, const cpu::Traits& traits) try {
+    return parse_address(options.base, traits.address_bits);
+} catch (const std::runtime_error& cause) {
+    throw std::runtime_error(fmt::format("--base: {}", cause.what()));
+}
+
+// Takes the bytes of a memory's file, and gives the table a size if it has none.
+Bytes read_memory_file(Setting& table) {
+    table.allow_only({"name", "base", "size", "file", "offset", "access"});
+    const Setting* file = table.find("file");
+    const Setting* offset = table.find("offset");
+    if (!file && offset) offset->refuse("offset needs a file");
+    if (!file) return {};
+    const std::string path = file->path();
+    Bytes bytes = file->check([&] { return image::read_file(path, image::kLargestImage); });
+    const u64 skipped = offset ? offset->number() : 0;
+    if (skipped >= bytes.size())
+        (offset ? offset : file)->refuse(fmt::format("{} has only {} bytes", printable(path), bytes.size()));
+    bytes.erase(bytes.begin(), bytes.begin() + static_cast<i64>(skipped));
+    const Setting* size = table.find("size");
+    if (size && size->number() < bytes.size()) {
+        size->refuse(fmt::format("{} bytes of {} do not fit in this size", bytes.size(), printable(path)));
+    }
+    if (!size)
+        table.items.push_back(
+            {.key = "size", .text = std::to_string(bytes.size()), .file = table.file, .line = table.line});
+    return bytes;
+}
+
+const cpu::Traits& choose_processor(const LaunchOptions& options, image::Processor stated, ByteView code,
+                                    const std::string& name) {
+    if (!options.arch.empty()) return image::parse_processor(options.arch)->traits();
+    if (stated) return stated->traits();
+    throw std::runtime_error(fmt::format("{} does not say which CPU it is for, and needs --arch: {}", printable(name),
+                                         image::advise_on_processor(code)));
+}
+
+Contents read_contents(Bytes bytes, const LaunchOptions& options) {
+    Contents contents{.name = options.file, .memories = options.memories};
+    const bool is_hex = options.file.starts_with(kHexPrefix);
+    image::Image image;
+    if (is_hex) {
+        contents.name = "hex";
+        image = image::raw_image(image::parse_hex_bytes(options.file.substr(kHexPrefix.size())), options.file);
+    } else if (!options.file.empty()) {
+        image = image::read_image(std::move(bytes), options.file);
+    }
+    std::vector<std::pair<const Setting*, Bytes>> stored;
+    for (Setting& table : contents.memories) {
+        if (Bytes file = read_memory_file(table); !file.empty()) stored.emplace_back(&table, std::move(file));
+    }
+    if (contents.name.empty()) contents.name = stored.at(0).first->need("file").path();
+    const ByteView code = image.chunks.empty() ? stored.at(0).second : image.chunks.front().bytes;
+    const cpu::Traits& traits = choose_processor(options, image.processor, code, is_hex ? "hex:" : contents.name);
+
+    if (!options.base.empty() && image.chunks.empty())
+        throw std::runtime_error("--base has no image to move: each [[memory]] has its own base");
+    if (!options.base.empty()) image.move_to(parse_base(options, traits));
+    if (options.base.empty() && !image.chunks.empty() && !image.has_addresses)
+        image.move_to(chip_for(traits.isa).default_base());
+    if (is_hex) contents.end = image.chunks.front().end();
+    for (auto& [table, file] : stored)
+        image.chunks.push_back({table->need("base").address(traits.address_bits), std::move(file)});
+    for (const image::Chunk& chunk : image.chunks) {
+        if (chunk.bytes.size() - 1 > cpu::low_bits(traits.address_bits) - chunk.address ||
+            chunk.address > cpu::low_bits(traits.address_bits)) {
+            throw std::runtime_error(
+                fmt::format("{} does not fit at {:#x}: it would run past the end of the address space",
+                            printable(contents.name), chunk.address));
+        }
+    }
+    contents.elf =
+        image::read_elf(std::make_shared<const Bytes>(image::wrap_in_elf(image, traits)), printable(contents.name));
+    return contents;
+}
+
+Address find_heap(const cpu::Memory& memory) {
+    constexpr Address kLowest = 0x1000'0000, kHighest = 0x7000'0000;
+    return memory.find_free_up(u64{256} << 20, kLowest, kHighest).value_or(kLowest);
+}
+
+// Maps all but the stack, and gives the devices.
+std::vector<Device> lay_out(Layout& layout, Machine& machine, const Contents& contents, const Module& module,
+                            const LaunchOptions& options) {
+    for (const Setting& table : contents.memories) layout.add_memory(table);
+    for (const image::Chunk& chunk : contents.data) machine.memory().poke(chunk.address, chunk.bytes);
+    try {
+        layout.add_image(contents.elf, module);
+    } catch (const std::runtime_error& cause) {
+        throw std::runtime_error(fmt::format("{} cannot be loaded: {}", printable(contents.name), cause.what()));
+    }
+    Terminal terminal{linux::open_input(options),
+                      options.output < 0 ? nullptr : std::make_shared<linux::Stream>(options.output)};
+    std::vector<Device> devices;
+    for (const Setting& table : options.devices) {
+        devices.push_back(make_device(table, machine.traits().address_bits, terminal));
+        layout.add_device(table, devices.back());
+        if (std::holds_alternative<Uart>(devices.back().model)) terminal.input.reset();  // the first one has it
+    }
+    layout.map_devices();
+    for (const std::string& request : options.maps) map_ram(machine.memory(), request);
+    if (contents.memories.empty()) layout.add_usual_ram(contents.elf, module);
+    return devices;
+}
+
+std::unique_ptr<Machine> start(const Contents& contents, const LaunchOptions& options) {
+    const image::Elf& elf = contents.elf;
+    const Chip& chip = chip_for(elf.isa);
+    if (options.deliver_exceptions && !chip.has_vectors())
+        throw std::runtime_error("--exceptions deliver works on MIPS only");
+    auto machine = std::make_unique<Machine>(cpu::architecture(elf.isa, elf.byte_order), options.engine);
+    // Ghidra matches a module to its program by the last part of the path.
+    const Module module{.path = files::join("/image", printable(files::name_of(contents.name))),
+                        .bias = contents.bias,
+                        .start = elf.lowest_address() + contents.bias,
+                        .end = elf.end_address() + contents.bias};
+    Layout layout(machine->memory(), chip);
+    std::vector<Device> devices = lay_out(layout, *machine, contents, module, options);
+    Start start = layout.add_stack();
+
+    const auto firmware = std::make_shared<Firmware>(
+        Firmware{&chip, module, elf.bytes, start.return_address, contents.end, options.deliver_exceptions});
+    machine->set_environment(
+        std::make_unique<Board>(firmware, std::move(devices),
+                                linux::make_kernel(machine->traits(), module, find_heap(machine->memory()), options)));
+    start.entry = elf.entry + contents.bias;
+    if (!options.entry.empty()) {
+        start.entry = find_entry(*machine, options);
+        firmware->file = std::make_shared<const Bytes>(image::with_entry(elf, start.entry - contents.bias));
+    }
+    chip.start(*machine, elf, start);
+    machine->state().pc = start.entry;
+    machine->core().intercepts().insert(start.return_address);
+    if (contents.end) machine->core().intercepts().insert(*contents.end);
+    return machine;
+}
+
+}  // namespace
+
+bool is_firmware(const image::Elf& elf, const LaunchOptions& options) {
+    return options.bare || options.deliver_exceptions || !options.memories.empty() || !options.devices.empty() ||
+           chip_for(elf.isa).is_kernel_address(elf.entry);
+}
+
+std::unique_ptr<Machine> start_elf(const image::Elf& elf, const LaunchOptions& options) {
+    Contents contents{.elf = elf, .name = options.file, .memories = options.memories};
+    const cpu::Traits& traits = cpu::architecture(elf.isa, elf.byte_order).traits();
+    const Address first_page = cpu::align_down(elf.lowest_address(), cpu::kPageSize);
+    if (!options.base.empty()) {
+        contents.bias = parse_base(options, traits) - first_page;
+    } else if (elf.position_independent && first_page == 0) {
+        contents.bias = chip_for(elf.isa).default_base();
+    }
+    for (Setting& table : contents.memories) {
+        if (Bytes bytes = read_memory_file(table); !bytes.empty()) {
+            contents.data.push_back({table.need("base").address(traits.address_bits), std::move(bytes)});
+        }
+    }
+    return start(contents, options);
+}
+
+std::unique_ptr<Machine> start_image(Bytes bytes, const LaunchOptions& options) {
+    return start(read_contents(std::move(bytes), options), options);
+}
+
+}  // namespace targets::bare

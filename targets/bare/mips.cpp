@@ -1,0 +1,94 @@
+#include <fmt/core.h>
+
+#include "cpu/mips/cp0.hpp"
+#include "cpu/mips/exceptions.hpp"
+#include "targets/bare/chip.hpp"
+
+namespace targets::bare {
+namespace {
+
+using namespace cpu::mips;
+using cpu::Trap;
+
+constexpr Address kKseg0 = 0x8000'0000;
+constexpr Address kKseg1 = 0xa000'0000;
+constexpr Address kKseg2 = 0xc000'0000;
+constexpr Address kResetVector = 0xbfc0'0000;
+constexpr u64 kUsualRamSize = 128 << 20;
+constexpr HostTime kNanosecondsPerCount = 10;
+
+class MipsChip final : public Chip {
+public:
+    Address default_base() const override { return 0x8001'0000; }
+    cpu::Mirror mirror() const override { return {kKseg1, kKseg2 - kKseg1, kKseg0}; }
+    bool is_kernel_address(Address address) const override { return address >= kKseg0; }
+    Range usual_ram(Address code) const override {
+        return is_kernel_address(code) ? Range{kKseg0, kKseg0 + kUsualRamSize} : Range{};
+    }
+    Address stack_top() const override { return 0x7fff'0000; }
+
+    void start(Machine& machine, const image::Elf& elf, const Start& start) const override {
+        constexpr u32 kThreadPointerBias = 0x7000;
+        cpu::State& state = machine.state();
+        start_cp0(state, elf.byte_order, start.entry == kResetVector);
+        state.mode |= elf.mips.nan_2008 ? kNan2008Mode : 0;
+        set_fr(state, elf.mips.needs_fr1);
+        Registers& cpu = registers(state);
+        cpu.gpr[kSp] = start.stack_pointer;
+        cpu.gpr[kRa] = start.return_address;
+        cpu.gpr[kT9] = start.entry;
+        cpu.cp0.user_local = start.thread_area.start + cpu::kPageSize + kThreadPointerBias;
+    }
+
+    bool is_linux_call(const Machine& machine, const cpu::Stop& stop) const override {
+        constexpr u32 kFirstO32Call = 4000, kO32Calls = 1000;
+        return stop.is(Trap::Syscall) && registers(machine.state()).gpr[kV0] - kFirstO32Call < kO32Calls;
+    }
+
+    bool finish(Machine& machine, const cpu::Stop& stop) const override {
+        if (!stop.is(Trap::Halt) || !wait_for_interrupt(machine.state())) return false;
+        machine.core().retire(stop.next_pc);
+        return true;
+    }
+
+    std::string_view halt_reason() const override { return "no interrupt can end the wait"; }
+
+    std::string explain(const Machine& machine, const cpu::Stop& stop, std::string cause) const override {
+        const std::string_view name = exception_name(machine.state());
+        if (stop.is(Trap::Unmapped) || stop.is(Trap::Protected)) {
+            return fmt::format("{} ({}{})", cause, name.starts_with("TLB") ? "TLB miss, " : "", name);
+        }
+        if (stop.is(Trap::Unsupported)) return cause;
+        if (stop.is(Trap::Syscall)) cause = "syscall, with no Linux call's number in v0";
+        if (stop.is(Trap::Interrupt)) cause = "an interrupt is due";
+        if (stop.is(Trap::Misaligned)) cause = fmt::format("address error: {:#x} is not aligned", stop.address);
+        return fmt::format("{} ({}); if the firmware handles that, add --exceptions deliver", cause, name);
+    }
+
+    bool is_interrupt(const cpu::Stop& stop) const override { return stop.is(Trap::Interrupt); }
+    bool has_vectors() const override { return true; }
+
+    // Memory that nothing has written would run as a long row of nops.
+    bool enter_vector(Machine& machine) const override {
+        const Address vector = exception_vector(machine.state());
+        std::array<u8, 128> code{};
+        machine.memory().fetch(vector, code);
+        if (code == decltype(code){} || machine.state().pc == vector) return false;
+        registers(machine.state()).cp0.status |= kStatusExl;
+        machine.core().retire(vector);
+        return true;
+    }
+
+    void let_time_pass(Machine& machine, HostTime time) const override {
+        cpu::mips::let_time_pass(machine.state(), time / kNanosecondsPerCount);
+    }
+};
+
+}  // namespace
+
+const Chip& mips_chip() {
+    static const MipsChip chip;
+    return chip;
+}
+
+}  // namespace targets::bare

@@ -1,0 +1,162 @@
+#include "targets/image/elf_writer.hpp"
+
+#include <algorithm>
+
+#include "targets/image/elf_file.hpp"
+
+namespace targets::image {
+namespace {
+
+bool is_wide(cpu::Isa isa) { return isa == cpu::Isa::X86_64; }
+unsigned word_size_of(cpu::Isa isa) { return is_wide(isa) ? 8 : 4; }
+size_t section_header_size(cpu::Isa isa) { return is_wide(isa) ? sizeof(Elf64_Shdr) : sizeof(Elf32_Shdr); }
+
+class StringTable {
+public:
+    u64 add(const std::string& name) {
+        if (name.empty()) return 0;
+        bytes.insert(bytes.end(), name.c_str(), name.c_str() + name.size() + 1);
+        return bytes.size() - name.size() - 1;
+    }
+
+    Bytes bytes{0};
+};
+
+u16 section_at(const std::vector<Section>& sections, Address address) {
+    for (size_t i = 0; i < sections.size(); ++i) {
+        const Section& section = sections[i];
+        if ((section.flags & (SHF_ALLOC | SHF_TLS)) == SHF_ALLOC && address - section.address < section.size) return i;
+    }
+    return SHN_ABS;
+}
+
+class Annotator {
+public:
+    explicit Annotator(const Elf& elf) : elf_(elf), sections_(sections_of(elf)), file_(encoder()) {
+        file_.append(*elf.bytes);
+    }
+
+    // Takes the place of any section of that name.
+    u32 add(Section section, ByteView contents) {
+        section.offset = file_.align(8).bytes.size();
+        section.size = contents.size();
+        file_.append(contents);
+        const Section* old = find_section(sections_, section.name);
+        const size_t index = old ? old - sections_.data() : sections_.size();
+        sections_.resize(std::max(sections_.size(), index + 1));
+        sections_[index] = std::move(section);
+        return index;
+    }
+
+    void add_symbols(const std::vector<Symbol>& symbols) {
+        const u64 entry_size = is_wide(elf_.isa) ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+        StringTable names;
+        Encoder table = encoder();
+        table.bytes.resize(entry_size);
+        for (const Symbol& symbol : symbols) {
+            const unsigned type = symbol.kind == Symbol::Kind::Function ? STT_FUNC
+                                  : symbol.kind == Symbol::Kind::Object ? STT_OBJECT
+                                                                        : STT_NOTYPE;
+            table.put(names.add(symbol.name), 4);
+            if (!is_wide(elf_.isa)) table.word(symbol.address).word(symbol.size);
+            table.put(GELF_ST_INFO(STB_GLOBAL, type), 1).put(0, 1).put(section_at(sections_, symbol.address), 2);
+            if (is_wide(elf_.isa)) table.word(symbol.address).word(symbol.size);
+        }
+        const u32 strings = add({".strtab", SHT_STRTAB}, names.bytes);
+        add({.name = ".symtab", .type = SHT_SYMTAB, .link = strings, .info = 1, .entry_size = entry_size}, table.bytes);
+    }
+
+    Bytes finish() {
+        add({".shstrtab", SHT_STRTAB}, {});
+        StringTable names;
+        std::vector<u64> name_offsets;
+        name_offsets.reserve(sections_.size());
+        for (const Section& section : sections_) name_offsets.push_back(names.add(section.name));
+        const u32 names_index = add({".shstrtab", SHT_STRTAB}, names.bytes);
+
+        const u64 table = file_.align(8).bytes.size();
+        for (size_t i = 0; i < sections_.size(); ++i) {
+            const Section& s = sections_[i];
+            file_.put(name_offsets[i], 4).put(s.type, 4).word(s.flags).word(s.address).word(s.offset).word(s.size);
+            file_.put(s.link, 4).put(s.info, 4).word(s.alignment).word(s.entry_size);
+        }
+        const bool wide = is_wide(elf_.isa);
+        patch(wide ? offsetof(Elf64_Ehdr, e_shoff) : offsetof(Elf32_Ehdr, e_shoff), encoder().word(table).bytes);
+        patch(wide ? offsetof(Elf64_Ehdr, e_shentsize) : offsetof(Elf32_Ehdr, e_shentsize),
+              encoder().put(section_header_size(elf_.isa), 2).put(sections_.size(), 2).put(names_index, 2).bytes);
+        return std::move(file_.bytes);
+    }
+
+private:
+    Encoder encoder() const { return {elf_.byte_order, word_size_of(elf_.isa)}; }
+    void patch(size_t offset, ByteView bytes) { std::copy(bytes.begin(), bytes.end(), &file_.bytes[offset]); }
+
+    const Elf& elf_;
+    std::vector<Section> sections_;
+    Encoder file_;
+};
+
+}  // namespace
+
+Encoder& Encoder::put(u64 value, unsigned size) {
+    bytes.resize(bytes.size() + size);
+    cpu::encode_integer(std::span(bytes).last(size), order_, value);
+    return *this;
+}
+
+Encoder& Encoder::append(ByteView more) {
+    bytes.insert(bytes.end(), more.begin(), more.end());
+    return *this;
+}
+
+Encoder& Encoder::align(unsigned alignment) {
+    bytes.resize(cpu::align_up(bytes.size(), alignment));
+    return *this;
+}
+
+Bytes wrap_in_elf(const Image& image, const cpu::Traits& traits) {
+    constexpr u32 kMips32r2O32 = 0x7000'1000;
+    const bool wide = is_wide(traits.isa);
+    const bool is_mips = traits.isa == cpu::Isa::Mips;
+    const u64 header_size = wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    const u64 segment_size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+    Encoder file(traits.byte_order, traits.word_size());
+    file.bytes = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3};
+    file.put(wide ? ELFCLASS64 : ELFCLASS32, 1).put(traits.byte_order == ByteOrder::Big ? ELFDATA2MSB : ELFDATA2LSB, 1);
+    file.put(EV_CURRENT, 1).align(EI_NIDENT).put(ET_EXEC, 2).put(is_mips ? EM_MIPS : wide ? EM_X86_64 : EM_386, 2);
+    file.put(EV_CURRENT, 4).word(image.entry.value_or(image.chunks.front().address)).word(header_size).word(0);
+    file.put(is_mips ? kMips32r2O32 : 0, 4)
+        .put(header_size, 2)
+        .put(segment_size, 2)
+        .put(image.chunks.size(), 2)
+        .put(0, 6);
+
+    u64 offset = header_size + segment_size * image.chunks.size();
+    for (const Chunk& chunk : image.chunks) {
+        constexpr u32 kFlags = PF_R | PF_W | PF_X;
+        file.put(PT_LOAD, 4);
+        if (wide) file.put(kFlags, 4);
+        file.word(offset).word(chunk.address).word(chunk.address).word(chunk.bytes.size()).word(chunk.bytes.size());
+        if (!wide) file.put(kFlags, 4);
+        file.word(1);
+        offset += chunk.bytes.size();
+    }
+    for (const Chunk& chunk : image.chunks) file.append(chunk.bytes);
+    return std::move(file.bytes);
+}
+
+Bytes with_entry(const Elf& elf, Address entry) {
+    Bytes file = *elf.bytes;
+    cpu::encode_integer(std::span(file).subspan(offsetof(Elf32_Ehdr, e_entry), word_size_of(elf.isa)), elf.byte_order,
+                        entry);
+    return file;
+}
+
+Bytes annotate_elf(const Elf& elf, const std::vector<Symbol>& symbols, ByteView frames) {
+    Annotator annotator(elf);
+    if (!symbols.empty()) annotator.add_symbols(symbols);
+    if (!frames.empty()) annotator.add({".debug_frame", SHT_PROGBITS}, frames);
+    return annotator.finish();
+}
+
+}  // namespace targets::image

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "cpu/architecture.hpp"
+
+// Firmware in the forms that it comes in. Each reader throws one message that names the file and the cause.
+namespace targets::image {
+
+constexpr u64 kLargestImage = u64{256} << 20;  // also once it is decompressed
+
+// A CPU in one byte order.
+using Processor = const cpu::Architecture*;
+
+struct Chunk {
+    Address address = 0;
+    Bytes bytes;
+
+    Address end() const { return address + bytes.size(); }
+};
+
+struct Image {
+    std::vector<Chunk> chunks;  // sorted, apart, and never empty
+    std::optional<Address> entry;
+    bool has_addresses = false;  // if not, it starts at 0
+    Processor processor = nullptr;
+
+    void move_to(Address base);
+};
+
+// An Intel HEX, S-record or uImage file, told by content, or else a raw image.
+Image read_image(Bytes bytes, const std::string& name);
+Image raw_image(Bytes bytes, const std::string& name);
+
+// 31c0, 31 C0, \x31\xc0, or 0x31, 0xc0.
+Bytes parse_hex_bytes(std::string_view text);
+
+// These give nothing for a file of another format.
+std::optional<Image> read_records(ByteView bytes, const std::string& name);
+std::optional<Image> read_uimage(ByteView bytes, const std::string& name);
+
+Processor parse_processor(std::string_view name);  // as --arch takes it
+Processor guess_processor(ByteView bytes);         // null without good evidence
+// What to tell someone who gave no --arch.
+std::string advise_on_processor(ByteView bytes);
+
+}  // namespace targets::image

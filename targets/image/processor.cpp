@@ -1,0 +1,159 @@
+// Which CPU an image is for: by name, or from the idioms that compilers leave in it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include "targets/files/path.hpp"
+#include "targets/image/image.hpp"
+#include "targets/text.hpp"
+
+namespace targets::image {
+namespace {
+
+using namespace std::string_view_literals;
+using cpu::Isa;
+
+constexpr size_t kSampleSize = size_t{16} << 20;
+
+struct Alias {
+    std::string_view name;
+    Isa isa;
+    ByteOrder order = ByteOrder::Little;
+};
+constexpr Alias kAliases[] = {{"i386", Isa::I386},
+                              {"i486", Isa::I386},
+                              {"i586", Isa::I386},
+                              {"i686", Isa::I386},
+                              {"x86", Isa::I386},
+                              {"ia32", Isa::I386},
+                              {"x86-32", Isa::I386},
+                              {"x86-64", Isa::X86_64},
+                              {"amd64", Isa::X86_64},
+                              {"x64", Isa::X86_64},
+                              {"i386:x86-64", Isa::X86_64},
+                              {"mips", Isa::Mips, ByteOrder::Big},
+                              {"mipsbe", Isa::Mips, ByteOrder::Big},
+                              {"mipseb", Isa::Mips, ByteOrder::Big},
+                              {"mips32", Isa::Mips, ByteOrder::Big},
+                              {"mipsel", Isa::Mips},
+                              {"mipsle", Isa::Mips},
+                              {"mips32el", Isa::Mips},
+                              {"mips32le", Isa::Mips}};
+
+struct Idiom {
+    u32 value;
+    u32 mask;
+};
+// jr ra; addiu sp,sp; sw ra; lw ra; jalr t9; mtc0 to Status.
+constexpr Idiom kMipsIdioms[] = {{0x03e0'0008, ~0U},         {0x27bd'0000, 0xffff'0003}, {0xafbf'0000, 0xffff'8003},
+                                 {0x8fbf'0000, 0xffff'8003}, {0x0320'f809, ~0U},         {0x4080'6000, 0xffe0'ffff}};
+// Setting up a frame, moving the stack pointer, and fetching arguments.
+constexpr std::array kI386Idioms{"\x55\x89\xe5"sv, "\x55\x8b\xec"sv,     "\x83\xec"sv,
+                                 "\x83\xc4"sv,     "\x8b\x44\x24\x04"sv, "\x8b\x45\x08"sv};
+constexpr std::array kX86_64Idioms{"\x55\x48\x89\xe5"sv, "\x48\x83\xec"sv, "\x48\x83\xc4"sv,
+                                   "\x48\x89\xc7"sv,     "\x48\x8d\x3d"sv, "\xf3\x0f\x1e\xfa"sv};
+
+constexpr std::pair<std::string_view, std::string_view> kPackedFormats[] = {{"\x1f\x8b\x08"sv, "gzip"},
+                                                                            {"\xfd"
+                                                                             "7zXZ"sv,
+                                                                             "xz"},
+                                                                            {"\x5d\x00\x00"sv, "lzma"},
+                                                                            {"BZh"sv, "bzip2"},
+                                                                            {"PK\x03\x04"sv, "zip"},
+                                                                            {"\x28\xb5\x2f\xfd"sv, "zstd"},
+                                                                            {"\x04\x22\x4d\x18"sv, "lz4"},
+                                                                            {"hsqs"sv, "SquashFS"},
+                                                                            {"sqsh"sv, "SquashFS"}};
+
+struct Guess {
+    Processor processor = nullptr;
+    bool swapped = false;  // the two bytes of each 16-bit word
+    size_t score = 0;
+};
+
+size_t score_mips(ByteView bytes, ByteOrder order, bool swapped) {
+    size_t score = 0;
+    for (size_t at = 0; at + 4 <= bytes.size(); at += 4) {
+        auto word = static_cast<u32>(cpu::decode_integer(bytes.subspan(at, 4), order));
+        if (swapped) word = (word & 0x00ff'00ff) << 8 | (word >> 8 & 0x00ff'00ff);
+        for (const Idiom& idiom : kMipsIdioms) score += (word & idiom.mask) == idiom.value;
+    }
+    return score;
+}
+
+size_t score_x86(ByteView bytes, std::span<const std::string_view> idioms) {
+    const std::string_view text = text_of(bytes);
+    size_t score = 0;
+    for (const std::string_view idiom : idioms) {
+        for (size_t at = 0; (at = text.find(idiom, at)) != std::string_view::npos; ++at) {
+            const bool is_widened = at > 0 && text[at - 1] == '\x48';  // by a REX prefix
+            score += !is_widened;
+        }
+    }
+    return score;
+}
+
+Guess best_guess(ByteView bytes) {
+    bytes = bytes.first(std::min(bytes.size(), kSampleSize));
+    Guess best{.score = bytes.size() / 8192};  // what chance does not reach
+    const auto consider = [&](const Guess& guess) {
+        if (guess.score > best.score) best = guess;
+    };
+    for (const ByteOrder order : {ByteOrder::Big, ByteOrder::Little}) {
+        for (const bool swapped : {false, true}) {
+            consider({&cpu::architecture(Isa::Mips, order), swapped, score_mips(bytes, order, swapped)});
+        }
+    }
+    consider({&cpu::architecture(Isa::X86_64), false, score_x86(bytes, kX86_64Idioms)});
+    consider({&cpu::architecture(Isa::I386), false, score_x86(bytes, kI386Idioms)});
+    return best;
+}
+
+// Of at least a few KiB: close to eight bits of entropy in each byte.
+bool looks_random(ByteView bytes) {
+    bytes = bytes.first(std::min(bytes.size(), kSampleSize));
+    std::array<double, 256> counts{};
+    for (const u8 byte : bytes) ++counts[byte];
+    double entropy = 0;
+    for (const double count : counts) {
+        const double share = count / static_cast<double>(bytes.size());
+        if (count != 0) entropy -= share * std::log2(share);
+    }
+    return entropy > 7.8;
+}
+
+}  // namespace
+
+Processor parse_processor(std::string_view name) {
+    std::string plain = lower_case(trim(name));
+    std::replace(plain.begin(), plain.end(), '_', '-');
+    for (const Alias& alias : kAliases) {
+        if (alias.name == plain) return &cpu::architecture(alias.isa, alias.order);
+    }
+    throw std::runtime_error(
+        fmt::format("'{}' is not a CPU that emustub has: choose i386, x86-64, mips or mipsel", files::printable(name)));
+}
+
+Processor guess_processor(ByteView bytes) {
+    const Guess guess = best_guess(bytes);
+    return guess.swapped ? nullptr : guess.processor;
+}
+
+std::string advise_on_processor(ByteView bytes) {
+    for (const auto& [magic, format] : kPackedFormats) {
+        if (text_of(bytes).starts_with(magic))
+            return fmt::format("it looks compressed ({}), so unpack it first", format);
+    }
+    if (looks_random(bytes)) return "it looks compressed or encrypted, so unpack it first";
+    const Guess guess = best_guess(bytes);
+    if (!guess.processor) return "add --arch with i386, x86-64, mips or mipsel";
+    const std::string_view name = guess.processor->traits().name;
+    if (!guess.swapped) return fmt::format("it looks like {0} code, so try --arch {0}", name);
+    return fmt::format(
+        "it looks like word-swapped {0} code, so swap each pair of bytes (dd conv=swab) and try --arch {0}", name);
+}
+
+}  // namespace targets::image

@@ -1,0 +1,145 @@
+#include "targets/image/symbol_list.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+#include <stdexcept>
+
+#include "targets/files/path.hpp"
+#include "targets/image/file.hpp"
+#include "targets/numbers.hpp"
+#include "targets/text.hpp"
+
+namespace targets::image {
+namespace {
+
+using enum Symbol::Kind;
+using Fields = std::vector<std::string>;
+
+// Takes the first word away.
+std::string_view take_word(std::string_view& text) {
+    const std::string_view word = text.substr(0, text.find_first_of(" \t"));
+    text = trim(text.substr(word.size()));
+    return word;
+}
+
+// ADDRESS [SIZE] [LETTER] NAME. An undefined symbol has no address, and an archive's member is a heading.
+std::optional<Symbol> parse_nm(std::string_view text, unsigned bits) {
+    const auto begins_with_letter = [](std::string_view rest) { return rest.find_first_of(" \t") == 1; };
+    if (text.starts_with('#') || text.ends_with(':')) return std::nullopt;
+    if (begins_with_letter(text) && !std::isdigit(static_cast<u8>(text[0]))) return std::nullopt;
+    Symbol symbol{.address = parse_address(take_word(text), bits), .kind = Function};
+    if (std::string_view rest = text; !begins_with_letter(text)) {
+        const std::string_view size = take_word(rest);
+        if (begins_with_letter(rest)) {
+            symbol.size = parse_address(size, bits);
+            text = rest;
+        }
+    }
+    if (begins_with_letter(text)) {
+        const std::string letter = lower_case(take_word(text));
+        symbol.kind = letter == "t" || letter == "w" || letter == "i" ? Function : letter == "a" ? Label : Object;
+    }
+    if (text.empty()) throw std::runtime_error("the name is missing: write lines like 80010000 T main");
+    symbol.name = text.substr(0, text.find('@', 1));  // without a version
+    return symbol;
+}
+
+// Ghidra puts a backslash before a quote or comma in a field; spreadsheets double the quote.
+Fields split_csv(std::string_view text, char separator) {
+    Fields fields(1);
+    bool quoted = false;
+    for (size_t i = 0; i < text.size(); ++i) {
+        const char next = i + 1 < text.size() ? text[i + 1] : '\0';
+        if ((text[i] == '\\' && (next == '"' || next == ',')) || (quoted && text[i] == '"' && next == '"')) {
+            fields.back() += text[++i];
+        } else if (text[i] == '"') {
+            quoted = !quoted;
+        } else if (text[i] == separator && !quoted) {
+            fields.emplace_back();
+        } else {
+            fields.back() += text[i];
+        }
+    }
+    for (std::string& field : fields) field = std::string(trim(field));
+    return fields;
+}
+
+struct Columns {
+    char separator;
+    size_t name;
+    size_t location;
+    size_t type;  // may lie past the last
+
+    static std::optional<Columns> from_heading(std::string_view text) {
+        for (const char separator : {',', ';', '\t'}) {
+            const Fields titles = split_csv(lower_case(text), separator);
+            const auto column = [&](const char* title) -> size_t {
+                return std::find(titles.begin(), titles.end(), title) - titles.begin();
+            };
+            const Columns found{separator, std::min(column("name"), column("label")),
+                                std::min(column("location"), column("address")), column("type")};
+            if (std::max(found.name, found.location) < titles.size()) return found;
+        }
+        return std::nullopt;
+    }
+
+    // Imports, parameters and variables have places like External[00000000] and Stack[0x4].
+    std::optional<Symbol> parse(std::string_view text, unsigned bits) const {
+        const Fields fields = split_csv(text, separator);
+        if (std::all_of(fields.begin(), fields.end(), [](const std::string& field) { return field.empty(); }))
+            return std::nullopt;
+        if (std::max(name, location) >= fields.size()) throw std::runtime_error("the row lacks a name or a location");
+        const std::string kind = type < fields.size() ? lower_case(fields[type]) : "function";
+        const std::string& place = fields[location];
+        const bool is_function = kind.ends_with("function");
+        const bool is_elsewhere = place.find('[') != std::string::npos || place.find("::") != std::string::npos;
+        if (place.empty() || is_elsewhere || fields[name].empty() || !(is_function || kind.ends_with("label")))
+            return std::nullopt;
+        return Symbol{fields[name], parse_address(place, bits), 0,
+                      is_function            ? Function
+                      : kind == "data label" ? Object
+                                             : Label};
+    }
+};
+
+// Ghidra moves a file that is linked at 0.
+Address ghidra_image_base(const Elf& program, unsigned bits) {
+    if (!program.position_independent || program.lowest_address() != 0) return 0;
+    return bits == 64 ? 0x10'0000 : 0x1'0000;
+}
+
+std::vector<Symbol> parse_list(std::string_view text, const std::string& path, const Elf& program) {
+    constexpr size_t kMaxTitleLines = 8;
+    const unsigned bits = cpu::architecture(program.isa, program.byte_order).traits().address_bits;
+    const std::vector<Line> lines = lines_of(text);
+    std::optional<Columns> columns;
+    size_t first = 0;
+    while (!columns && first < std::min(lines.size(), kMaxTitleLines))
+        columns = Columns::from_heading(lines[first++].text);
+    std::vector<Symbol> symbols;
+    for (const Line& line : std::span(lines).subspan(columns ? first : 0)) {
+        try {
+            auto symbol = columns ? columns->parse(line.text, bits) : parse_nm(line.text, bits);
+            if (symbol && columns) symbol->address -= ghidra_image_base(program, bits);
+            if (symbol) symbols.push_back(std::move(*symbol));
+        } catch (const std::runtime_error& cause) {
+            refuse_line(path, line.number, files::printable(cause.what()));
+        }
+    }
+    return symbols;
+}
+
+}  // namespace
+
+std::vector<Symbol> read_symbol_list(const std::string& path, const Elf& program) {
+    const auto bytes = std::make_shared<const Bytes>(read_file(path));
+    const std::string name = files::printable(path);
+    std::vector<Symbol> symbols =
+        is_elf(*bytes) ? read_symbols(read_elf(bytes, name)) : parse_list(text_of(*bytes), path, program);
+    if (symbols.empty()) throw std::runtime_error(fmt::format("{} holds no symbols", name));
+    return symbols;
+}
+
+}  // namespace targets::image

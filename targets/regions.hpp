@@ -1,0 +1,21 @@
+#pragma once
+
+#include "cpu/memory/memory.hpp"
+
+// Regions as users see them and ask for them.
+namespace targets {
+
+// Each under all of its addresses, in their order.
+std::vector<cpu::Region> visible_regions(const cpu::Memory& memory);
+
+std::string access_letters(cpu::Access access);  // "r-x"
+std::string size_text(u64 size);                 // "64K"
+
+// The whole pages of a range, by the addresses that Memory keeps them under. Throws if there is no such range.
+cpu::Region pages_of(const cpu::Memory& memory, Address start, u64 size);
+// Makes RAM of each page in the region that has nothing in it. Throws if the host has no room.
+void fill_with_ram(cpu::Memory& memory, const cpu::Region& region);
+// Carries out --map ADDR:SIZE.
+void map_ram(cpu::Memory& memory, const std::string& request);
+
+}  // namespace targets

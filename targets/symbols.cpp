@@ -1,0 +1,112 @@
+#include "targets/symbols.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <stdexcept>
+
+#include "targets/analysis/completion.hpp"
+#include "targets/image/symbol_list.hpp"
+#include "targets/numbers.hpp"
+
+namespace targets {
+namespace {
+
+using image::Symbol;
+
+std::optional<image::Elf> read_module(const Machine& machine, const Module& module) {
+    const FileContents file = machine.environment().read_file(machine, module.path);
+    if (!file.bytes) return std::nullopt;
+    try {
+        return image::read_elf(file.bytes, module.path);
+    } catch (const std::runtime_error&) {
+        return std::nullopt;  // the guest may have replaced the file, and a report can do without names
+    }
+}
+
+// Of the names for one address the plainest comes last: `write` after `__libc_write`.
+bool comes_before(const Symbol& a, const Symbol& b) {
+    const auto rank = [](const Symbol& s) { return std::tuple(s.address, s.size != 0, ~s.name.size()); };
+    return rank(a) < rank(b);
+}
+
+std::string with_offset(std::string_view name, u64 offset) {
+    return offset == 0 ? std::string(name) : fmt::format("{}+{:#x}", name, offset);
+}
+
+}  // namespace
+
+Symbols::Symbols(const Machine& machine, const std::string& list) : machine_(machine) {
+    if (list.empty()) return;
+    const auto program = read_module(machine, machine.environment().modules(machine).at(0));
+    if (!program) throw std::runtime_error("--symbols works with ELF files and firmware images only");
+    listed_ = image::read_symbol_list(list, *program);
+}
+
+Symbols::Table& Symbols::table_of(const Module& module) {
+    const auto [entry, is_new] = tables_.try_emplace(module.path);
+    Table& table = entry->second;
+    if (!is_new) return table;
+    table.is_first = module.path == machine_.environment().modules(machine_).at(0).path;
+    if (const auto elf = read_module(machine_, module)) table.symbols = image::read_symbols(*elf);
+    if (table.is_first) table.symbols.insert(table.symbols.end(), listed_.begin(), listed_.end());
+    std::stable_sort(table.symbols.begin(), table.symbols.end(), comes_before);
+    return table;
+}
+
+// A system's libraries are large, and debuggers have their own ways to symbols for them. So a library is completed
+// only if it has lost its sections, without which they can do nothing.
+Symbols::Table& Symbols::complete_table_of(const Module& module) {
+    Table& table = table_of(module);
+    if (std::exchange(table.is_complete, true)) return table;
+    const auto elf = read_module(machine_, module);
+    if (!elf || (!table.is_first && image::has_sections(*elf))) return table;
+    if (auto completion = analysis::complete(*elf, table.symbols, table.is_first && !listed_.empty())) {
+        table.symbols = std::move(completion->symbols);
+        std::stable_sort(table.symbols.begin(), table.symbols.end(), comes_before);
+        table.completed_file = std::make_shared<const Bytes>(std::move(completion->file));
+    }
+    return table;
+}
+
+std::shared_ptr<const Bytes> Symbols::completed_file(const Module& module) {
+    return complete_table_of(module).completed_file;
+}
+
+std::optional<std::string> Symbols::describe(Address address) {
+    for (const Module& module : machine_.environment().modules(machine_)) {
+        if (address < module.start || address >= module.end) continue;
+        const Address linked = address - module.bias;
+        const std::vector<Symbol>& table = complete_table_of(module).symbols;
+        const auto after = std::partition_point(table.begin(), table.end(),
+                                                [&](const Symbol& symbol) { return symbol.address <= linked; });
+        if (after != table.begin()) {
+            const Symbol& symbol = after[-1];
+            const u64 offset = linked - symbol.address;
+            if (symbol.size == 0 || offset < symbol.size) return with_offset(symbol.name, offset);
+        }
+        return fmt::format("{}:{:#x}", module.path.substr(module.path.rfind('/') + 1), linked);
+    }
+    return std::nullopt;
+}
+
+std::optional<Address> Symbols::find(std::string_view name) {
+    for (const Module& module : machine_.environment().modules(machine_)) {
+        for (const Symbol& symbol : table_of(module).symbols) {
+            if (symbol.name == name) return symbol.address + module.bias;
+        }
+    }
+    const auto linked = analysis::address_in_name(name);
+    return linked ? std::optional(*linked + machine_.environment().modules(machine_).at(0).bias) : std::nullopt;
+}
+
+Address Symbols::resolve(std::string_view text) {
+    if (const auto address = find(text)) return *address;
+    try {
+        return parse_address(text, machine_.traits().address_bits);
+    } catch (const std::runtime_error& error) {
+        throw std::runtime_error(fmt::format("{}; no loaded symbol has that name either", error.what()));
+    }
+}
+
+}  // namespace targets
