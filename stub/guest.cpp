@@ -4,6 +4,9 @@
 #include "stub/examples.hpp"
 #include "stub/messages.hpp"
 #include "stub/temporary.hpp"
+#include "targets/files/path.hpp"
+#include "targets/image/elf.hpp"
+#include "targets/image/file.hpp"
 
 namespace stub {
 
@@ -11,6 +14,7 @@ Guest::Guest(GuestOptions options, bool for_debugger) : options_(std::move(optio
     constexpr std::string_view kExample = "example:";
     if (host_path_.starts_with(kExample)) load_example(host_path_.substr(kExample.size()), for_debugger);
     restart({});
+    if (for_debugger) write_completed_program();
     const bool jit_possible = cpu::jit_obstacle().empty();
     if (jit_possible && machine_->core().engine() != options_.launch.engine) {
         say("the JIT could not reserve its address space (see `ulimit -v`), so the interpreter runs");
@@ -27,6 +31,16 @@ void Guest::load_example(std::string_view name, bool for_debugger) {
     if (!folder_) return;
     folder_->write(options_.launch.file + ".s", gdbproto::as_bytes(example.source));
     host_path_ = folder_->write(name, *options_.launch.bytes);
+}
+
+void Guest::write_completed_program() {
+    const targets::Module program = machine_->environment().modules(*machine_).at(0);
+    if (folder_) return;
+    auto file = symbols_->completed_file(program);
+    if (!file && targets::image::is_elf(targets::image::read_start(host_path_))) return;
+    if (!file) file = machine_->environment().read_file(*machine_, program.path).bytes;
+    folder_ = std::make_unique<TemporaryFolder>();
+    host_path_ = folder_->write(targets::files::name_of(program.path), *file);
 }
 
 void Guest::restart(const std::vector<std::string>& arguments) {

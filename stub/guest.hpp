@@ -35,7 +35,8 @@ public:
     Symbols& symbols() { return *symbols_; }
     const GuestOptions& options() const { return options_; }
 
-    // The program's path on this host, for a debugger that wants its own copy. Only with `for_debugger`.
+    // The program's path on this host, for a debugger that wants its own copy: an ELF file made for the purpose
+    // if the program lacks symbols. Only with `for_debugger`.
     const std::string& host_path() const { return host_path_; }
     void print_closing_notes(bool failed) const;
 
@@ -50,6 +51,7 @@ public:
 
 private:
     void load_example(std::string_view name, bool for_debugger);
+    void write_completed_program();
 
     GuestOptions options_;
     std::string host_path_;

@@ -13,10 +13,22 @@ namespace stub {
 
 using gdbproto::Stop;
 
+namespace {
+
+gdbproto::Description describe(const targets::Machine& machine) {
+    Profile profile = profile_of(machine.traits());
+    if (profile.add_system_registers) profile.add_system_registers(profile, machine.state());
+    return profile.description;
+}
+
+bool is_on_device_page(const cpu::Memory& memory, Address address) {
+    return !memory.is_free(cpu::align_down(address, cpu::kPageSize), cpu::kPageSize);
+}
+
+}  // namespace
+
 Debuggee::Debuggee(Guest& guest)
-    : guest_(guest),
-      runner_(guest, *this, register_indices_),
-      description_(profile_of(machine().traits()).description) {
+    : guest_(guest), runner_(guest, *this, register_indices_), description_(describe(machine())) {
     for (const gdbproto::Register& reg : description_.registers) {
         const std::string& name = reg.alias.empty() ? reg.name : reg.alias;
         register_indices_.push_back(machine().architecture().find_register(name).value());
@@ -49,7 +61,16 @@ bool Debuggee::write_register(unsigned number, ByteView value) {
     return true;
 }
 
-size_t Debuggee::read_memory(Address address, std::span<u8> bytes) { return machine().memory().peek(address, bytes); }
+// Ghidra reads whole pages or nothing, so a page with a device in it reads as zeros around the device.
+size_t Debuggee::read_memory(Address address, std::span<u8> bytes) {
+    const cpu::Memory& memory = machine().memory();
+    size_t done = memory.peek(address, bytes);
+    while (done < bytes.size() && is_on_device_page(memory, address + done)) {
+        bytes[done++] = 0;
+        done += memory.peek(address + done, bytes.subspan(done));
+    }
+    return done;
+}
 
 bool Debuggee::write_memory(Address address, ByteView bytes) { return machine().write_memory(address, bytes); }
 

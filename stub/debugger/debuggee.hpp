@@ -51,6 +51,7 @@ public:
 private:
     targets::Machine& machine() const { return guest_.machine(); }
     std::vector<targets::Module> modules() const { return machine().environment().modules(machine()); }
+    std::shared_ptr<const Bytes> program_for_debugger() const;  // null if the file will do as it is
     bool may_read(const std::string& path, gdbproto::FileView view) const;
     void flush_notices(gdbproto::Console& console);
 

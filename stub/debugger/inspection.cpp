@@ -7,6 +7,7 @@
 #include "stub/debugger/debuggee.hpp"
 #include "stub/debugger/thread_storage.hpp"
 #include "targets/image/fpxx.hpp"
+#include "targets/regions.hpp"
 
 namespace stub {
 namespace {
@@ -58,8 +59,18 @@ std::optional<Bytes> Debuggee::relabelled_program() const {
     return file.bytes ? targets::image::relabel_fpxx(*file.bytes) : std::nullopt;
 }
 
-// A relabelled copy goes by another spelling of the path, so that the plain one still gives the true bytes.
-std::string Debuggee::symbol_file() const { return relabelled_program() ? kCopyPrefix + executable() : executable(); }
+std::shared_ptr<const Bytes> Debuggee::program_for_debugger() const {
+    auto completed = guest_.symbols().completed_file(modules().at(0));
+    auto relabelled = completed ? targets::image::relabel_fpxx(*completed) : relabelled_program();
+    return relabelled ? std::make_shared<const Bytes>(std::move(*relabelled)) : completed;
+}
+
+// A changed copy goes by another spelling of the path, so that the plain one still gives the true bytes. Firmware has
+// no files of its own to tell it apart from.
+std::string Debuggee::symbol_file() const {
+    const bool is_firmware = machine().environment().auxv().empty();
+    return !is_firmware && program_for_debugger() ? kCopyPrefix + executable() : executable();
+}
 
 // lldb 14 misplaces a position-independent program that it is given offsets for, so that one is left to auxv.
 std::optional<u64> Debuggee::load_bias() const {
@@ -85,10 +96,10 @@ std::optional<Address> Debuggee::thread_storage(Address link_map) { return find_
 
 std::vector<gdbproto::Region> Debuggee::regions() {
     std::vector<gdbproto::Region> list;
-    for (const auto& [start, region] : machine().memory().regions()) {
+    for (const cpu::Region& region : targets::visible_regions(machine().memory())) {
         const gdbproto::Permissions permissions{(region.access & cpu::kRead) != 0, (region.access & cpu::kWrite) != 0,
                                                 (region.access & cpu::kExecute) != 0};
-        list.push_back({{start, region.size()}, permissions, region.name});
+        list.push_back({{region.start, region.size()}, permissions, region.name});
     }
     return list;
 }
@@ -109,8 +120,13 @@ bool Debuggee::may_read(const std::string& path, gdbproto::FileView view) const 
 
 gdbproto::FileResult<std::unique_ptr<gdbproto::File>> Debuggee::open(const std::string& path, gdbproto::FileView view) {
     const std::string name = without_prefix(path);
-    if (auto copy = name == kCopyPrefix + executable() ? relabelled_program() : std::nullopt) {
-        return std::make_unique<SharedFile>(std::make_shared<Bytes>(std::move(*copy)));
+    const std::vector<targets::Module> loaded = modules();
+    for (const targets::Module& library : std::span(loaded).subspan(1)) {
+        auto copy = library.path == name ? guest_.symbols().completed_file(library) : nullptr;
+        if (copy) return std::make_unique<SharedFile>(std::move(copy));
+    }
+    if (auto copy = name.ends_with(executable()) && name == symbol_file() ? program_for_debugger() : nullptr) {
+        return std::make_unique<SharedFile>(std::move(copy));
     }
     if (!may_read(name, view)) return FileError::NotFound;
     targets::FileContents file = machine().environment().read_file(machine(), name);

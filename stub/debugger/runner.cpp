@@ -127,7 +127,28 @@ std::optional<Event> Runner::step_forward() {
     return std::nullopt;
 }
 
+// gdb steps MIPS by planting a breakpoint where it expects the instruction to lead. That is wrong for eret, a delivered
+// exception and a hook, so a resume that looks like such a step stops where it lands.
+std::optional<Event> Runner::run_guessed_step(const std::vector<Address>& expected) {
+    const Event event = run_until(start_ + 1);
+    const targets::Machine& machine = guest_.machine();
+    if (event.kind != Event::Kind::Paused) return event;
+    const bool went_as_expected = std::find(expected.begin(), expected.end(), machine.state().pc) != expected.end();
+    if (machine.now() == start_ || went_as_expected || observer_.probes.breakpoints.contains(machine.state().pc))
+        return std::nullopt;
+    return event;
+}
+
 std::optional<Event> Runner::run_forward() {
+    const targets::Machine& machine = guest_.machine();
+    if (successors_ && machine.now() == start_ && resume_.signal == 0) {
+        const std::vector<Address> expected = successors_(machine.state(), machine.memory());
+        const auto is_planted = [&](Address address) { return observer_.probes.breakpoints.contains(address); };
+        if (std::any_of(expected.begin(), expected.end(), is_planted)) {
+            std::optional<Event> event = run_guessed_step(expected);
+            if (event || machine.now() == start_) return event;
+        }
+    }
     const Event event = run_until(std::numeric_limits<Tick>::max());
     return event.kind == Event::Kind::Paused ? std::nullopt : std::optional(event);
 }

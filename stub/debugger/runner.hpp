@@ -1,6 +1,7 @@
 #pragma once
 
 #include "gdbproto/target.hpp"
+#include "stub/describe/profile.hpp"
 #include "stub/guest.hpp"
 
 namespace stub {
@@ -10,7 +11,10 @@ class Runner {
 public:
     // `target` is where conditions read registers and memory; `registers` has the architecture's index for each of its.
     Runner(Guest& guest, gdbproto::Target& target, const std::vector<size_t>& registers)
-        : guest_(guest), target_(target), registers_(registers) {}
+        : guest_(guest),
+          target_(target),
+          successors_(profile_of(guest.machine().traits()).successors),
+          registers_(registers) {}
 
     void resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers);
     gdbproto::Progress run_slice(gdbproto::Console& console);
@@ -25,6 +29,7 @@ private:
     std::optional<targets::Event> advance(gdbproto::Console& console);
     std::optional<targets::Event> step_forward();
     std::optional<targets::Event> run_forward();
+    std::optional<targets::Event> run_guessed_step(const std::vector<Address>& expected);
     std::optional<targets::Event> search_back(gdbproto::Console& console);
     targets::Event run_until(Tick tick);
     gdbproto::Stop to_stop(const targets::Event& event);
@@ -32,6 +37,7 @@ private:
 
     Guest& guest_;
     gdbproto::Target& target_;
+    decltype(Profile::successors) successors_;
     const std::vector<size_t>& registers_;
     gdbproto::Resume resume_;
     const gdbproto::Triggers* triggers_ = nullptr;

@@ -1,7 +1,8 @@
 // GDB manual, "MIPS Features". The order is that of gdb's built-in layout.
 #include <fmt/core.h>
 
-#include "cpu/mips/state.hpp"
+#include "cpu/mips/cp0.hpp"
+#include "cpu/mips/lifter.hpp"
 #include "stub/describe/profile.hpp"
 
 namespace stub {
@@ -16,6 +17,28 @@ constexpr const char* kAbiNames[] = {"zero", "at", "v0", "v1", "a0", "a1", "a2",
                                      "t3",   "t4", "t5", "t6", "t7", "s0", "s1", "s2", "s3", "s4", "s5",
                                      "s6",   "s7", "t8", "t9", "k0", "k1", "gp", "sp", "s8", "ra"};
 constexpr size_t kSp = 29;
+
+void add_cp0(Profile& profile, const cpu::State& state) {
+    constexpr const char* kFeature = "org.emustub.mips.cp0";
+    if ((state.mode & cpu::mips::kKernelMode) == 0) return;
+    profile.description.features.push_back({kFeature});
+    for (const auto& named : cpu::mips::kNamedCp0)
+        profile.add({std::string(named.name)}, {.size = 4, .feature = kFeature});
+}
+
+std::vector<Address> successors(const cpu::State& state, const cpu::Memory& memory) {
+    enum Opcode : u8 { kSpecial = 0, kJ = 2, kJal = 3 };
+    const auto pc = static_cast<u32>(state.pc);
+    const auto word = cpu::mips::fetch_word(memory, pc);
+    const cpu::mips::Row* row = word ? cpu::mips::decode(*word) : nullptr;
+    if (!row || !row->has_delay_slot) return {pc + 4};
+    switch (word->field(26, 6)) {
+        case kSpecial: return {cpu::mips::registers(state).gpr[word->rs()]};
+        case kJ:
+        case kJal: return {((pc + 4) & 0xf000'0000) | word->field(0, 26) << 2};
+        default: return {pc + 8, pc + 4 + (word->offset() << 2)};
+    }
+}
 
 }  // namespace
 
@@ -42,6 +65,8 @@ Profile mips_profile(ByteOrder order) {
     profile.thread_vector_slot = [](const cpu::State& state) -> Address {
         return cpu::mips::registers(state).cp0.user_local - 0x7008;
     };
+    profile.add_system_registers = add_cp0;
+    profile.successors = successors;
     return profile;
 }
 

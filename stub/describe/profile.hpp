@@ -16,6 +16,10 @@ struct Profile {
     std::string debian_triplet;               // names the folder of its cross libraries
     // Where the ELF TLS ABI keeps the pointer to the thread's vector of storage blocks.
     Address (*thread_vector_slot)(const cpu::State&) = nullptr;
+    // Adds those that matter only on a bare machine, if the state is that of one.
+    void (*add_system_registers)(Profile&, const cpu::State&) = nullptr;
+    // Where gdb expects the next instruction to lead, on a CPU that it steps by planting breakpoints there.
+    std::vector<Address> (*successors)(const cpu::State&, const cpu::Memory&) = nullptr;
 
     // Registers are numbered in the order in which they are added. `like` has all but the name.
     void add(const std::vector<std::string>& names, gdbproto::Register like);

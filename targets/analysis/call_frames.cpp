@@ -1,5 +1,7 @@
 #include "targets/analysis/call_frames.hpp"
 
+#include <utility>
+
 #include "targets/image/elf_writer.hpp"
 
 namespace targets::analysis {
@@ -50,7 +52,8 @@ Bytes write_debug_frame(const std::vector<Function>& functions, const Convention
     const unsigned word = conventions.word_size;
     Encoder section(order, word);
     Encoder common(order, word);
-    common.put(kCommonId, 4).append(std::array{kVersion, kNoAugmentation, kCodeFactor, kDataFactorMinusOne, conventions.return_address});
+    common.put(kCommonId, 4)
+        .append(std::array{kVersion, kNoAugmentation, kCodeFactor, kDataFactorMinusOne, conventions.return_address});
     put_changes(common, nullptr, conventions.at_entry, conventions);
     put_record(section, common, word);
 

@@ -27,7 +27,8 @@ std::vector<Code> code_of(const image::Elf& elf, const std::vector<Section>& sec
     std::vector<Code> code;
     u64 budget = kLargestSearch;
     for (const Section& section : sections) {
-        if (!(section.flags & SHF_EXECINSTR) || section.name.starts_with(".plt") || section.name == ".MIPS.stubs") continue;
+        if (!(section.flags & SHF_EXECINSTR) || section.name.starts_with(".plt") || section.name == ".MIPS.stubs")
+            continue;
         const ByteView bytes = image::contents_of(elf, &section);
         const u64 size = std::min({bytes.size(), budget, ~section.address - 16});
         budget -= size;
@@ -46,13 +47,14 @@ void add_procedure_records(std::set<Address>& starts, ByteView records, ByteOrde
 }
 
 // Gives a size to each known function that lacks one, and a name to each of the others.
-void name_functions(std::vector<Symbol>& symbols, const std::vector<Function>& functions, const std::map<Address, Address>& described) {
-    std::map<Address, Address> ends = described;
+void name_functions(std::vector<Symbol>& symbols, const std::vector<Function>& functions) {
+    std::map<Address, Address> ends;
     for (const Function& function : functions) ends.emplace(function.start, function.end);
     std::map<Address, Address> named;
     for (Symbol& symbol : symbols) {
         const auto end = ends.find(symbol.address);
-        if (symbol.size == 0 && end != ends.end()) symbol = {symbol.name, symbol.address, end->second - end->first, Symbol::Kind::Function};
+        if (symbol.size == 0 && end != ends.end())
+            symbol = {symbol.name, symbol.address, end->second - end->first, Symbol::Kind::Function};
         named[symbol.address] = std::max(named[symbol.address], symbol.address + symbol.size);
     }
     Address covered = 0;
@@ -61,16 +63,35 @@ void name_functions(std::vector<Symbol>& symbols, const std::vector<Function>& f
         for (; next != named.end() && next->first <= function.start; ++next) covered = std::max(covered, next->second);
         if (function.start < covered) continue;
         covered = ends[function.start];
-        symbols.push_back({fmt::format("{}{:08x}", kNamePrefix, function.start), function.start, covered - function.start, Symbol::Kind::Function});
+        symbols.push_back({fmt::format("{}{:08x}", kNamePrefix, function.start), function.start,
+                           covered - function.start, Symbol::Kind::Function});
     }
 }
 
-// The compiler's own word on a function is the better one.
-void drop_described(std::vector<Function>& functions, const std::map<Address, Address>& described) {
-    std::erase_if(functions, [&](const Function& function) {
-        const auto after = described.upper_bound(function.start);
-        return after != described.begin() && function.start < std::prev(after)->second;
-    });
+// The compiler's own word on a function is the better one, so what it describes is not searched.
+std::vector<Code> without(const std::vector<Code>& code, const std::map<Address, Address>& described) {
+    std::vector<Code> rest;
+    for (const Code& part : code) {
+        Address at = part.start;
+        for (auto next = described.lower_bound(at); next != described.end() && next->first < part.end(); ++next) {
+            if (next->first > at) rest.push_back({at, part.from(at).first(next->first - at)});
+            at = std::max(at, next->second);
+        }
+        rest.push_back({at, part.from(at)});
+    }
+    return rest;
+}
+
+void add_described(std::vector<Function>& functions, const std::vector<Code>& code,
+                   const std::map<Address, Address>& described) {
+    for (const Code& part : code) {
+        for (auto next = described.lower_bound(part.start); next != described.end() && next->first < part.end();
+             ++next) {
+            functions.push_back({next->first, next->second});
+        }
+    }
+    std::sort(functions.begin(), functions.end(),
+              [](const Function& a, const Function& b) { return a.start < b.start; });
 }
 
 }  // namespace
@@ -81,23 +102,26 @@ std::optional<Completion> complete(const image::Elf& elf, std::vector<Symbol> kn
     const bool needs_names = has_new_names || !section(".symtab");
     const bool has_debug_frame = section(".debug_frame") != nullptr;
     // Compilers for x86 Linux write .eh_frame for every function, and those for MIPS do not.
-    const bool has_frames = has_debug_frame || section(".debug_info") || (section(".eh_frame") && elf.isa != cpu::Isa::Mips);
+    const bool has_frames =
+        has_debug_frame || section(".debug_info") || (section(".eh_frame") && elf.isa != cpu::Isa::Mips);
     if (!needs_names && has_frames) return std::nullopt;
 
     const Section* eh_frame = section(".eh_frame");
-    const auto described = read_eh_frame(image::contents_of(elf, eh_frame), eh_frame ? eh_frame->address : 0, elf.byte_order);
+    const auto described =
+        read_eh_frame(image::contents_of(elf, eh_frame), eh_frame ? eh_frame->address : 0, elf.byte_order);
     std::set<Address> starts{elf.entry};
-    for (const auto& [start, end] : described) starts.insert(start);
     for (const Symbol& symbol : known) {
         if (symbol.kind == Symbol::Kind::Function) starts.insert(symbol.address);
     }
     add_procedure_records(starts, image::contents_of(elf, section(".pdr")), elf.byte_order);
 
     const std::unique_ptr<Tracer> tracer = tracer_for(elf);
-    std::vector<Function> functions = find_functions(*tracer, code_of(elf, sections), starts);
-    if (needs_names) name_functions(known, functions, described);
-    drop_described(functions, described);
-    const Bytes frames = has_debug_frame ? Bytes{} : write_debug_frame(functions, tracer->conventions(), elf.byte_order);
+    const std::vector<Code> code = code_of(elf, sections);
+    std::vector<Function> functions = find_functions(*tracer, without(code, described), starts);
+    const Bytes frames =
+        has_debug_frame ? Bytes{} : write_debug_frame(functions, tracer->conventions(), elf.byte_order);
+    add_described(functions, code, described);
+    if (needs_names) name_functions(known, functions);
     Bytes file = image::annotate_elf(elf, needs_names ? known : std::vector<Symbol>{}, frames);
     return Completion{std::move(known), std::move(file)};
 }

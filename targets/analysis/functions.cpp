@@ -1,6 +1,7 @@
 #include "targets/analysis/functions.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace targets::analysis {
 namespace {
@@ -24,7 +25,13 @@ struct Findings {
 class Walk {
 public:
     Walk(Tracer& tracer, const Code& code, const Findings& findings, Address start, Address limit)
-        : tracer_(tracer), code_(code), findings_(findings), start_(start), limit_(std::min(limit, start + std::min(kLargestFunction, ~start))), end_(start), filled_(start) {}
+        : tracer_(tracer),
+          code_(code),
+          findings_(findings),
+          start_(start),
+          limit_(std::min(limit, start + std::min(kLargestFunction, ~start))),
+          end_(start),
+          filled_(start) {}
 
     void run(const Frame& frame) {
         paths_.emplace_back(start_, frame);
@@ -41,7 +48,8 @@ public:
     Function result() const {
         Function function{start_, end_};
         for (const auto& [address, visit] : visits_) {
-            if (function.frames.empty() || function.frames.back().second != visit.frame) function.frames.emplace_back(address, visit.frame);
+            if (function.frames.empty() || function.frames.back().second != visit.frame)
+                function.frames.emplace_back(address, visit.frame);
         }
         return function;
     }
@@ -59,7 +67,9 @@ private:
     };
 
     const Frame& at_entry() const { return tracer_.conventions().at_entry; }
-    bool is_empty(const Frame& frame) const { return frame.stack_depth == at_entry().stack_depth && frame.stack_is_known; }
+    bool is_empty(const Frame& frame) const {
+        return frame.stack_depth == at_entry().stack_depth && frame.stack_is_known;
+    }
 
     void follow(Address address, Frame frame) {
         while (address < limit_ && !visits_.contains(address)) {
@@ -132,7 +142,8 @@ private:
         if (!switch_frame_ || went_astray_) return false;
         while (filled_ < limit_) {
             const auto visit = visits_.upper_bound(filled_);
-            const Address covered = visit == visits_.begin() ? 0 : std::prev(visit)->first + std::prev(visit)->second.size;
+            const Address covered =
+                visit == visits_.begin() ? 0 : std::prev(visit)->first + std::prev(visit)->second.size;
             const Address next = covered > filled_ ? covered : skip_padding(filled_);
             if (std::exchange(filled_, next) != next) continue;
             if (next >= end_ && (is_empty(*switch_frame_) || begins_function(next))) return false;
@@ -187,7 +198,8 @@ public:
                 at = std::min(at + padding, limit_after(code, at));
                 continue;
             }
-            const bool is_likely = is_known || follows_function || (at >= quiet_until_ && tracer_.is_prologue(code, at));
+            const bool is_likely =
+                is_known || follows_function || (at >= quiet_until_ && tracer_.is_prologue(code, at));
             follows_function = is_likely && add(code, at, is_known ? &known->second : nullptr);
             at = follows_function ? functions_.back().end : at + alignment;
         }
@@ -233,7 +245,8 @@ std::vector<Function> find_functions(Tracer& tracer, const std::vector<Code>& co
     for (unsigned sweeps = 1;; ++sweeps) {
         Sweep sweep(tracer, findings);
         for (const Code& part : code) sweep.cover(part);
-        const bool is_settled = sweep.findings().starts.size() == findings.starts.size() && sweep.findings().popped == findings.popped;
+        const bool is_settled =
+            sweep.findings().starts.size() == findings.starts.size() && sweep.findings().popped == findings.popped;
         if (is_settled || sweeps == kMaxSweeps) return std::move(sweep.functions());
         findings = std::move(sweep.findings());
     }

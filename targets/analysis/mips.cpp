@@ -15,7 +15,9 @@ enum Function : u8 { kJr = 8, kJalr, kAddu = 33, kSubu = 35, kOr = 37 };
 
 u32 opcode(Word w) { return w.field(26, 6); }
 bool is_special(Word w, Function function) { return opcode(w) == kSpecial && w.field(0, 6) == function; }
-bool allocates(Word w) { return opcode(w) == kAddiu && w.rs() == kSp && w.rt() == kSp && static_cast<i32>(w.offset()) < 0; }
+bool allocates(Word w) {
+    return opcode(w) == kAddiu && w.rs() == kSp && w.rt() == kSp && static_cast<i32>(w.offset()) < 0;
+}
 
 // The general register that an arithmetic instruction or a load writes, or zero.
 u32 destination(Word w) {
@@ -69,7 +71,8 @@ public:
         constexpr u32 kAddT9ToGp = 0x0399'e021;
         const auto word = word_at(code, address);
         const auto third = word_at(code, address + 8);
-        return word && (allocates(*word) || (opcode(*word) == kLui && word->rt() == kGp && third && third->bits == kAddT9ToGp));
+        return word &&
+               (allocates(*word) || (opcode(*word) == kLui && word->rt() == kGp && third && third->bits == kAddT9ToGp));
     }
 
 private:
@@ -91,7 +94,8 @@ private:
             const bool is_near = target - address - 8 <= 8;
             return {is_near ? Kind::Jump : Kind::Call, 8, target};
         }
-        const bool always = (opcode(w) == kBeq && w.rs() == w.rt()) || (opcode(w) == kRegimm && w.rt() == 1 && w.rs() == kZero);
+        const bool always =
+            (opcode(w) == kBeq && w.rs() == w.rt()) || (opcode(w) == kRegimm && w.rt() == 1 && w.rs() == kZero);
         return {always ? Kind::Jump : Kind::Branch, 8, target};
     }
 
@@ -133,7 +137,9 @@ private:
         const bool extends = w.rs() == kZero || w.rs() == constant_register_;
         const u32 before = w.rs() == kZero ? 0 : constant_;
         if (opcode(w) == kLui || ((opcode(w) == kOri || opcode(w) == kAddiu) && extends)) {
-            constant_ = opcode(w) == kLui ? w.immediate() << 16 : opcode(w) == kOri ? before | w.immediate() : before + w.offset();
+            constant_ = opcode(w) == kLui   ? w.immediate() << 16
+                        : opcode(w) == kOri ? before | w.immediate()
+                                            : before + w.offset();
             constant_register_ = written;
         } else if (written == constant_register_) {
             constant_register_ = kZero;

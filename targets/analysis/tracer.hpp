@@ -25,7 +25,9 @@ struct Code {
     ByteView bytes;
 
     Address end() const { return start + bytes.size(); }
-    ByteView from(Address address) const { return address - start < bytes.size() ? bytes.subspan(address - start) : ByteView{}; }
+    ByteView from(Address address) const {
+        return address - start < bytes.size() ? bytes.subspan(address - start) : ByteView{};
+    }
 };
 
 // What an instruction, with any delay slot, does to the flow of control.

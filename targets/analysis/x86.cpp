@@ -18,7 +18,8 @@ constexpr u32 kCalleeSaved32 = 1 << kBx | 1 << kBp | 1 << kSi | 1 << kDi;
 constexpr u32 kCalleeSaved64 = 1 << kBx | 1 << kBp | 0xf000;
 
 // endbr, the frame pointer's set-up, and main's alignment of the stack.
-constexpr std::string_view kPrologues[] = {"\xf3\x0f\x1e\xfa"sv, "\xf3\x0f\x1e\xfb"sv, "\x55\x89\xe5"sv, "\x55\x8b\xec"sv, "\x55\x48\x89\xe5"sv, "\x8d\x4c\x24\x04\x83\xe4"sv};
+constexpr std::string_view kPrologues[] = {"\xf3\x0f\x1e\xfa"sv, "\xf3\x0f\x1e\xfb"sv, "\x55\x89\xe5"sv,
+                                           "\x55\x8b\xec"sv,     "\x55\x48\x89\xe5"sv, "\x8d\x4c\x24\x04\x83\xe4"sv};
 
 struct Instruction {
     ZydisDecodedInstruction info;
@@ -52,8 +53,10 @@ std::optional<i32> depth_of_address(const Frame& frame, const ZydisDecodedOperan
 class X86Tracer final : public Tracer {
 public:
     explicit X86Tracer(bool is_64_bit) : wide_(is_64_bit), word_(is_64_bit ? 8 : 4) {
-        ZydisDecoderInit(&decoder_, wide_ ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32, wide_ ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
-        conventions_ = {1, static_cast<unsigned>(word_), dwarf(kSp), dwarf(kBp), static_cast<u8>(wide_ ? 16 : 8), {word_}};
+        ZydisDecoderInit(&decoder_, wide_ ? ZYDIS_MACHINE_MODE_LONG_64 : ZYDIS_MACHINE_MODE_LEGACY_32,
+                         wide_ ? ZYDIS_STACK_WIDTH_64 : ZYDIS_STACK_WIDTH_32);
+        conventions_ = {1,          static_cast<unsigned>(word_),    dwarf(kSp),
+                        dwarf(kBp), static_cast<u8>(wide_ ? 16 : 8), {word_}};
         conventions_.at_entry.saved[conventions_.return_address] = word_;
     }
 
@@ -61,7 +64,8 @@ public:
 
     Step step(const Code& code, Address address, Frame& frame) override {
         const auto instruction = decode(code, address);
-        const bool is_zeros = instruction && instruction->info.length == 2 && code.from(address)[0] == 0 && code.from(address)[1] == 0;
+        const bool is_zeros =
+            instruction && instruction->info.length == 2 && code.from(address)[0] == 0 && code.from(address)[1] == 0;
         if (!instruction || is_zeros) return {Kind::Invalid};
         Step step = flow_of(*instruction, address);
         if (step.kind == Kind::Call && step.target == address + step.size) {  // only asks where it is
@@ -80,8 +84,10 @@ public:
         if (!instruction) return 0;
         const auto& [to, from] = std::tie(instruction->operands[0], instruction->operands[1]);
         const ZydisMnemonic mnemonic = instruction->info.mnemonic;
-        const bool keeps = !wide_ && ((mnemonic == ZYDIS_MNEMONIC_LEA && from.mem.base == to.reg.value && from.mem.index == ZYDIS_REGISTER_NONE && from.mem.disp.value == 0) ||
-                           (mnemonic == ZYDIS_MNEMONIC_MOV && number_of(to) == kSi && number_of(from) == kSi));
+        const bool keeps =
+            !wide_ && ((mnemonic == ZYDIS_MNEMONIC_LEA && from.mem.base == to.reg.value &&
+                        from.mem.index == ZYDIS_REGISTER_NONE && from.mem.disp.value == 0) ||
+                       (mnemonic == ZYDIS_MNEMONIC_MOV && number_of(to) == kSi && number_of(from) == kSi));
         return mnemonic == ZYDIS_MNEMONIC_NOP || keeps ? instruction->info.length : 0;
     }
 
@@ -89,7 +95,9 @@ public:
     bool is_prologue(const Code& code, Address address) const override {
         const ByteView bytes = code.from(address);
         const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-        if (std::any_of(std::begin(kPrologues), std::end(kPrologues), [&](std::string_view start) { return text.starts_with(start); })) return true;
+        if (std::any_of(std::begin(kPrologues), std::end(kPrologues),
+                        [&](std::string_view start) { return text.starts_with(start); }))
+            return true;
         const auto instruction = address % 16 == 0 ? decode(code, address) : std::nullopt;
         if (!instruction) return false;
         const auto gpr = number_of(instruction->operands[0]);
@@ -99,12 +107,16 @@ public:
 
 private:
     u8 dwarf(u8 gpr) const { return wide_ ? kDwarf64[gpr] : gpr; }
-    bool is_callee_saved(std::optional<u8> gpr) const { return gpr && ((wide_ ? kCalleeSaved64 : kCalleeSaved32) >> *gpr & 1) != 0; }
+    bool is_callee_saved(std::optional<u8> gpr) const {
+        return gpr && ((wide_ ? kCalleeSaved64 : kCalleeSaved32) >> *gpr & 1) != 0;
+    }
 
     std::optional<Instruction> decode(const Code& code, Address address) const {
         const ByteView bytes = code.from(address);
         Instruction instruction;
-        if (bytes.empty() || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder_, bytes.data(), bytes.size(), &instruction.info, instruction.operands.data()))) return std::nullopt;
+        if (bytes.empty() || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder_, bytes.data(), bytes.size(),
+                                                                &instruction.info, instruction.operands.data())))
+            return std::nullopt;
         return instruction;
     }
 
@@ -113,13 +125,18 @@ private:
         const ZydisDecodedOperand& operand = instruction.operands[0];
         const bool has_immediate = info.operand_count_visible > 0 && operand.type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
         std::optional<Address> target;
-        if (has_immediate && operand.imm.is_relative) target = (address + info.length + operand.imm.value.u) & cpu::low_bits(8 * word_);
+        if (has_immediate && operand.imm.is_relative)
+            target = (address + info.length + operand.imm.value.u) & cpu::low_bits(8 * word_);
         switch (info.meta.category) {
             case ZYDIS_CATEGORY_CALL: return {Kind::Call, info.length, target};
             case ZYDIS_CATEGORY_COND_BR: return {Kind::Branch, info.length, target};
             case ZYDIS_CATEGORY_UNCOND_BR: return {Kind::Jump, info.length, target};
-            case ZYDIS_CATEGORY_RET: return {Kind::Return, info.length, {}, has_immediate ? static_cast<i32>(operand.imm.value.u) : 0};
-            default: return {info.mnemonic == ZYDIS_MNEMONIC_HLT || info.mnemonic == ZYDIS_MNEMONIC_UD2 ? Kind::Stop : Kind::Next, info.length};
+            case ZYDIS_CATEGORY_RET:
+                return {Kind::Return, info.length, {}, has_immediate ? static_cast<i32>(operand.imm.value.u) : 0};
+            default:
+                return {info.mnemonic == ZYDIS_MNEMONIC_HLT || info.mnemonic == ZYDIS_MNEMONIC_UD2 ? Kind::Stop
+                                                                                                   : Kind::Next,
+                        info.length};
         }
     }
 
@@ -146,8 +163,10 @@ private:
         switch (instruction.info.mnemonic) {
             case ZYDIS_MNEMONIC_MOV: return depth_of(frame, number_of(from));
             case ZYDIS_MNEMONIC_LEA: return depth_of_address(frame, from);
-            case ZYDIS_MNEMONIC_SUB: return adds_constant ? std::optional(moved(*before, from.imm.value.s)) : std::nullopt;
-            case ZYDIS_MNEMONIC_ADD: return adds_constant ? std::optional(moved(*before, -from.imm.value.s)) : std::nullopt;
+            case ZYDIS_MNEMONIC_SUB:
+                return adds_constant ? std::optional(moved(*before, from.imm.value.s)) : std::nullopt;
+            case ZYDIS_MNEMONIC_ADD:
+                return adds_constant ? std::optional(moved(*before, -from.imm.value.s)) : std::nullopt;
             default: return std::nullopt;
         }
     }
@@ -160,13 +179,17 @@ private:
         const bool is_all = mnemonic == ZYDIS_MNEMONIC_PUSHAD || mnemonic == ZYDIS_MNEMONIC_POPAD;
         const i32 size = is_all ? kAllRegisters : instruction.info.operand_width == 16 ? 2 : word_;
         switch (mnemonic) {
-            case ZYDIS_MNEMONIC_PUSH: case ZYDIS_MNEMONIC_PUSHAD: case ZYDIS_MNEMONIC_PUSHFD: case ZYDIS_MNEMONIC_PUSHFQ:
+            case ZYDIS_MNEMONIC_PUSH:
+            case ZYDIS_MNEMONIC_PUSHAD:
+            case ZYDIS_MNEMONIC_PUSHFD:
+            case ZYDIS_MNEMONIC_PUSHFQ:
                 frame.stack_depth = moved(frame.stack_depth, size);
                 save(frame, gpr, depth_of(frame, kSp));
                 return true;
-            case ZYDIS_MNEMONIC_POP: case ZYDIS_MNEMONIC_POPAD: case ZYDIS_MNEMONIC_POPFD: case ZYDIS_MNEMONIC_POPFQ:
-                pop(frame, gpr, size);
-                return true;
+            case ZYDIS_MNEMONIC_POP:
+            case ZYDIS_MNEMONIC_POPAD:
+            case ZYDIS_MNEMONIC_POPFD:
+            case ZYDIS_MNEMONIC_POPFQ: pop(frame, gpr, size); return true;
             case ZYDIS_MNEMONIC_ENTER:
                 frame.frame_pointer_depth = moved(frame.stack_depth, word_);
                 save(frame, kBp, frame.frame_pointer_depth);

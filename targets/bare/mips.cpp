@@ -3,6 +3,7 @@
 #include "cpu/mips/cp0.hpp"
 #include "cpu/mips/exceptions.hpp"
 #include "targets/bare/chip.hpp"
+#include "targets/linux/port.hpp"
 
 namespace targets::bare {
 namespace {
@@ -31,10 +32,9 @@ public:
         constexpr u32 kThreadPointerBias = 0x7000;
         cpu::State& state = machine.state();
         start_cp0(state, elf.byte_order, start.entry == kResetVector);
-        state.mode |= elf.mips.nan_2008 ? kNan2008Mode : 0;
-        set_fr(state, elf.mips.needs_fr1);
+        linux::mips_port().start(machine, elf, start.stack_pointer);  // which sets the FPU's mode as the file asks
+        state.mode &= ~kFixUnalignedMode;
         Registers& cpu = registers(state);
-        cpu.gpr[kSp] = start.stack_pointer;
         cpu.gpr[kRa] = start.return_address;
         cpu.gpr[kT9] = start.entry;
         cpu.cp0.user_local = start.thread_area.start + cpu::kPageSize + kThreadPointerBias;
