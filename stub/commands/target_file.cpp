@@ -39,6 +39,15 @@ void apply(const Option& option, const Setting& setting) {
     setting.check([&] { option.take(text); });
 }
 
+bool is_repeatable(const Setting& entry, const std::vector<Option>& options) {
+    for (const Section& section : kSections) {
+        if (entry.has_key(section.key)) return section.key != "file";
+    }
+    return std::any_of(options.begin(), options.end(), [&](const Option& option) {
+        return entry.has_key(key_of(option)) && option.help.ends_with("repeatable");
+    });
+}
+
 void apply(const Setting& setting, const std::vector<Option>& options, LaunchOptions& launch) {
     for (const Section& section : kSections) {
         if (setting.has_key(section.key)) return section.read(setting, launch);
@@ -61,6 +70,7 @@ void apply_target_file(const std::string& path, const std::vector<Option>& optio
     }
     file.allow_only(keys);
     for (const Setting& entry : file.items) {
+        if (!is_repeatable(entry, options)) entry.scalar();
         for (const Setting& setting : entry.each()) apply(setting, options, launch);
     }
     const auto has_file = [](const Setting& memory) { return memory.find("file") != nullptr; };

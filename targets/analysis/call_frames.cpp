@@ -1,5 +1,6 @@
 #include "targets/analysis/call_frames.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "targets/image/elf_writer.hpp"
@@ -38,6 +39,11 @@ void put_changes(Encoder& out, const Frame* before, const Frame& frame, const Co
     }
 }
 
+// As in x86's main, which aligns the stack first. A debugger's own guess is then the better one.
+bool is_lost(const std::pair<Address, Frame>& row) {
+    return !row.second.stack_is_known && !row.second.frame_pointer_depth;
+}
+
 // Zeros are no-ops, and pad the record with its length to whole words.
 void put_record(Encoder& section, Encoder& body, unsigned word_size) {
     body.bytes.resize(cpu::align_up(4 + body.bytes.size(), word_size) - 4);
@@ -58,6 +64,7 @@ Bytes write_debug_frame(const std::vector<Function>& functions, const Convention
     put_record(section, common, word);
 
     for (const Function& function : functions) {
+        if (std::any_of(function.frames.begin(), function.frames.end(), is_lost)) continue;
         Encoder body(order, word);
         body.put(0, 4).word(function.start).word(function.end - function.start);
         Address at = function.start;

@@ -12,12 +12,15 @@ using Kind = Step::Kind;
 constexpr unsigned kMaxSweeps = 4;
 constexpr u64 kLargestFunction = 128 << 10;
 constexpr u64 kLongestLeafJump = 512;
+constexpr u64 kLongestHole = 256;
+constexpr unsigned kLookAhead = 256;  // instructions
 constexpr u64 kLongestPadding = 64;
 constexpr size_t kMostInstructionsInVain = 64;
 
 // What sweeps tell each other.
 struct Findings {
     std::map<Address, Frame> starts;  // with the frame there: the cold part of a function starts with one
+    std::map<Address, Frame> jumps;   // out of functions: these may be starts, or lead back from a cold part
     std::map<Address, i32> popped;    // by each function that pops its arguments
 };
 
@@ -40,6 +43,7 @@ public:
             paths_.pop_back();
             follow(address, state);
         }
+        cut_at_hole();
     }
 
     bool is_sound() const { return ends_ && !went_astray_; }
@@ -55,7 +59,8 @@ public:
     }
 
     void report(Findings& findings) const {
-        findings.starts.insert(leads_.begin(), leads_.end());
+        for (const Address callee : callees_) findings.starts.insert_or_assign(callee, at_entry());
+        findings.jumps.insert(jumps_.begin(), jumps_.end());
         if (popped_ != 0) findings.popped[start_] = popped_;
     }
 
@@ -89,9 +94,8 @@ private:
         ends_ |= step.kind != Kind::Next && step.kind != Kind::Branch;
         if (step.kind == Kind::Return) popped_ = step.popped;
         if (step.kind == Kind::Call) {
-            if (step.target) leads_.emplace(*step.target, at_entry());
-            const auto pops = step.target ? findings_.popped.find(*step.target) : findings_.popped.end();
-            if (pops != findings_.popped.end()) frame.stack_depth -= pops->second;
+            if (step.target) callees_.push_back(*step.target);
+            frame.stack_depth -= popped_by(step);
             after_calls_.emplace(next, frame);
         } else if (step.kind == Kind::Jump && !step.target) {
             if (!switch_frame_ || !is_empty(frame)) switch_frame_ = frame;
@@ -102,14 +106,11 @@ private:
     }
 
     void jump(Address target, const Frame& frame, bool always, Address next) {
-        const bool is_inside = target >= start_ && target < limit_;
-        const bool leaves = target > end_ && (target - next > kLongestLeafJump || tracer_.is_prologue(code_, target));
-        if (always && is_empty(frame) && (!is_inside || leaves)) {
-            leads_.emplace(target, at_entry());  // a tail call
-        } else if (is_inside) {
+        const bool is_far = target > end_ && (target - next > kLongestLeafJump || tracer_.is_prologue(code_, target));
+        if (target < start_ || target >= limit_ || (always && is_empty(frame) && is_far)) {
+            jumps_.emplace(target, is_empty(frame) ? at_entry() : frame);  // a tail call, or to a cold part
+        } else {
             paths_.emplace_back(target, frame);
-        } else if (!always && !is_empty(frame)) {
-            leads_.emplace(target, frame);  // a cold part, which the compiler has put elsewhere
         }
     }
 
@@ -128,8 +129,9 @@ private:
         while (!after_calls_.empty()) {
             const auto call = after_calls_.extract(after_calls_.begin());
             const Address next = skip_padding(call.key());
-            const bool is_aligned_anew = next != call.key() || tracer_.conventions().alignment > 1;
-            if (next >= end_ && is_aligned_anew && tracer_.is_prologue(code_, next)) continue;
+            const bool may_begin_function =
+                tracer_.conventions().alignment > 1 ? tracer_.is_prologue(code_, next) : next % 16 == 0;
+            if (may_begin_function && !visits_.contains(next) && !goes_on_at(next, call.mapped(), true)) continue;
             paths_.emplace_back(call.key(), call.mapped());
             return true;
         }
@@ -146,25 +148,52 @@ private:
                 visit == visits_.begin() ? 0 : std::prev(visit)->first + std::prev(visit)->second.size;
             const Address next = covered > filled_ ? covered : skip_padding(filled_);
             if (std::exchange(filled_, next) != next) continue;
-            if (next >= end_ && (is_empty(*switch_frame_) || begins_function(next))) return false;
-            if (Frame scratch; tracer_.step(code_, next, scratch).kind == Kind::Invalid) return false;
+            if ((next >= end_ && is_empty(*switch_frame_)) || !goes_on_at(next, *switch_frame_, next < end_))
+                return false;
             paths_.emplace_back(next, *switch_frame_);
             return true;
         }
         return false;
     }
 
-    // A case gives the frame back before it returns, or jumps back into the function.
-    bool begins_function(Address address) {
-        Frame frame = *switch_frame_;
-        for (const Address first = address; address - first < kLongestLeafJump;) {
+    // Whether code belongs to this function: it then joins a known path with the same frame, or gives the frame back
+    // before it returns. `likely` decides where it does neither, and has no prologue.
+    bool goes_on_at(Address first, Frame frame, bool likely) {
+        Address address = first;
+        for (unsigned count = 0; count < kLookAhead; ++count) {
+            const auto known = visits_.find(address);
+            if (known != visits_.end() && known->second.frame.stack_depth == frame.stack_depth) return true;
+            if (known != visits_.end()) break;
             const Step step = tracer_.step(code_, address, frame);
-            if (step.kind == Kind::Invalid) return true;
-            if (step.target && step.kind != Kind::Call && *step.target > start_ && *step.target < first) return false;
-            if (step.kind == Kind::Return || step.kind == Kind::Jump) return !is_empty(frame);
-            address += step.size;
+            if (step.kind == Kind::Invalid) return count != 0 && likely && !tracer_.is_prologue(code_, first);
+            if (step.kind == Kind::Return) return is_empty(frame);
+            if (step.kind == Kind::Call) frame.stack_depth -= popped_by(step);
+            const bool leads_back = step.kind != Kind::Call && step.target > start_ && step.target < first;
+            if (leads_back) return true;
+            if (step.kind == Kind::Stop || (step.kind == Kind::Jump && (!step.target || is_empty(frame)))) break;
+            address = step.kind == Kind::Jump ? *step.target : address + step.size;
         }
-        return true;
+        return (likely || is_empty(frame)) && !tracer_.is_prologue(code_, first);
+    }
+
+    i32 popped_by(const Step& call) const {
+        const auto found = call.target ? findings_.popped.find(*call.target) : findings_.popped.end();
+        return found == findings_.popped.end() ? 0 : found->second;
+    }
+
+    // Other functions may lie between this one and its cold part.
+    void cut_at_hole() {
+        Address covered = start_;
+        for (auto visit = visits_.begin(); visit != visits_.end(); ++visit) {
+            const Address hole = visit->first > covered ? skip_padding(covered) : visit->first;
+            if (hole < visit->first && (visit->first - hole > kLongestHole || tracer_.is_prologue(code_, hole))) {
+                jumps_.emplace(visit->first, visit->second.frame);
+                visits_.erase(visit, visits_.end());
+                end_ = covered;
+                return;
+            }
+            covered = std::max(covered, visit->first + visit->second.size);
+        }
     }
 
     Tracer& tracer_;
@@ -178,7 +207,8 @@ private:
     std::vector<Path> paths_;
     std::map<Address, Frame> after_calls_;
     std::optional<Frame> switch_frame_;
-    std::map<Address, Frame> leads_;
+    std::vector<Address> callees_;
+    std::map<Address, Frame> jumps_;
     i32 popped_ = 0;
     bool ends_ = false;
     bool went_astray_ = false;
@@ -205,10 +235,27 @@ public:
         }
     }
 
-    Findings& findings() { return after_; }
+    // A jump makes a start unless it lands in the middle of a function that has its frame set up there.
+    Findings& settle() {
+        for (const auto& [target, frame] : std::exchange(after_.jumps, {})) {
+            if (!is_within_frame(target)) after_.starts.emplace(target, frame);
+        }
+        return after_;
+    }
+
     std::vector<Function>& functions() { return functions_; }
 
 private:
+    bool is_within_frame(Address address) const {
+        const auto next = std::partition_point(functions_.begin(), functions_.end(),
+                                               [&](const Function& f) { return f.start < address; });
+        if (next == functions_.begin() || address >= next[-1].end) return false;
+        const auto& frames = next[-1].frames;
+        const auto after =
+            std::partition_point(frames.begin(), frames.end(), [&](const auto& row) { return row.first <= address; });
+        return after[-1].second != tracer_.conventions().at_entry;
+    }
+
     Address limit_after(const Code& code, Address address) const {
         const auto next = before_.starts.upper_bound(address);
         return next == before_.starts.end() ? code.end() : std::min(next->first, code.end());
@@ -245,10 +292,10 @@ std::vector<Function> find_functions(Tracer& tracer, const std::vector<Code>& co
     for (unsigned sweeps = 1;; ++sweeps) {
         Sweep sweep(tracer, findings);
         for (const Code& part : code) sweep.cover(part);
-        const bool is_settled =
-            sweep.findings().starts.size() == findings.starts.size() && sweep.findings().popped == findings.popped;
+        Findings& next = sweep.settle();
+        const bool is_settled = next.starts.size() == findings.starts.size() && next.popped == findings.popped;
         if (is_settled || sweeps == kMaxSweeps) return std::move(sweep.functions());
-        findings = std::move(sweep.findings());
+        findings = std::move(next);
     }
 }
 

@@ -4,7 +4,7 @@
 FUNCTION int level1(int value);
 static volatile int sink;
 
-__attribute__((section(".text.start"))) int start(void) { return level1(3) + 1; }
+FUNCTION __attribute__((section(".text.start"))) int start(void) { return level1(3) + 1; }
 
 FUNCTION int leaf(int value) { return value * 7 + sink; }
 

@@ -1,0 +1,66 @@
+"""Runs inside gdb for emustub.sh: starts emustub as Ghidra's dialog says, and connects gdb to it and to Ghidra."""
+
+import importlib
+import os
+import shlex
+from typing import Any
+
+import gdb
+
+# By the first three fields of Ghidra's language.
+CPUS = {"MIPS:BE:32": "mips", "MIPS:LE:32": "mipsel", "x86:LE:32": "i386", "x86:LE:64": "x86-64"}
+OPTIONS = {"OPT_BASE": "--base", "OPT_ENTRY": "--entry", "OPT_CALL": "--call", "OPT_SYMBOLS": "--symbols"}
+
+
+def field(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def serve_command(language: str) -> str:
+    words = [field("OPT_EMUSTUB_PATH") or "emustub", "serve", "--stdio"]
+    if language:
+        cpu = CPUS.get(":".join(language.split(":")[:3]))
+        if not cpu:
+            raise ValueError(f"the program's language is {language}; emustub runs x86 and 32-bit MIPS")
+        words += ["--arch", cpu]
+    for name, option in OPTIONS.items():
+        if field(name):
+            words += [option, field(name)]
+    words += [*shlex.split(field("OPT_OPTIONS")), field("EMUSTUB_IMAGE"), *shlex.split(field("OPT_ARGUMENTS"))]
+    if any("\n" in word for word in words):  # gdb would take the rest for another command
+        raise ValueError("a field holds a line break")
+    return shlex.join(words)
+
+
+def trim_mips_addresses(language: str) -> None:
+    """gdb extends the sign of kernel addresses, and Ghidra then has no place for a breakpoint there."""
+    arch: Any = importlib.import_module("ghidragdb.arch")
+    mapper = arch.DefaultMemoryMapper("ram")
+    untrimmed = mapper.map
+    mapper.map = lambda inferior, offset: untrimmed(inferior, offset & 0xffffffff)
+    arch.memory_mappers[language] = mapper
+
+
+def attach() -> None:
+    language = field("GHIDRA_LANGUAGE_ID")
+    command = serve_command(language)
+    for setting in ("pagination off", "confirm off", "$use_trace=1"):  # the last gives the agent reverse buttons
+        gdb.execute(f"set {setting}")
+    importlib.import_module("ghidragdb")
+    if language.startswith("MIPS:"):
+        trim_mips_addresses(language)
+        gdb.execute(f"set ghidra-language {language}")  # before 12.2 the agent does not know mips:isa32r2
+
+    folder = os.path.dirname(field("EMUSTUB_IMAGE"))
+    if os.path.isabs(folder):  # Ghidra starts a launcher in the launcher's own folder
+        os.chdir(folder)
+    gdb.execute(f"target remote | {command}")
+    for step in (f"connect {field('GHIDRA_TRACE_RMI_ADDR')}", "start", "sync-enable", "sync-synth-stopped"):
+        gdb.execute(f"ghidra trace {step}")
+
+
+try:
+    attach()
+except (ValueError, OSError, ImportError, gdb.error) as error:
+    gdb.write(f"emustub: cannot start: {error}\n", gdb.STDERR)
+    gdb.execute("quit 1")

@@ -1,0 +1,98 @@
+"""Ghidra's way of using gdb, without Ghidra, and the launcher that it would run."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+from debuggers import Server, gdb, merged, symbols
+from guests import CPUS, EMUSTUB, ROOT, firmware
+
+LAUNCHER = ROOT / "scripts" / "ghidra" / "emustub.sh"
+ARCHITECTURES = {"mips": "mips:isa32r2", "mipsel": "mips:isa32r2", "i386": "i386", "x86-64": "i386:x86-64"}
+
+# Stands in for the package ghidragdb.
+AGENT = """
+import gdb
+from . import arch
+print("imported with use_trace", gdb.convenience_variable("use_trace"))
+
+class Language(gdb.Parameter):
+    def get_set_string(self):
+        return "language " + self.value
+
+class Ghidra(gdb.Command):
+    def invoke(self, words, from_tty):
+        mappers = {name: hex(mapper.map(None, gdb.newest_frame().pc())) for name, mapper in arch.memory_mappers.items()}
+        print("ghidra", words, mappers)
+
+Language("ghidra-language", gdb.COMMAND_DATA, gdb.PARAM_STRING)
+Ghidra("ghidra", gdb.COMMAND_DATA)
+"""
+ARCH = """
+memory_mappers = {}
+
+class DefaultMemoryMapper:
+    def __init__(self, space):
+        self.space = space
+
+    def map(self, inferior, offset):
+        return offset
+"""
+
+
+def test_the_agents_commands_on_a_raw_image(cpu, tmp_path):
+    elf = firmware.chain(cpu)
+    at = {name: address & 0xffffffff for name, address in symbols(cpu, elf).items()}
+    stop = "python stop()"
+    with Server("--arch", cpu.name, firmware.convert(cpu, elf, tmp_path / "fw.bin")) as server:
+        session = gdb("set pagination off", "set confirm off", f"source {Path(__file__).with_name('ghidra_agent.py')}",
+                      "set architecture auto", "set endian auto", f"target remote {server.endpoint}", stop,
+                      f"break *{at['leaf']:#x}", "continue", stop, "stepi", "reverse-stepi", stop, "finish", stop,
+                      "nexti", "reverse-nexti", stop, "delete", "reverse-continue", stop,
+                      f"rwatch -location *((char(*)[4]) {at['sink']:#x})", ("continue", "read watchpoint"), "kill")
+    attach, hit, again, out, out_again, start = (json.loads(line) for line in re.findall(r"(?m)^\{.*", session.text))
+    assert (attach["architecture"], attach["osabi"]) == (ARCHITECTURES[cpu.name], "GNU/Linux")
+    assert attach["endian"] == ("big" if cpu.name == "mips" else "little")
+    assert attach["modules"] == {"target:/image/fw.bin": at["start"]}
+    assert all(start < end for start, end, _ in attach["regions"]) and "[stack]" in str(attach["regions"])
+    assert not cpu.is_mips or {"pc", "sp", "ra", "status", "cause", "badvaddr", "epc", "count"} <= set(attach["registers"])
+    assert hit["frames"][0] == at["leaf"] and len(hit["frames"]) == 7 and hit["breakpoints"] == [at["leaf"]]
+    assert again == hit and out_again == out and out["frames"] == hit["frames"][1:] and start == attach
+
+
+def launch(folder, image, layout="Debug", commands="", **fields):
+    agent = folder / layout / "Debugger-agent-gdb" / "pypkg" / "src" / "ghidragdb"
+    agent.mkdir(parents=True)
+    (agent / "__init__.py").write_text(AGENT)
+    (agent / "arch.py").write_text(ARCH)
+    defaults = dict(re.findall(r'(?m)^#@env (\w+):\w+="(.*?)"', LAUNCHER.read_text()))
+    variables = {**os.environ, **defaults, "PATH": f"{EMUSTUB.parent}:{os.environ['PATH']}", "GHIDRA_HOME": str(folder),
+                 "GHIDRA_TRACE_RMI_ADDR": "127.0.0.1:1", "GHIDRA_LANGUAGE_ID": "MIPS:BE:32:default", **fields}
+    return merged([LAUNCHER, image], env=variables, cwd=LAUNCHER.parent, input=commands)
+
+
+@pytest.mark.parametrize("layout", ["Ghidra/Debug", "Debug"], ids=["11", "12"])
+def test_the_launcher(layout, tmp_path):
+    cpu = CPUS["mips"]
+    elf = firmware.chain(cpu, base=0x80200000)
+    image = firmware.convert(cpu, elf, tmp_path / "it's a $(dump).bin")
+    text = launch(tmp_path, image, layout, "break leaf\ncontinue\nbt\n", OPT_BASE=" ram:80200000 ", OPT_SYMBOLS=str(elf),
+                  OPT_OPTIONS="--history '64 MiB'")
+    mapped = re.escape("{'MIPS:BE:32:default': '0x80200000'}")
+    assert re.search(rf"use_trace 1\n.*language MIPS:BE:32:default\n.*ghidra trace connect 127.0.0.1:1 {mapped}\n"
+                     r"ghidra trace start.*sync-enable.*sync-synth-stopped.*#6 .* in start", text, re.S), text
+
+
+def test_the_launcher_leaves_x86_to_the_agent(tmp_path):
+    text = launch(tmp_path, "hex:90f4", GHIDRA_LANGUAGE_ID="x86:LE:64:default", commands="p $rip\n")
+    assert "ghidra trace start {}" in text and "0x400000" in text and "language" not in text, text
+
+
+@pytest.mark.parametrize("fields, cause", [({"GHIDRA_LANGUAGE_ID": "ARM:LE:32:v8"}, "language is ARM"),
+                                           ({"OPT_BASE": "nowhere"}, "'nowhere' is not an address"),
+                                           ({"OPT_ENTRY": "1\nshell true"}, "line break")])
+def test_the_launcher_names_what_is_wrong(fields, cause, tmp_path):
+    text = launch(tmp_path, "hex:00000000", **fields)
+    assert cause in text and "ghidra trace" not in text, text

@@ -1,0 +1,46 @@
+"""Builds firmware: code that has no library and no operating system."""
+
+from pathlib import Path
+
+from guests import CPUS, compile_guest, run
+
+BARE = ("-nostdlib", "-static", "-ffreestanding", "-fno-asynchronous-unwind-tables", "-Wl,--build-id=none",
+        f"-Wl,-T,{Path(__file__).with_name('image.ld')},--no-warn-rwx-segments")
+
+
+def default_base(cpu) -> int:
+    return 0x80010000 if CPUS[str(cpu)].is_mips else 0x400000
+
+
+def link(cpu, source, *flags, base=None, suffix=".c", pic=False) -> Path:
+    """An ELF file whose code begins at `base`."""
+    is_mips = CPUS[str(cpu)].is_mips
+    model = ["-fPIC"] if pic else ["-fno-pic", *(["-mno-abicalls", "-G0"] if is_mips else [])]
+    start = f"-Wl,--defsym=BASE={default_base(cpu) if base is None else base:#x}"
+    return compile_guest(cpu, source, start, *BARE, *model, *flags, suffix=suffix)
+
+
+def assemble(cpu, text, base=None) -> Path:
+    """The same from assembly, in which MIPS delay slots are written out."""
+    heading = ".set noreorder\n.set noat\n" if CPUS[str(cpu)].is_mips else ""
+    return link(cpu, f".globl start\n{heading}start:\n{text}\n", base=base, suffix=".S")
+
+
+def convert(cpu, elf: Path, path: Path, form="binary") -> Path:
+    """Has objcopy write the file in another form."""
+    run([f"{CPUS[str(cpu)].triplet}-objcopy", "-O", form, elf, path], check=True)
+    return path
+
+
+def chain(cpu, *flags, **options) -> Path:
+    return link(cpu, Path("firmware/chain.c"), "-O2", *flags, **options)
+
+
+def without_sections(elf: Path, path: Path) -> Path:
+    """A copy whose header names no section table."""
+    data = bytearray(elf.read_bytes())
+    offset, size, counts = (40, 8, 60) if data[4] == 2 else (32, 4, 48)
+    data[offset:offset + size] = bytes(size)
+    data[counts:counts + 4] = bytes(4)
+    path.write_bytes(data)
+    return path
