@@ -126,7 +126,7 @@ Setting read_settings(const std::string& path) {
     } catch (const toml::parse_error& error) {
         const bool is_too_large = error.description().find("64 bits") != std::string_view::npos;
         refuse_line(path, error.source().begin.line,
-                    printable(error.description()) + (is_too_large ? "; put the number in quotes" : ""));
+                    std::string(error.description()) + (is_too_large ? "; put the number in quotes" : ""));
     }
 }
 

@@ -24,6 +24,12 @@ std::optional<image::Elf> read_module(const Machine& machine, const Module& modu
     }
 }
 
+// A distribution's libraries are large, and name a file in which a debugger can find their symbols.
+bool has_no_way_to_symbols(const image::Elf& library) {
+    const std::vector<image::Section> sections = image::sections_of(library);
+    return !image::find_section(sections, ".symtab") && !image::find_section(sections, ".gnu_debuglink");
+}
+
 // Of the names for one address the plainest comes last: `write` after `__libc_write`.
 bool comes_before(const Symbol& a, const Symbol& b) {
     const auto rank = [](const Symbol& s) { return std::tuple(s.address, s.size != 0, ~s.name.size()); };
@@ -54,13 +60,11 @@ Symbols::Table& Symbols::table_of(const Module& module) {
     return table;
 }
 
-// A system's libraries are large, and debuggers have their own ways to symbols for them. So a library is completed
-// only if it has lost its sections, without which they can do nothing.
 Symbols::Table& Symbols::complete_table_of(const Module& module) {
     Table& table = table_of(module);
     if (std::exchange(table.is_complete, true)) return table;
     const auto elf = read_module(machine_, module);
-    if (!elf || (!table.is_first && image::has_sections(*elf))) return table;
+    if (!elf || (!table.is_first && !has_no_way_to_symbols(*elf))) return table;
     if (auto completion = analysis::complete(*elf, table.symbols, table.is_first && !listed_.empty())) {
         table.symbols = std::move(completion->symbols);
         std::stable_sort(table.symbols.begin(), table.symbols.end(), comes_before);

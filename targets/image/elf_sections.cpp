@@ -91,8 +91,6 @@ void add_segment(std::vector<Section>& sections, const Segment& segment, const s
 
 }  // namespace
 
-bool has_sections(const Elf& elf) { return !read_sections(ElfFile(*elf.bytes)).empty(); }
-
 std::vector<Section> sections_of(const Elf& elf) {
     const ElfFile file(*elf.bytes);
     std::vector<Section> sections = read_sections(file);

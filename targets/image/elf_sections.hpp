@@ -20,7 +20,6 @@ struct Section {
 
 // Those of the file, the null one included. A file that has lost them gets the ones that its segments imply.
 std::vector<Section> sections_of(const Elf& elf);
-bool has_sections(const Elf& elf);
 const Section* find_section(const std::vector<Section>& sections, std::string_view name);
 ByteView contents_of(const Elf& elf, const Section* section);  // empty for null
 

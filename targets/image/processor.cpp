@@ -147,6 +147,7 @@ std::string advise_on_processor(ByteView bytes) {
         if (text_of(bytes).starts_with(magic))
             return fmt::format("it looks compressed ({}), so unpack it first", format);
     }
+    if (text_of(bytes).starts_with("#!")) return "it looks like a script, so run its interpreter instead";
     if (looks_random(bytes)) return "it looks compressed or encrypted, so unpack it first";
     const Guess guess = best_guess(bytes);
     if (!guess.processor) return "add --arch with i386, x86-64, mips or mipsel";

@@ -22,7 +22,8 @@ def read_pages(address, size):
 
 
 def regions():
-    rows = re.findall(r"(?m)^\s*(0x\w+)\s+(0x\w+)\s+0x\w+\s+0x\w+\s+([rwxsp-]{4})\s*(.*)$", execute("info proc mappings"))
+    rows = re.findall(r"(?m)^\s*(0x\w+)\s+(0x\w+)\s+0x\w+\s+0x\w+\s+([rwxsp-]{4})\s*(.*)$",
+                      execute("info proc mappings"))
     return [(int(start, 16) & mask(), int(end, 16) & mask(), name) for start, end, _, name in rows]
 
 

@@ -57,7 +57,8 @@ def test_the_agents_commands_on_a_raw_image(cpu, tmp_path):
     assert attach["endian"] == ("big" if cpu.name == "mips" else "little")
     assert attach["modules"] == {"target:/image/fw.bin": at["start"]}
     assert all(start < end for start, end, _ in attach["regions"]) and "[stack]" in str(attach["regions"])
-    assert not cpu.is_mips or {"pc", "sp", "ra", "status", "cause", "badvaddr", "epc", "count"} <= set(attach["registers"])
+    if cpu.is_mips:
+        assert {"pc", "sp", "ra", "status", "cause", "badvaddr", "epc", "count"} <= set(attach["registers"])
     assert hit["frames"][0] == at["leaf"] and len(hit["frames"]) == 7 and hit["breakpoints"] == [at["leaf"]]
     assert again == hit and out_again == out and out["frames"] == hit["frames"][1:] and start == attach
 
@@ -78,8 +79,8 @@ def test_the_launcher(layout, tmp_path):
     cpu = CPUS["mips"]
     elf = firmware.chain(cpu, base=0x80200000)
     image = firmware.convert(cpu, elf, tmp_path / "it's a $(dump).bin")
-    text = launch(tmp_path, image, layout, "break leaf\ncontinue\nbt\n", OPT_BASE=" ram:80200000 ", OPT_SYMBOLS=str(elf),
-                  OPT_OPTIONS="--history '64 MiB'")
+    text = launch(tmp_path, image, layout, "break leaf\ncontinue\nbt\n", OPT_BASE=" ram:80200000 ",
+                  OPT_SYMBOLS=str(elf), OPT_OPTIONS="--history '64 MiB'")
     mapped = re.escape("{'MIPS:BE:32:default': '0x80200000'}")
     assert re.search(rf"use_trace 1\n.*language MIPS:BE:32:default\n.*ghidra trace connect 127.0.0.1:1 {mapped}\n"
                      r"ghidra trace start.*sync-enable.*sync-synth-stopped.*#6 .* in start", text, re.S), text

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from debuggers import Server, gdb, lldb, symbols
-from guests import CPUS, EMUSTUB, compile_guest, firmware, run
+from guests import CPUS, EMUSTUB, GUESTS, compile_guest, firmware, run
 
 CHAIN = ["leaf", "level5", "level4", "level3", "level2", "level1", "start"]
 RESULT = 48  # of start(): leaf gives 28, and its callers add 4, 4, 5, 3, 3 and 1
@@ -97,6 +97,23 @@ def test_a_stripped_linux_program(cpu, linking, sections, tmp_path):
         session = gdb(f"target remote {server.endpoint}", f"break *{at['leaf']:#x}", "continue", "bt",
                       ("continue", f"exited with code 0{RESULT:o}"))
     assert functions_in(session.outputs[3])[:len(CHAIN)] == [at[name] for name in CHAIN], session.text
+
+
+@pytest.mark.parametrize("sections", [True, False], ids=["stripped", "sectionless"])
+def test_a_stripped_library(cpu, sections, tmp_path):
+    source = '#define main enter\n#include "' + str(GUESTS / "firmware" / "chain.c") + '"'
+    elf = compile_guest(cpu, source, "-O2", "-fno-asynchronous-unwind-tables", "-fPIC", "-shared",
+                        "-Wl,-soname,libchain.so")
+    program = compile_guest(cpu, "int enter(void); int main(void) { return enter(); }", str(elf))
+    at = addresses(cpu, elf)
+    library = tmp_path / "libchain.so"
+    run([f"{cpu.triplet}-strip", elf, "-o", library], check=True)
+    if not sections:
+        firmware.without_sections(library, library)
+    with Server("--mount", f"{tmp_path}:/vendor", "--env", "LD_LIBRARY_PATH=/vendor", program) as server:
+        session = gdb(f"target remote {server.endpoint}", "set breakpoint pending on", f"break FUN_{at['leaf']:08x}",
+                      "continue", ("bt", "in main"))
+    assert functions_in(session.outputs[-1])[:len(CHAIN)] == [at[name] for name in CHAIN], session.text
 
 
 def test_calls_that_pop_their_arguments(tmp_path):

@@ -17,7 +17,8 @@ def test_commands_print_what_the_page_says(page, tmp_path):
     shutil.copy(ROOT / "examples" / "malta.toml", tmp_path)
     for contents, name in re.findall(r"```toml\n(# (\S+)\n.*?)```", text, re.S):
         (tmp_path / name).write_text(contents)
-    steps = [step for block in re.findall(r"```console\n(.*?)```", text, re.S) for step in re.split(r"(?m)^\$ ", block)[1:]]
+    blocks = re.findall(r"```console\n(.*?)```", text, re.S)
+    steps = [step for block in blocks for step in re.split(r"(?m)^\$ ", block)[1:]]
     assert steps
     for command, *lines in map(str.splitlines, steps):
         output = merged(["sh", "-c", command], cwd=tmp_path,

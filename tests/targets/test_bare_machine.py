@@ -57,8 +57,8 @@ def test_hlt_ends_the_run():
 
 
 def test_raw_code_makes_linux_calls(cpu, tmp_path):
-    code = {"x86-64": "mov $1,%eax; mov $1,%edi; lea 1f(%rip),%rsi; mov $3,%edx; syscall; mov $60,%eax; mov $9,%edi; syscall",
-            "i386": "mov $4,%eax; mov $1,%ebx; mov $1f,%ecx; mov $3,%edx; int $0x80; mov $1,%eax; mov $9,%ebx; int $0x80"}
+    code = {"x86-64": "mov $1,%eax; mov $1,%edi; mov $1f,%esi; mov $3,%edx; syscall; mov $60,%al; mov $9,%di; syscall",
+            "i386": "mov $4,%eax; mov $1,%ebx; mov $1f,%ecx; mov $3,%edx; int $128; mov $1,%eax; mov $9,%bl; int $128"}
     mips = "li $v0,4004; li $a0,1; la $a1,1f; li $a2,3; syscall; li $v0,4001; li $a0,9; syscall"
     elf = firmware.assemble(cpu, code.get(cpu.name, mips) + '\n1: .ascii "hi\\n"')
     result = run_emustub("--arch", cpu.name, firmware.convert(cpu, elf, tmp_path / "code"))
@@ -114,8 +114,9 @@ def test_an_exception_stops_with_its_cause():
             ("p/x $prid", "0x19300"), "set $t0 = 0x80001000", ("signal 0", "SIG"))
 
 
-@pytest.mark.parametrize("instruction, code", [("syscall", 8), ("break", 9), ("lw $t0, 1($sp)", 4), ("sw $t0, 2($sp)", 5),
-                                               ("teq $0, $0", 13), (".word 0xfc000000", 10), ("lw $t0, ($t1)", 7)])
+@pytest.mark.parametrize("instruction, code", [
+    ("syscall", 8), ("break", 9), ("lw $t0, 1($sp)", 4), ("sw $t0, 2($sp)", 5),
+    ("teq $0, $0", 13), (".word 0xfc000000", 10), ("lw $t0, ($t1)", 7)])
 def test_exceptions_are_delivered(instruction, code):
     values = registers(run_code("mips", f"lui $t1, 0xb000; {instruction}; wait" + HANDLER, "--exceptions", "deliver",
                                 base=0x80000000))
@@ -134,6 +135,22 @@ def test_timer_interrupts_come_at_exact_ticks(engine):
     assert values["v0"] == 50_013 - 5 - 50 * 12
 
 
+def test_interrupts_replay_at_the_same_ticks():
+    code = TIMER + "1: wait; 2: addiu $v0, 1; andi $t2, $v0, 0x3ff; bnez $t2, 2b; nop; sltu $t2, $s0, $t1; " \
+        "bnez $t2, 1b; nop; done: wait" + HANDLER
+    show = "info registers v0 s0 s2 count compare cause"
+    with Server("--exceptions", "deliver", firmware.assemble("mips", code, 0x80000000)) as server:
+        session = gdb(f"target remote {server.endpoint}", "break *done", "continue", show, "tbreak *vector",
+                      ("reverse-continue", "in vector"), ("reverse-stepi", "in start"), "reverse-continue", "continue",
+                      show)
+    assert "compare" in session.outputs[3] and session.outputs[-1] == session.outputs[3], session.text
+
+
+def test_a_watch_sees_a_store_through_the_other_segment():
+    with Server(firmware.assemble("mips", "li $t0, 0xa0001000; li $t1, 5; sw $t1, ($t0); nop; wait")) as server:
+        gdb(f"target remote {server.endpoint}", "watch *(int*)0x80001000", ("continue", "New value = 5"))
+
+
 def test_wait_sleeps_until_the_timer():
     code = TIMER + "1: wait; bne $s0, $t1, 1b; nop; mfc0 $v1, $9; mtc0 $0, $12; wait" + HANDLER
     values = registers(run_code("mips", code, "--exceptions", "deliver", "--limit", "1000", base=0x80000000))
@@ -141,8 +158,9 @@ def test_wait_sleeps_until_the_timer():
 
 
 def test_stepi_is_one_step_over_exceptions_and_eret():
-    with Server("--exceptions", "deliver", firmware.assemble("mips", "nop; syscall; nop; wait" + HANDLER, 0x80000000)) as s:
-        gdb(f"target remote {s.endpoint}", "stepi", ("stepi", "0x80000180 in"), "tbreak *leave", "continue",
+    elf = firmware.assemble("mips", "nop; syscall; nop; wait" + HANDLER, 0x80000000)
+    with Server("--exceptions", "deliver", elf) as server:
+        gdb(f"target remote {server.endpoint}", "stepi", ("stepi", "0x80000180 in"), "tbreak *leave", "continue",
             ("stepi", "0x80000008 in"), ("reverse-stepi", "in leave"))
 
 

@@ -75,7 +75,8 @@ def test_a_uimage_needs_no_options(name, pack, tmp_path):
 
 @pytest.mark.parametrize("data, cause", [
     (uimage(b"code")[:-1], "cut short"), (uimage(b"code")[:-1] + b"x", "checksum of its data"),
-    (uimage(b"code").replace(b"test", b"best"), "checksum of its uImage header"), (uimage(b"code", arch=2), "another CPU"),
+    (uimage(b"code").replace(b"test", b"best"), "checksum of its uImage header"),
+    (uimage(b"code", arch=2), "another CPU"),
     (uimage(b"code", 2), "bzip2"), (uimage(gzip.compress(b"code" * 99)[:-12], 1), "cannot be decompressed"),
 ], ids=range(6))
 def test_bad_uimages(data, cause, tmp_path):
@@ -93,16 +94,20 @@ def test_limits_on_size(tmp_path):
     assert "limit of 256 MiB" in refusal(tmp_path / "bomb")
 
 
-@pytest.mark.parametrize("text", ["31c0b030", "31 C0 B0 30", r"\x31\xc0\xb0\x30", "0x31, 0xc0, 0XB0, 0x30,", '"31c0"\n"b030"'])
+@pytest.mark.parametrize("text", ["31c0b030", "31 C0 B0 30", r"\x31\xc0\xb0\x30",
+                                  "0x31, 0xc0, 0XB0, 0x30,", '"31c0"\n"b030"'])
 def test_hex_as_pasted(text):
     assert RESULT.search(run_emustub("--arch", "X86", "hex:" + text).stdout)
 
 
 @pytest.mark.parametrize("arguments, cause", [
     (["--arch", "x86", "hex:31c"], "'31c' is not bytes"), (["--arch", "x86", "hex:"], "is empty"),
-    (["--arch", "arm", "hex:00"], "choose i386"), (["--arch", "mips", "--base", "fffffffe", "hex:00000000"], "does not fit"),
-    (["--arch", "mips", "--entry", "1000", "hex:00"], "0x1000 is not mapped"), (["--base", "0", "example:callme"], "--bare"),
-    (["--arch", "mips", "--map", "9ff00000:2M", "hex:00"], "mirror"), (["--arch", "mips", "example:callme"], "is for x86-64"),
+    (["--arch", "arm", "hex:00"], "choose i386"),
+    (["--arch", "mips", "--base", "fffffffe", "hex:00000000"], "does not fit"),
+    (["--arch", "mips", "--entry", "1000", "hex:00"], "0x1000 is not mapped"),
+    (["--base", "0", "example:callme"], "--bare"),
+    (["--arch", "mips", "--map", "9ff00000:2M", "hex:00"], "mirror"),
+    (["--arch", "mips", "example:callme"], "is for x86-64"),
 ])
 def test_bad_options(arguments, cause):
     assert cause in refusal(*arguments)
@@ -140,7 +145,8 @@ def test_options_override_a_target_file(tmp_path):
 
 def test_a_target_file_for_a_linux_program(tmp_path):
     (tmp_path / "input").write_text("text\n")
-    (tmp_path / "cat.toml").write_text('file = "/bin/cat"\nargs = ["-", "/data"]\nstdin = "input"\nmount = ["input:/data"]')
+    (tmp_path / "cat.toml").write_text(
+        'file = "/bin/cat"\nargs = ["-", "/data"]\nstdin = "input"\nmount = ["input:/data"]')
     assert run_emustub(tmp_path / "cat.toml").stdout == "text\ntext\n"
 
 
@@ -152,9 +158,11 @@ LATCH = "[[device]]\nkind = 'latch'\nbase = 0x1000_1000\n"
     ("colour = 1", ":3: unknown key 'colour'"), ("listen = 1", ":3: unknown key 'listen'"), ("base = = 1", ":3: "),
     ("base = 80010000", ":3: base = 80010000 is decimal"), ("base = 'zz'", ":3: base: 'zz' is not an address"),
     ("base = 0xffffffff80000000", "in quotes"), ("bare = 'yes'", ":3: bare is true or false"),
-    ("map = [['x']]", ":3: map takes a single value"), ("base = [0x1000, 0x2000]", ":3: base takes a single value"),
+    ("map = [['x']]", ":3: map takes a single value"),
+    ("base = [0x1000, 0x2000]", ":3: base takes a single value"),
     (MEMORY + "sise = 1", ":6: unknown key 'sise'"), (MEMORY * 2, ":6: this memory overlaps that of line 3"),
-    ("[[memory]]\nsize = 1", ":3: this [[memory]] needs the key 'base'"), (MEMORY + "file = 'none'", ":6: file: cannot read"),
+    ("[[memory]]\nsize = 1", ":3: this [[memory]] needs the key 'base'"),
+    (MEMORY + "file = 'none'", ":6: file: cannot read"),
     (MEMORY + "access = 'ro'", ":6: access is"), (MEMORY + LATCH, ":6: this device overlaps"),
     (LATCH * 2, ":6: this device overlaps that of line 3"), (LATCH + "values = [1]", ":6: unknown key 'values'"),
     (LATCH + "value = 0x1_0000_0000", ":6: value: "), (LATCH.replace("latch", "gpio"), ":4: unknown kind 'gpio'"),

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "targets/analysis/functions.hpp"
+
+namespace targets::analysis {
+
+// What sweeps tell each other.
+struct Findings {
+    std::map<Address, Frame> starts;  // with the frame there: the cold part of a function starts with one
+    std::map<Address, Frame> jumps;   // out of functions: these may be starts, or lead back from a cold part
+    std::map<Address, i32> popped;    // by each function that pops its arguments
+};
+
+// Follows every path through one function, which ends by `limit` at the latest.
+class Walk {
+public:
+    Walk(Tracer& tracer, const Code& code, const Findings& findings, Address start, Address limit);
+
+    void run(const Frame& frame);
+    bool is_sound() const { return ends_ && !went_astray_; }
+    size_t size() const { return visits_.size(); }
+    u64 cost() const { return steps_; }  // in instructions decoded
+
+    Function result() const;
+    void report(Findings& findings) const;
+
+private:
+    using Path = std::pair<Address, Frame>;
+    struct Visit {
+        Frame frame;
+        unsigned size;
+    };
+
+    const Frame& at_entry() const { return tracer_.conventions().at_entry; }
+    bool is_empty(const Frame& frame) const;
+    Step decode(Address address, Frame& frame);
+    void follow(Address address, Frame frame);
+    bool take(const Step& step, Address next, Frame& frame);
+    void jump(Address target, const Frame& frame, bool always, Address next);
+    Address skip_padding(Address address) const;
+    bool resume_after_call();
+    bool resume_in_switch();
+    bool goes_on_at(Address first, Frame frame, bool likely);
+    i32 popped_by(const Step& call) const;
+    void cut_at_hole();
+
+    Tracer& tracer_;
+    const Code& code_;
+    const Findings& findings_;
+    Address start_;
+    Address limit_;
+    Address end_;
+    Address filled_;  // below this, all is visited or padding
+    std::map<Address, Visit> visits_;
+    std::vector<Path> paths_;
+    std::map<Address, Frame> after_calls_;
+    std::optional<Frame> switch_frame_;
+    std::vector<Address> callees_;
+    std::map<Address, Frame> jumps_;
+    u64 steps_ = 0;
+    i32 popped_ = 0;
+    bool ends_ = false;
+    bool went_astray_ = false;
+};
+
+}  // namespace targets::analysis
