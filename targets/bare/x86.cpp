@@ -43,7 +43,7 @@ public:
     // Nothing interrupts this CPU, so cli and sti have nothing to do.
     bool finish(Machine& machine, const cpu::Stop& stop) const override {
         const Address pc = machine.state().pc;
-        const auto opcode = machine.memory().peek_integer(pc, 1);
+        const u64 opcode = machine.memory().peek_integer(pc, 1).value_or(0);
         if (!stop.is(Trap::GeneralProtection) || (opcode != kCli && opcode != kSti)) return false;
         machine.core().retire(pc + 1);
         return true;
