@@ -4,6 +4,7 @@
 #include "stub/examples.hpp"
 #include "stub/messages.hpp"
 #include "stub/temporary.hpp"
+#include "targets/begin.hpp"
 #include "targets/files/path.hpp"
 #include "targets/image/elf.hpp"
 #include "targets/image/file.hpp"
@@ -51,6 +52,7 @@ void Guest::restart(const std::vector<std::string>& arguments) {
         say(line);
         if (on_notice) on_notice(line);
     };
+    targets::begin(*machine, launch);
     symbols_ = std::make_unique<Symbols>(*machine, launch.symbols);
     timeline_ = std::make_unique<Timeline>(*machine, options_.history);
     machine_ = std::move(machine);

@@ -9,6 +9,7 @@
 #include "targets/linux/loader.hpp"
 #include "targets/regions.hpp"
 #include "targets/symbols.hpp"
+#include "targets/windows/system.hpp"
 
 namespace targets {
 namespace {
@@ -33,6 +34,13 @@ std::unique_ptr<Machine> start_elf(const image::Elf& elf, const LaunchOptions& o
     return machine;
 }
 
+std::unique_ptr<Machine> start_pe(Bytes bytes, const LaunchOptions& options) {
+    image::Pe pe = image::read_pe(std::make_shared<const Bytes>(std::move(bytes)), printable(options.file));
+    std::unique_ptr<Machine> machine = windows::start_program(std::move(pe), options);
+    for (const std::string& request : options.maps) map_ram(machine->memory(), request);
+    return machine;
+}
+
 // Only the start of a file is read to tell its format, so that one past its limit is refused at once.
 Bytes read_program(const std::string& path) {
     if (path.empty() || path.starts_with(bare::kHexPrefix)) return {};
@@ -42,6 +50,9 @@ Bytes read_program(const std::string& path) {
 std::unique_ptr<Machine> load(const LaunchOptions& options) {
     if (options.file.empty() && options.memories.empty()) throw std::runtime_error("FILE is empty");
     Bytes bytes = options.bytes ? *options.bytes : read_program(options.file);
+    // A raw image may begin with "MZ" by chance, and comes with --arch.
+    if (image::is_pe(bytes) && (options.arch.empty() || image::has_pe_signature(bytes)))
+        return start_pe(std::move(bytes), options);
     if (!image::is_elf(bytes)) return bare::start_image(std::move(bytes), options);
     return start_elf(image::read_elf(std::make_shared<const Bytes>(std::move(bytes)), printable(options.file)),
                      options);

@@ -6,6 +6,7 @@
 
 #include "cpu/core.hpp"
 #include "targets/files/mount.hpp"
+#include "targets/hooks/plan.hpp"
 #include "targets/settings.hpp"
 
 namespace targets {
@@ -39,6 +40,8 @@ struct LaunchOptions {
     bool deliver_exceptions = false;
     std::vector<Setting> memories;  // a target file's tables; with one that holds a file, `file` may be empty
     std::vector<Setting> devices;
+
+    hooks::Plan plan;  // for `begin`
 
     cpu::EngineKind engine = cpu::EngineKind::Jit;
     bool log_syscalls = false;  // through Machine::on_notice

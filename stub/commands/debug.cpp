@@ -1,17 +1,37 @@
+#include <fcntl.h>
+#include <unistd.h>
+
 #include "stub/commands/guest_options.hpp"
 #include "stub/debugger/child.hpp"
 #include "stub/debugger/front_end.hpp"
 #include "stub/debugger/service.hpp"
 #include "stub/temporary.hpp"
+#include "targets/files/descriptor.hpp"
 
 namespace stub {
+
+namespace {
+
+// The guest writes to a file, which gdb's script copies to the command window.
+targets::files::Descriptor divert_output(FrontEnd& front_end, GuestOptions& guest, TemporaryFolder& folder) {
+    if (front_end.lldb) throw std::runtime_error("--tui is for gdb; in lldb, type `gui`");
+    if (front_end.batch || isatty(STDOUT_FILENO) == 0) throw std::runtime_error("--tui needs a terminal, and no --batch");
+    front_end.tui_output = folder.write("output", {});
+    targets::files::Descriptor file(open(front_end.tui_output.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
+    guest.launch.output = guest.launch.errors = file.get();
+    return file;
+}
+
+}  // namespace
 
 int debug_command(CommandLine& line) {
     using Text = const std::string&;
     FrontEnd front_end;
+    bool tui = false;
     bool log_packets = false;
     const std::vector<Option> options{
         flag("--lldb", "Open lldb in place of gdb", front_end.lldb),
+        flag("--tui", "Show code, registers and the stack together, in gdb", tui),
         {"--debugger", "PROGRAM", "Which gdb or lldb to open", [&](Text text) { front_end.program = text; }},
         {"-x", "COMMAND", "Have the debugger run this once attached; repeatable",
          [&](Text text) { front_end.commands.push_back(text); }},
@@ -19,9 +39,10 @@ int debug_command(CommandLine& line) {
         flag("--log-packets", "Write the protocol's packets to stderr", log_packets),
     };
     GuestOptions guest = parse_guest(line, options);
+    TemporaryFolder folder;
+    const targets::files::Descriptor output = tui ? divert_output(front_end, guest, folder) : targets::files::Descriptor{};
     Service service(std::move(guest), log_packets);
 
-    TemporaryFolder folder;
     const std::string& socket = folder.reserve("socket");
     auto listener = std::make_unique<gdbproto::Listener>(gdbproto::Endpoint{.path = socket});
     const Child debugger(front_end.command_line(service, socket));

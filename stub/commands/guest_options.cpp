@@ -33,6 +33,11 @@ std::string parse_variable(Text text) {
     return text;
 }
 
+std::pair<std::string, std::string> split_assignment(Text text) {
+    const size_t equals = parse_variable(text).find('=');
+    return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
 cpu::EngineKind parse_engine(Text text) {
     if (text == "interpreter") return cpu::EngineKind::Interpreter;
     if (text != "jit") throw std::runtime_error(fmt::format("'{}' is not an engine: choose jit or interpreter", text));
@@ -67,6 +72,15 @@ std::vector<Option> options_for(GuestOptions& guest) {
          [&](Text text) { launch.symbols = text; }},
         {"--exceptions", "stop|deliver", "Whether a bare MIPS exception stops, or goes to the firmware's vector",
          [&](Text text) { launch.deliver_exceptions = parse_delivery(text); }},
+        {"--call", "'FUNC(ARGS)'", "Start in this function, and end when it returns",
+         [&](Text text) { launch.plan.call = text; }},
+        {"--abi", "NAME", "For --call: cdecl, stdcall, fastcall, thiscall, sysv64, win64 or o32",
+         [&](Text text) { launch.plan.abi = text; }},
+        {"--until", "ADDR|NAME", "Where to end", [&](Text text) { launch.plan.until = text; }},
+        {"--reg", "NAME=VALUE", "A register's first value; repeatable",
+         [&](Text text) { launch.plan.registers.push_back(split_assignment(text)); }},
+        {"--hook", "FUNC=VALUE", "Have FUNC return VALUE, or stop, like:NAME, lookup:FILE, log:TYPES; repeatable",
+         [&](Text text) { launch.plan.hooks.push_back(targets::hooks::parse_hook(text)); }},
         {"--sysroot", "DIR", "The guest's /", [&](Text text) { launch.sysroot = text; }},
         {"--mount", "HOST:GUEST[:rw]", "Show the guest a file or folder; repeatable",
          [&](Text text) { launch.mounts.push_back(parse_mount(text)); }},

@@ -3,11 +3,14 @@
 #include <csignal>
 #include <limits>
 
+#include "stub/call_report.hpp"
 #include "stub/commands/guest_options.hpp"
 #include "stub/crash_report.hpp"
 #include "stub/host_signals.hpp"
 #include "stub/listing.hpp"
 #include "stub/messages.hpp"
+#include "targets/hooks/caller.hpp"
+#include "targets/hooks/layer.hpp"
 
 namespace stub {
 namespace {
@@ -38,11 +41,32 @@ Event run_to_end(Guest& guest) {
     }
 }
 
-int conclude(Guest& guest, const Event& end) {
+// What the function printed comes before its result. With `as_json` that is the last line, on a line of its own.
+void print_result(targets::Machine& machine, const targets::hooks::Result& result, bool as_json) {
+    try {
+        targets::hooks::flush_output(machine);
+    } catch (const std::runtime_error& cause) {
+        say(cause.what());
+    }
+    const monitor::Report report = report_call(result);
+    const std::string json = report.json.dump(-1, ' ', true, monitor::Json::error_handler_t::replace);
+    fmt::print("{}", as_json ? "\n" + json + "\n" : report.text);
+}
+
+int conclude(Guest& guest, const Event& end, bool as_json) {
     const targets::Machine& machine = guest.machine();
     if (end.kind == Event::Kind::Exited) return end.number;
     if (end.kind == Event::Kind::Killed) {
         report_death(guest, end);
+        return kKilledBySignal + end.number;
+    }
+    const auto result = targets::hooks::layer_of(machine).result(machine);
+    if (end.kind == Event::Kind::Finished && result) {
+        guest.timeline().try_out([&] { print_result(guest.machine(), *result, as_json); });
+        return 0;
+    }
+    if (end.kind == Event::Kind::Stopped && end.number != 0) {
+        say(end.message);
         return kKilledBySignal + end.number;
     }
     const std::string place = format_place(guest, machine.state().pc);
@@ -57,8 +81,9 @@ int conclude(Guest& guest, const Event& end) {
 }  // namespace
 
 int run_command(CommandLine& line) {
-    Guest guest(parse_guest(line, {}), false);
-    const int status = conclude(guest, run_to_end(guest));
+    bool as_json = false;
+    Guest guest(parse_guest(line, {flag("--json", "Print the result of --call as one line of JSON", as_json)}), false);
+    const int status = conclude(guest, run_to_end(guest), as_json);
     guest.print_closing_notes(status != 0);
     return status;
 }

@@ -18,7 +18,21 @@ struct Section {
 
 bool is_host_path(std::string_view file) { return !file.starts_with("hex:") && !file.starts_with("example:"); }
 
+void read_hook(const Setting& setting, LaunchOptions& launch) {
+    const auto parse = [&] { return targets::hooks::parse_hook(setting.text); };
+    launch.plan.hooks.push_back(setting.kind == Setting::Kind::Table ? targets::hooks::read_hook(setting)
+                                                                     : setting.check(parse));
+}
+
+void read_registers(const Setting& table, LaunchOptions& launch) {
+    if (table.kind != Setting::Kind::Table) table.refuse("registers must be a table, with lines like a0 = 1");
+    for (const Setting& entry : table.items)
+        launch.plan.registers.emplace_back(entry.key, targets::hooks::value_of(entry));
+}
+
 constexpr Section kSections[] = {
+    {"hook", read_hook},
+    {"registers", read_registers},
     {"file",
      [](const Setting& s, LaunchOptions& launch) { launch.file = is_host_path(s.scalar()) ? s.path() : s.text; }},
     {"args", [](const Setting& s, LaunchOptions& launch) { launch.arguments.push_back(s.scalar()); }},

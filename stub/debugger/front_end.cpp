@@ -85,6 +85,10 @@ std::vector<std::string> FrontEnd::command_line(const Service& service, const st
     if (!lldb) words.insert(words.end(), {"--quiet", "--se", service.guest.host_path()});
 
     std::vector<std::string> script = lldb ? lldb_setup(service, socket) : gdb_setup(service, socket);
+    if (!tui_output.empty()) {
+        words.insert(words.end(), {"-iex", "set disassembly-flavor intel"});  // early, so that the user's settings win
+        script.push_back("maintenance emustub-tui " + tui_output);
+    }
     script.insert(script.end(), commands.begin(), commands.end());
     for (const std::string& command : script) words.insert(words.end(), {lldb ? "-o" : "-ex", command});
     return words;

@@ -31,6 +31,8 @@ struct Report {
     Json json = Json::object();
 };
 
+Report call(const Request& request);
+Report hook(const Request& request);
 Report disas(const Request& request);
 Report map(const Request& request);
 

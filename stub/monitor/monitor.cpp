@@ -27,6 +27,8 @@ constexpr Command kCommands[] = {
     {"mark", "[NAME]", 1, mark, "Name the present tick, or list the marks"},
     {"restart", "", 0, restart, "Go back to the program's first instruction"},
     {"hints", "[on|off]", 1, hints, "Whether a move tells what to type so that gdb sees it"},
+    {"call", "FUNC(ARGS) [ABI]", ~size_t{0}, call, "Call a function, and then put the machine back as it was"},
+    {"hook", "[FUNC=VALUE]", ~size_t{0}, hook, "List the hooks or add one; `hook delete FUNC` takes one away"},
     {"map", "", 0, map, "List the memory regions and devices"},
     {"disas", "[ADDR] [N]", 2, disas, "Disassemble N instructions (10) from ADDR (the pc)"},
     {"help", "", 1, help, "List these commands"},

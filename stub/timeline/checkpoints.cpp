@@ -108,15 +108,20 @@ void Checkpoints::take() {
     if (is_cut_off) {
         while (list_.size() > 1) drop_oldest();
     } else {
-        list_[list_.size() - 2].undo = std::move(undo);
+        list_[list_.size() - 2].undo.merge(undo);
         weigh(list_.size() - 2);
     }
     run_time_ = 0;
     journal_bytes_then_ = machine_.journal().bytes();
 }
 
+void Checkpoints::set_epoch_aside() {
+    list_.back().undo.merge(machine_.memory().begin_epoch());
+    weigh(list_.size() - 1);
+}
+
 void Checkpoints::restore(Tick tick) {
-    std::vector<const cpu::UndoLog*> logs;
+    std::vector<const cpu::UndoLog*> logs{&list_.back().undo};
     size_t index = list_.size() - 1;
     while (index > 0 && list_[index].tick() > tick) logs.push_back(&list_[--index].undo);
     machine_.restore(list_[index].snapshot, logs);

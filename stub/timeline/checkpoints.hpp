@@ -21,11 +21,14 @@ public:
     // A bounded part of the way to a tick, with no stops; true once there. Checkpoints get denser toward it, since
     // whoever goes there mostly wants the ticks before it next.
     bool approach(Tick tick);
+    // Starts an epoch of memory without a checkpoint, so that what follows can be undone by itself.
+    void set_epoch_aside();
+    u64 cap() const { return cap_; }
 
 private:
     struct Checkpoint {
         targets::Machine::Snapshot snapshot;
-        cpu::UndoLog undo;  // from the next checkpoint back to this; the newest one's is still in Memory
+        cpu::UndoLog undo;  // from the next checkpoint back to this; the newest one's goes on in Memory
         u64 bytes = 0;
 
         Tick tick() const { return snapshot.state.tick; }

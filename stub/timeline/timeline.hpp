@@ -46,6 +46,8 @@ public:
     void return_to(const Place& place);
     // Calls `look`, which may move about in history, and then comes back, also if it throws.
     void look_around(const std::function<void()>& look);
+    // Calls `act`, which may change the machine and run it directly, and then undoes all of that, also if it throws.
+    void try_out(const std::function<void()>& act);
     // Goes to the start of the last tick, not before `floor`, that hits a breakpoint or watch. If there is none, or the
     // search is given up, it gives false and leaves the machine anywhere.
     bool find_last(const cpu::Probes& probes, Tick floor, const Patience& patience = {});

@@ -58,5 +58,8 @@ Elf read_elf(std::shared_ptr<const Bytes> bytes, const std::string& name);
 
 // The defined functions and objects of .symtab or, where there is none, of the dynamic segment.
 std::vector<Symbol> read_symbols(const Elf& elf);
+// Those of the dynamic segment that it defines, and those that it cannot do without.
+std::vector<Symbol> read_exports(const Elf& elf);
+std::vector<Symbol> read_imports(const Elf& elf);
 
 }  // namespace targets::image

@@ -6,21 +6,26 @@
 namespace targets::image {
 namespace {
 
-std::vector<Symbol> read_table(const ElfFile& file, ByteView table, ByteView names) {
+enum class Which : u8 { Defined, Needed };
+
+std::vector<Symbol> read_table(const ElfFile& file, ByteView table, ByteView names, Which which = Which::Defined) {
     std::vector<Symbol> symbols;
     Elf_Data* data = file.convert(table, ELF_T_SYM);
     GElf_Sym entry;
     for (int i = 0; gelf_getsym(data, i, &entry); ++i) {
         const unsigned type = GELF_ST_TYPE(entry.st_info);
         const bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC;
-        if (entry.st_shndx == SHN_UNDEF || !(is_function || type == STT_OBJECT || type == STT_NOTYPE)) continue;
+        const bool is_needed = entry.st_shndx == SHN_UNDEF && GELF_ST_BIND(entry.st_info) == STB_GLOBAL;
+        if (which == Which::Needed ? !is_needed : entry.st_shndx == SHN_UNDEF) continue;
+        if (!(is_function || type == STT_OBJECT || type == STT_NOTYPE)) continue;
         std::string name = string_at(names, entry.st_name);
         if (name.empty()) continue;
         using enum Symbol::Kind;
         symbols.push_back({std::move(name), entry.st_value, entry.st_size,
                            is_function          ? Function
                            : type == STT_OBJECT ? Object
-                                                : Label});
+                                                : Label,
+                           type == STT_GNU_IFUNC});
     }
     return symbols;
 }
@@ -58,13 +63,17 @@ u64 count_dynamic_symbols(const ElfFile& file, ByteOrder order) {
     return last + 1;
 }
 
-std::vector<Symbol> read_dynamic_symbols(const ElfFile& file, ByteOrder order) {
+std::vector<Symbol> read_dynamic_symbols(const ElfFile& file, ByteOrder order, Which which = Which::Defined) {
     const auto table_address = file.dynamic_value(DT_SYMTAB);
     const auto names_address = file.dynamic_value(DT_STRTAB);
     if (!table_address || !names_address) return {};
     const ByteView table = file.loaded_from(*table_address);
-    const u64 size = count_dynamic_symbols(file, order) * gelf_fsize(file.get(), ELF_T_SYM, 1, EV_CURRENT);
-    return read_table(file, table.first(std::min(size, table.size())), file.loaded_from(*names_address));
+    const u64 entry_size = gelf_fsize(file.get(), ELF_T_SYM, 1, EV_CURRENT);
+    u64 count = count_dynamic_symbols(file, order);
+    // An empty GNU hash table tells nothing of the undefined symbols, but the linker puts the names next.
+    if (count <= 1 && *names_address > *table_address) count = (*names_address - *table_address) / entry_size;
+    return read_table(file, table.first(std::min(count * entry_size, table.size())), file.loaded_from(*names_address),
+                      which);
 }
 
 }  // namespace
@@ -73,6 +82,12 @@ std::vector<Symbol> read_symbols(const Elf& elf) {
     const ElfFile file(*elf.bytes);
     std::vector<Symbol> symbols = read_symtab(file);
     return symbols.empty() ? read_dynamic_symbols(file, elf.byte_order) : symbols;
+}
+
+std::vector<Symbol> read_exports(const Elf& elf) { return read_dynamic_symbols(ElfFile(*elf.bytes), elf.byte_order); }
+
+std::vector<Symbol> read_imports(const Elf& elf) {
+    return read_dynamic_symbols(ElfFile(*elf.bytes), elf.byte_order, Which::Needed);
 }
 
 }  // namespace targets::image

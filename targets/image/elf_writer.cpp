@@ -32,7 +32,8 @@ u16 section_at(const std::vector<Section>& sections, Address address) {
 
 class Annotator {
 public:
-    explicit Annotator(const Elf& elf) : elf_(elf), sections_(sections_of(elf)), file_(encoder()) {
+    Annotator(const Elf& elf, std::vector<Section> sections)
+        : elf_(elf), sections_(std::move(sections)), file_(encoder()) {
         file_.append(*elf.bytes);
     }
 
@@ -96,6 +97,33 @@ private:
     Encoder file_;
 };
 
+Bytes write_segments(const cpu::Traits& traits, Address entry, const std::vector<FilledSection>& parts) {
+    constexpr u32 kMips32r2O32 = 0x7000'1000;
+    const bool wide = is_wide(traits.isa);
+    const bool is_mips = traits.isa == cpu::Isa::Mips;
+    const u64 header_size = wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+    const u64 segment_size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+    Encoder file(traits.byte_order, traits.word_size());
+    file.bytes = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3};
+    file.put(wide ? ELFCLASS64 : ELFCLASS32, 1).put(traits.byte_order == ByteOrder::Big ? ELFDATA2MSB : ELFDATA2LSB, 1);
+    file.put(EV_CURRENT, 1).align(EI_NIDENT).put(ET_EXEC, 2).put(is_mips ? EM_MIPS : wide ? EM_X86_64 : EM_386, 2);
+    file.put(EV_CURRENT, 4).word(entry).word(header_size).word(0);
+    file.put(is_mips ? kMips32r2O32 : 0, 4).put(header_size, 2).put(segment_size, 2).put(parts.size(), 2).put(0, 6);
+
+    u64 offset = header_size + segment_size * parts.size();
+    for (const auto& [header, contents] : parts) {
+        const u32 flags = PF_R | (header.flags & SHF_WRITE ? PF_W : 0) | (header.flags & SHF_EXECINSTR ? PF_X : 0);
+        file.put(PT_LOAD, 4);
+        if (wide) file.put(flags, 4);
+        file.word(offset).word(header.address).word(header.address).word(contents.size()).word(header.size);
+        if (!wide) file.put(flags, 4);
+        file.word(1);
+        offset += contents.size();
+    }
+    for (const FilledSection& part : parts) file.append(part.contents);
+    return std::move(file.bytes);
+}
+
 }  // namespace
 
 Encoder& Encoder::put(u64 value, unsigned size) {
@@ -115,34 +143,32 @@ Encoder& Encoder::align(unsigned alignment) {
 }
 
 Bytes wrap_in_elf(const Image& image, const cpu::Traits& traits) {
-    constexpr u32 kMips32r2O32 = 0x7000'1000;
-    const bool wide = is_wide(traits.isa);
-    const bool is_mips = traits.isa == cpu::Isa::Mips;
-    const u64 header_size = wide ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
-    const u64 segment_size = wide ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-    Encoder file(traits.byte_order, traits.word_size());
-    file.bytes = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3};
-    file.put(wide ? ELFCLASS64 : ELFCLASS32, 1).put(traits.byte_order == ByteOrder::Big ? ELFDATA2MSB : ELFDATA2LSB, 1);
-    file.put(EV_CURRENT, 1).align(EI_NIDENT).put(ET_EXEC, 2).put(is_mips ? EM_MIPS : wide ? EM_X86_64 : EM_386, 2);
-    file.put(EV_CURRENT, 4).word(image.entry.value_or(image.chunks.front().address)).word(header_size).word(0);
-    file.put(is_mips ? kMips32r2O32 : 0, 4)
-        .put(header_size, 2)
-        .put(segment_size, 2)
-        .put(image.chunks.size(), 2)
-        .put(0, 6);
-
-    u64 offset = header_size + segment_size * image.chunks.size();
+    std::vector<FilledSection> parts;
     for (const Chunk& chunk : image.chunks) {
-        constexpr u32 kFlags = PF_R | PF_W | PF_X;
-        file.put(PT_LOAD, 4);
-        if (wide) file.put(kFlags, 4);
-        file.word(offset).word(chunk.address).word(chunk.address).word(chunk.bytes.size()).word(chunk.bytes.size());
-        if (!wide) file.put(kFlags, 4);
-        file.word(1);
-        offset += chunk.bytes.size();
+        parts.push_back(
+            {{.flags = SHF_WRITE | SHF_EXECINSTR, .address = chunk.address, .size = chunk.bytes.size()}, chunk.bytes});
     }
-    for (const Chunk& chunk : image.chunks) file.append(chunk.bytes);
-    return std::move(file.bytes);
+    return write_segments(traits, image.entry.value_or(image.chunks.front().address), parts);
+}
+
+Bytes build_elf(const cpu::Traits& traits, Address entry, const std::vector<FilledSection>& sections,
+                const std::vector<Symbol>& symbols) {
+    std::vector<FilledSection> loaded = sections;
+    std::erase_if(loaded, [](const FilledSection& section) { return (section.header.flags & SHF_ALLOC) == 0; });
+    const Elf elf =
+        read_elf(std::make_shared<const Bytes>(write_segments(traits, entry, loaded)), "the converted file");
+    std::vector<Section> headers{{.alignment = 0}};
+    for (size_t i = 0; i < loaded.size(); ++i) {
+        Section& header = headers.emplace_back(loaded[i].header);
+        header.offset = elf.segments[i].offset;
+        if (header.type != SHT_NOBITS) header.size = loaded[i].contents.size();
+    }
+    Annotator annotator(elf, std::move(headers));
+    for (const FilledSection& section : sections) {
+        if ((section.header.flags & SHF_ALLOC) == 0) annotator.add(section.header, section.contents);
+    }
+    annotator.add_symbols(symbols);
+    return annotator.finish();
 }
 
 Bytes with_entry(const Elf& elf, Address entry) {
@@ -153,7 +179,7 @@ Bytes with_entry(const Elf& elf, Address entry) {
 }
 
 Bytes annotate_elf(const Elf& elf, const std::vector<Symbol>& symbols, ByteView frames) {
-    Annotator annotator(elf);
+    Annotator annotator(elf, sections_of(elf));
     if (!symbols.empty()) annotator.add_symbols(symbols);
     if (!frames.empty()) annotator.add({".debug_frame", SHT_PROGBITS}, frames);
     return annotator.finish();

@@ -25,6 +25,14 @@ private:
 // An executable with a segment for each chunk, and no sections.
 Bytes wrap_in_elf(const Image& image, const cpu::Traits& traits);
 
+struct FilledSection {
+    Section header;
+    ByteView contents;  // shorter than its size if zeros follow
+};
+// An executable with a segment for each of the sections that is allocated. At least one is.
+Bytes build_elf(const cpu::Traits& traits, Address entry, const std::vector<FilledSection>& sections,
+                const std::vector<Symbol>& symbols);
+
 Bytes with_entry(const Elf& elf, Address entry);
 
 // A copy of the file with sections. Unless they are empty, `symbols` replace its .symtab and `frames` are its

@@ -13,6 +13,7 @@ struct Symbol {
     Address address = 0;
     u64 size = 0;  // 0 if unknown
     Kind kind = Kind::Label;
+    bool is_indirect = false;  // a function that returns the real one
 };
 
 }  // namespace targets::image

@@ -14,6 +14,7 @@
 #include "targets/linux/libraries.hpp"
 #include "targets/linux/mappings.hpp"
 #include "targets/linux/pseudo_files.hpp"
+#include "targets/linux/stand_ins.hpp"
 
 namespace targets::linux {
 namespace {
@@ -32,6 +33,17 @@ files::DefaultView make_view(const image::Elf& elf, const LaunchOptions& options
     }
     for (const auto& [path, bytes] : options.extra_files) guest.view.add_file(path, bytes);
     return guest;
+}
+
+// The guest's files, and the program to start among them.
+std::pair<files::DefaultView, image::Elf> stage(image::Elf elf, const LaunchOptions& options) {
+    const hooks::Plan& plan = options.plan;
+    const bool needs_caller = !plan.call.empty() && is_library(elf);
+    if (needs_caller) elf.interpreter = glibc_loader(elf);  // by which the host's libraries are chosen
+    files::DefaultView guest = make_view(elf, options);
+    if (needs_caller) elf = add_caller(guest, elf);
+    if (!plan.call.empty() || !plan.hooks.empty()) add_stand_ins(guest, elf, options.variables);
+    return {std::move(guest), std::move(elf)};
 }
 
 std::vector<std::string> make_variables(const std::vector<std::string>& given) {
@@ -183,9 +195,9 @@ std::unique_ptr<Environment> make_kernel(const cpu::Traits& traits, const Module
     return std::make_unique<Kernel>(std::move(process));
 }
 
-std::unique_ptr<Machine> start_program(const image::Elf& elf, const LaunchOptions& options) {
-    auto machine = std::make_unique<Machine>(cpu::architecture(elf.isa, elf.byte_order), options.engine);
-    files::DefaultView guest = make_view(elf, options);
+std::unique_ptr<Machine> start_program(const image::Elf& file, const LaunchOptions& options) {
+    auto machine = std::make_unique<Machine>(cpu::architecture(file.isa, file.byte_order), options.engine);
+    auto [guest, elf] = stage(file, options);
     const std::array streams{open_input(options), open_stream(options.output), open_stream(options.errors)};
     const Port& port = port_for(elf.isa);
     const auto program = std::make_shared<Program>(

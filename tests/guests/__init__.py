@@ -41,6 +41,9 @@ CPUS = {
         Cpu("mipsel", "mipsel-linux-gnu", "qemu-mipsel", 32),
     )
 }
+WINDOWS = {
+    cpu.name: cpu for cpu in (Cpu("win32", "i686-w64-mingw32", "", 32), Cpu("win64", "x86_64-w64-mingw32", "", 64))
+}
 
 
 def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str = ".c") -> Path:
@@ -48,7 +51,7 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
 
     The result is cached in the build folder by the source, the headers beside it and the flags.
     """
-    cpu = CPUS[str(cpu)]
+    cpu = {**CPUS, **WINDOWS}[str(cpu)]
     if isinstance(source, Path):
         path = GUESTS / source
         inputs = [file.read_bytes() for file in (path, *sorted(path.parent.glob("*.h")))] + [bytes(path)]
@@ -59,14 +62,15 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
     folder.mkdir(parents=True, exist_ok=True)
     if not isinstance(source, Path):
         path = folder / f"guest{suffix}"
-    program = folder / path.stem
+    extension = ".exe" if cpu.name in WINDOWS else ""
+    program = folder / (path.stem + extension)
     with open(folder / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # pytest-xdist's workers share the cache
         if not program.exists():
             if not isinstance(source, Path):
                 path.write_text(source)
             compiler = f"{cpu.triplet}-{'g++' if path.suffix == '.cpp' else 'gcc'}"
-            partial = folder / "partial"
+            partial = folder / f"partial{extension}"
             subprocess.run([compiler, path, "-o", partial, *flags], check=True)
             partial.rename(program)
     return program

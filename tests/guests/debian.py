@@ -14,13 +14,18 @@ def unpack(package: str, architecture: str = "") -> Path:
     return fetch(f"{package}-{architecture or 'native'}", architecture, ["download", package])
 
 
+def unpack_part(package: str, *patterns: str) -> Path:
+    """A folder with those files of a large package that match tar's patterns."""
+    return fetch(f"{package}-part-{zlib.crc32(' '.join(patterns).encode()):08x}", "", ["download", package], patterns)
+
+
 def unpack_with_dependencies(packages: list[str], architecture: str) -> Path:
     """A folder that can serve as the packages' sysroot."""
     name = f"root-{zlib.crc32(' '.join(packages).encode()):08x}-{architecture}"
     return fetch(name, architecture, ["install", "--yes", "--download-only", "--no-install-recommends", *packages])
 
 
-def fetch(name: str, architecture: str, request: list[str]) -> Path:
+def fetch(name: str, architecture: str, request: list[str], patterns: tuple[str, ...] = ("*",)) -> Path:
     downloads = BUILD / "downloads"
     files = downloads / name
     downloads.mkdir(parents=True, exist_ok=True)
@@ -30,8 +35,8 @@ def fetch(name: str, architecture: str, request: list[str]) -> Path:
             return files
         work = downloads / "work"
         shutil.rmtree(work, ignore_errors=True)
-        for folder in ("lists", "archives"):
-            (work / folder / "partial").mkdir(parents=True)
+        for folder in ("lists/partial", "archives/partial", "files"):
+            (work / folder).mkdir(parents=True)
         settings = ["APT::Sandbox::User=root"]
         if architecture:
             settings += [f"Dir::State={work}", f"Dir::Cache={work}", "Dir::State::status=/dev/null",
@@ -42,7 +47,9 @@ def fetch(name: str, architecture: str, request: list[str]) -> Path:
             subprocess.run([*apt, "update"], check=False)
         subprocess.run([*apt, *request], cwd=work, check=True)
         for archive in sorted(work.rglob("*.deb")):
-            subprocess.run(["dpkg-deb", "-x", archive, work / "files"], check=True)
+            with subprocess.Popen(["dpkg-deb", "--fsys-tarfile", archive], stdout=subprocess.PIPE) as contents:
+                subprocess.run(["tar", "-x", "-C", work / "files", "--wildcards", *patterns], stdin=contents.stdout,
+                               check=True)
         (work / "files").rename(files)
         shutil.rmtree(work)
     return files

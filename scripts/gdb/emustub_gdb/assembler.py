@@ -1,0 +1,123 @@
+"""`asm ADDR INSTRUCTION`. It runs GNU as on the debugger's side, and writes the bytes as any `set` would."""
+
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+
+import gdb
+
+from .addresses import evaluate, parse_address
+
+MIPS_REGISTER = r"(?<![$\w.])(zero|at|v[01]|a[0-3]|t[0-9]|s[0-8]|k[01]|gp|sp|fp|ra|f[12]?[0-9]|f3[01])\b"
+X86_OPERAND = r"[re]?([abcd]x|[sd]i|[sb]p)|r\d+[dw]?|.*[\[:].*"  # one that is no address
+NOP = b"\x90"
+
+
+@dataclass
+class Toolchain:
+    prefixes: list[str]  # of the programs' names; the first is Debian's for this CPU
+    options: list[str]
+    preamble: str
+    is_mips: bool = False
+
+    def run(self, tool: str, *arguments: str) -> str:
+        program = next(filter(None, (shutil.which(prefix + tool) for prefix in self.prefixes)), None)
+        if program is None:
+            package = "binutils-" + self.prefixes[0].rstrip("-").replace("_", "-")
+            raise gdb.GdbError(f"{self.prefixes[0]}{tool} is not on PATH: apt install {package}")
+        result = subprocess.run([program, *arguments], capture_output=True, text=True, stdin=subprocess.DEVNULL,
+                                env={**os.environ, "LC_ALL": "C"})
+        if result.returncode != 0:
+            raise gdb.GdbError("\n".join(re.findall("Error: (.*)", result.stderr)) or result.stderr.strip())
+        return result.stdout
+
+
+def choose_toolchain() -> Toolchain:
+    name = gdb.selected_inferior().architecture().name()
+    if name.startswith("mips"):
+        order = "-EB" if "big" in gdb.execute("show endian", to_string=True) else "-EL"
+        options = [order, "-32", "-mips32r2", "-non_shared", "--no-pad-sections"]
+        return Toolchain(["mips-linux-gnu-", "mipsel-linux-gnu-"], options, ".set noreorder\n.set noat\n", True)
+    options = ["--64" if "x86-64" in name else "--32"]
+    return Toolchain(["x86_64-linux-gnu-", "i686-linux-gnu-", ""], options, ".intel_syntax noprefix\n")
+
+
+def translate(instruction: str, start: int, tools: Toolchain) -> str:
+    """From what disassemblers print to what GNU as takes. A branch's target becomes an offset from `start`."""
+    instruction = re.sub(r"\s*<.*>\s*$", "", instruction.strip())
+    instruction = re.sub(r"\b(\d[0-9a-f]*)h\b", r"0x\1", instruction, flags=re.IGNORECASE)
+    if tools.is_mips:
+        instruction = re.sub(MIPS_REGISTER, r"$\1", instruction)
+        branch = re.fullmatch(r"((?!break)(?:b\w+|b|j|jal)\s+(?:.*,)?)\s*([^$.].*|\$pc.*)", instruction, re.IGNORECASE)
+    else:
+        branch = re.fullmatch(r"((?:j\w+|call|loop\w*)\s+)(?:short\s+)?([^.].*)", instruction, re.IGNORECASE)
+    if not branch or (not tools.is_mips and re.fullmatch(X86_OPERAND, branch[2], re.IGNORECASE)):
+        return instruction
+    target = parse_address(branch[2])
+    if not (tools.is_mips and instruction[0] in "jJ"):
+        return f"{branch[1]} .Lstart + ({target - start})"
+    if (target ^ start) >> 28:
+        raise gdb.GdbError(f"{target:#x} is out of a jump's reach, which is the 256 MiB around it")
+    return f"{branch[1]} {target % 2 ** 28:#x}"
+
+
+def assemble(text: str, address: int, tools: Toolchain) -> bytes:
+    source = tools.preamble + ".Lstart:\n" + "".join(translate(part, address, tools) + "\n" for part in text.split(";"))
+    with tempfile.TemporaryDirectory() as folder:
+        paths = [os.path.join(folder, name) for name in ("patch.s", "patch.o", "patch.bin")]
+
+        def build(definitions: str) -> list[str]:
+            with open(paths[0], "w") as file:
+                file.write(definitions + source)
+            tools.run("as", *tools.options, "-o", paths[1], paths[0])
+            return [line.split()[-1] for line in tools.run("nm", "-u", paths[1]).splitlines()]
+
+        if names := build(""):
+            build("".join(f".set {name}, {evaluate('&' + name):#x}\n" for name in names))
+        tools.run("objcopy", "-O", "binary", "-j", ".text", paths[1], paths[2])
+        with open(paths[2], "rb") as code:
+            return code.read()
+
+
+class Assemble(gdb.Command):  # type: ignore[misc]
+    """Replace the code at ADDR, in Intel or MIPS syntax.
+
+Usage: asm ADDR INSTRUCTION[; INSTRUCTION...]
+On x86, nops fill what is left of the last instruction that is overwritten."""
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, gdb.COMMAND_DATA, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        words = argument.split(None, 1)
+        if len(words) < 2:
+            raise gdb.GdbError("usage: asm ADDR INSTRUCTION, as in `asm $pc nop`")
+        try:
+            patch(parse_address(words[0]), words[1])
+        except gdb.error as error:
+            raise gdb.GdbError(str(error))
+
+
+def patch(address: int, text: str) -> None:
+    tools = choose_toolchain()
+    code = assemble(text, address, tools)
+    if not code:
+        raise gdb.GdbError(f"'{text}' makes no code")
+    inferior = gdb.selected_inferior()
+    if not tools.is_mips:
+        last = inferior.architecture().disassemble(address, address + len(code) - 1)[-1]
+        code = code.ljust(last["addr"] + last["length"] - address, NOP)
+    inferior.write_memory(address, code)
+    gdb.invalidate_cached_frames()
+    for line in inferior.architecture().disassemble(address, address + len(code) - 1):
+        print(f"{evaluate(hex(line['addr'])):#x}:  {line['asm']}")
+
+
+def install() -> None:
+    Assemble("emustub-asm")
+    if "asm" not in gdb.execute("complete asm", to_string=True).split():  # pwndbg has one of its own
+        Assemble("asm")

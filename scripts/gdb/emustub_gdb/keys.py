@@ -1,0 +1,74 @@
+"""OllyDbg's function keys. gdb has no command to bind a key, so this asks its readline and curses directly."""
+
+import ctypes
+from typing import Any
+
+import gdb
+
+from .addresses import parse_address
+
+# What terminals send, and the command that it types.
+KEYS = {
+    "\x1bOQ": "toggle-break",  # F2
+    "\x1b[12~": "toggle-break",
+    "\x1b[[B": "toggle-break",
+    "\x1b[18~": "stepi",  # F7
+    "\x1b[19~": "nexti",  # F8
+    "\x1b[20~": "continue",  # F9
+    "\x1b[18;2~": "reverse-stepi",  # with Shift
+    "\x1b[19;2~": "reverse-nexti",
+    "\x1b[20;2~": "reverse-continue",
+    "\x1b[20;5~": "finish",  # Ctrl-F9
+}
+
+
+class ToggleBreak(gdb.Command):  # type: ignore[misc]
+    """Set a breakpoint at ADDR, or delete the ones that are there. ADDR defaults to the pc.
+
+Usage: toggle-break [ADDR]"""
+
+    def __init__(self) -> None:
+        super().__init__("toggle-break", gdb.COMMAND_BREAKPOINTS, gdb.COMPLETE_EXPRESSION)
+
+    def invoke(self, argument: str, from_tty: bool) -> None:
+        self.dont_repeat()
+        address = parse_address(argument.strip() or "$pc")
+        mask = 2 ** (8 * gdb.lookup_type("void").pointer().sizeof) - 1
+        there = [point for point in gdb.breakpoints()
+                 if point.type == gdb.BP_BREAKPOINT and any(at.address & mask == address for at in point.locations)]
+        for point in there:
+            print(f"Deleted breakpoint {point.number}")
+            point.delete()
+        if not there:
+            gdb.execute(f"break *{address:#x}")
+
+
+def bind_keys(program: Any) -> list[bytes]:
+    """Binds those that the user has not, and gives them."""
+    program.rl_function_of_keyseq.restype = ctypes.c_void_p
+    is_emacs = ctypes.c_int.in_dll(program, "rl_editing_mode").value == 1
+    clear_line = r"\C-e\C-u" if is_emacs else r"\C-u"
+    bound = []
+    for sequence, command in KEYS.items():
+        if program.rl_function_of_keyseq(sequence.encode(), None, None) is None:
+            line = '"{}": "{}{}\\r"'.format(sequence.replace("\x1b", r"\e"), clear_line, command)
+            program.rl_parse_and_bind(ctypes.create_string_buffer(line.encode()))
+            bound.append(sequence.encode())
+    return bound
+
+
+def install() -> None:
+    ToggleBreak()
+    program = ctypes.CDLL(None)
+    if not hasattr(program, "rl_parse_and_bind"):
+        return
+    bound = bind_keys(program)
+
+    def pass_keys_through_curses() -> None:
+        """In the TUI, curses would turn them into codes that readline cannot bind."""
+        for sequence in bound:
+            if (code := program.key_defined(sequence)) > 0:
+                program.keyok(code, False)
+
+    if hasattr(program, "keyok"):
+        gdb.events.before_prompt.connect(pass_keys_through_curses)

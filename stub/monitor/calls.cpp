@@ -1,0 +1,84 @@
+// monitor call, and monitor hook.
+#include <fmt/format.h>
+
+#include "gdbproto/text.hpp"
+#include "stub/call_report.hpp"
+#include "targets/hooks/caller.hpp"
+#include "targets/hooks/layer.hpp"
+
+namespace stub {
+
+monitor::Report report_call(const targets::hooks::Result& result) {
+    monitor::Report report{result.text, {{"result", nullptr}, {"buffers", monitor::Json::array()}}};
+    const auto set_result = [&]<class Value>(const Value& value) {
+        if constexpr (!std::is_same_v<Value, std::monostate>) report.json["result"] = value;
+    };
+    std::visit(set_result, result.value);
+    for (const Bytes& buffer : result.buffers) report.json["buffers"].push_back(gdbproto::to_hex(buffer));
+    return report;
+}
+
+namespace monitor {
+namespace {
+
+namespace hooks = targets::hooks;
+using targets::Machine;
+
+constexpr int kPatienceSeconds = 3;  // lldb waits for five
+
+Report list_hooks(const Machine& machine) {
+    const hooks::Layer& layer = hooks::layer_of(machine);
+    Report report{layer.hooks().empty() ? "No hooks. Add one with `monitor hook FUNC=VALUE`.\n" : "",
+                  {{"hooks", Json::array()}}};
+    for (const hooks::Hook& hook : layer.hooks()) {
+        std::vector<std::string> places;
+        for (const Address address : layer.places_of(hook)) places.push_back(Request::json_word(address));
+        report.text +=
+            fmt::format("{} ({}) {}\n", hook.at,
+                        places.empty() ? "not loaded yet" : fmt::to_string(fmt::join(places, ", ")), describe(hook));
+        report.json["hooks"].push_back({{"at", hook.at}, {"addresses", places}, {"action", describe(hook)}});
+    }
+    return report;
+}
+
+void remove_hook(Machine& machine, const std::string& at) {
+    const auto& list = hooks::layer_of(machine).hooks();
+    if (std::none_of(list.begin(), list.end(), [&](const hooks::Hook& hook) { return hook.at == at; })) {
+        throw std::runtime_error(fmt::format("there is no hook at '{}'; `monitor hook` lists them", at));
+    }
+    machine.intervene([at](Machine& changed) { hooks::layer_of(changed).remove(changed, at); });
+}
+
+}  // namespace
+
+Report call(const Request& request) {
+    Machine& machine = request.guest.machine();
+    if (request.text.empty()) throw std::runtime_error("usage: monitor call FUNC(ARGS) [-> TYPE] [ABI]");
+    if (machine.exit()) throw std::runtime_error("the guest has ended; go back first, as with `monitor goto -1`");
+    const hooks::CallText text = hooks::parse_call(request.text);
+    std::optional<hooks::Result> result;
+    request.guest.timeline().try_out([&] {
+        while (machine.environment().pending_signal()) machine.environment().deliver(machine, 0);
+        hooks::enter_call(machine, text);
+        hooks::run_to_finish(machine, "the call is undone: it", kPatienceSeconds);
+        result = hooks::layer_of(machine).result(machine);
+    });
+    Report report = report_call(result.value());
+    if (const auto* word = std::get_if<u64>(&result->value)) report.json["word"] = Request::json_word(*word);
+    return report;
+}
+
+Report hook(const Request& request) {
+    Machine& machine = request.guest.machine();
+    if (request.words.size() == 2 && request.words[0] == "delete") {
+        remove_hook(machine, request.words[1]);
+    } else if (!request.text.empty()) {
+        const hooks::Hook hook = hooks::parse_hook(std::string(request.text));
+        hooks::layer_of(machine).check(machine, hook);
+        machine.intervene([hook](Machine& changed) { hooks::layer_of(changed).add(changed, hook); });
+    }
+    return list_hooks(machine);
+}
+
+}  // namespace monitor
+}  // namespace stub

@@ -1,0 +1,71 @@
+#pragma once
+
+#include "targets/abi/frame.hpp"
+#include "targets/hooks/heap.hpp"
+#include "targets/linux/stream.hpp"
+#include "targets/machine.hpp"
+
+namespace targets::hooks {
+
+// What served functions keep from one call to the next.
+struct Runtime {
+    Heap heap;
+    std::array<std::shared_ptr<linux::Stream>, 3> streams;  // null is like /dev/null
+    u64 printed = 0;                                        // by a call that had to wait for its stream
+    bool is_microsoft = false;                              // long has 32 bits, and wchar_t has 16
+};
+
+// One call of a function that emustub serves in the guest's stead. After a fault or an interruption, all that follows
+// does nothing and reads as 0, so a function need not check each step. It then starts again when the guest does.
+class Call {
+public:
+    static constexpr u64 kUnlimited = ~u64{0};
+
+    Call(Machine& guest, Runtime& state, const abi::Convention& rules)
+        : machine(guest), runtime(state), convention(rules), arguments_(guest.core(), rules) {}
+
+    // ---- The arguments, from left to right. C++ leaves open the order of two of these in one expression.
+    u64 next(abi::Type type) { return arguments_.next(type); }
+    u64 word() { return next(abi::Type::Word); }
+    i32 integer() { return static_cast<i32>(word()); }
+    std::string text() { return read_text(word()); }
+    template <size_t kCount>
+    std::array<u64, kCount> words() {
+        std::array<u64, kCount> values{};
+        for (u64& value : values) value = word();
+        return values;
+    }
+
+    // ---- The guest's memory, with its rights and watches.
+    std::string read(Address start, u64 size);
+    std::string read_text(Address start, u64 limit = kUnlimited);
+    std::string read_wide(Address start, u64 limit = kUnlimited);  // the bytes of a string of 16-bit units
+    u64 load(Address address, unsigned size);
+    bool probe(Address start, u64 size, cpu::Access access);
+    void write(Address start, std::string_view bytes);
+    void write_text(Address start, const std::string& text) { write(start, {text.c_str(), text.size() + 1}); }
+    void store(Address address, unsigned size, u64 value);
+
+    // At most once in a call, and before it changes anything else. False if it must wait, or the stream has failed.
+    bool print(int stream, std::string_view bytes);
+
+    void interrupt(Event event);  // the function does not return
+    void abort(std::string message);
+    bool failed() const { return fault_ || event_; }
+    // Returns to the caller in one tick, unless the call has failed. A fault is the machine's environment's to serve.
+    std::optional<Event> finish(u64 result, u64 popped = 0);
+
+    Machine& machine;
+    Runtime& runtime;
+    const abi::Convention& convention;
+    abi::Type result_type = abi::Type::Word;
+
+private:
+    std::string read_units(Address start, unsigned unit, u64 limit);
+
+    abi::Arguments arguments_;
+    std::optional<cpu::Stop> fault_;
+    std::optional<Event> event_;
+};
+
+}  // namespace targets::hooks

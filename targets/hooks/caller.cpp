@@ -1,0 +1,202 @@
+#include "targets/hooks/caller.hpp"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "targets/abi/global_pointer.hpp"
+#include "targets/files/path.hpp"
+#include "targets/hooks/layer.hpp"
+#include "targets/hooks/sites.hpp"
+#include "targets/linux/stand_ins.hpp"
+#include "targets/symbols.hpp"
+
+namespace targets::hooks {
+namespace {
+
+using Kind = Event::Kind;
+
+constexpr HostTime kSecond = 1'000'000'000;
+constexpr Tick kTicksPerSlice = 1 << 20;
+constexpr int kStartUpSeconds = 30;
+constexpr int kHelperSeconds = 2;
+constexpr std::string_view kStartUp = "the start-up code";
+
+// The subject's own functions come first.
+std::optional<image::Symbol> find_named(const Machine& machine, std::string_view name) {
+    std::vector<Module> modules = machine.environment().modules(machine);
+    if (const Module* subject = find_subject(modules)) std::swap(modules[0], modules[subject - modules.data()]);
+    const size_t bang = name.find('!');
+    for (const Module& module : modules) {
+        const bool is_owner =
+            bang != std::string::npos && lower_case(files::name_of(module.path)) == lower_case(name.substr(0, bang));
+        for (image::Symbol& symbol : read_functions(machine, module)) {
+            if (symbol.name == (is_owner ? name.substr(bang + 1) : name)) return std::move(symbol);
+        }
+    }
+    const Layer::Names& listed = layer_of(machine).listed();
+    const auto known = listed.find(std::string(name));
+    return known == listed.end() ? std::nullopt : std::optional(image::Symbol{known->first, known->second});
+}
+
+// Firmware that has been running has set $gp itself, and may have moved since it was linked.
+void set_global_pointer(Machine& machine, Address function) {
+    const auto index = machine.architecture().find_register("gp");
+    if (!index) return;
+    const bool is_firmware = machine.environment().auxv().empty();
+    if (is_firmware && machine.architecture().read_register(machine.state(), *index) != 0) return;
+    for (const Module& module : machine.environment().modules(machine)) {
+        if (!is_firmware && (function < module.start || function >= module.end)) continue;
+        const FileContents file = machine.environment().read_file(machine, module.path);
+        const auto value =
+            file.bytes ? abi::find_global_pointer(image::read_elf(file.bytes, module.path)) : std::nullopt;
+        if (value) return machine.architecture().write_register(machine.state(), *index, *value + module.bias);
+    }
+}
+
+void enter(Machine& machine, const abi::Convention& convention, Address function, std::vector<Argument> arguments,
+           ResultType type = {}) {
+    set_global_pointer(machine, function);
+    layer_of(machine).await(machine, Invocation(machine, convention, function, std::move(arguments), type));
+}
+
+u64 call_helper(Machine& machine, const image::Symbol& function) {
+    const abi::Convention& convention = layer_of(machine).convention();
+    enter(machine, convention, function.address, {Argument{}});
+    run_to_finish(machine, function.name, kHelperSeconds);
+    return abi::read_result(machine.core(), convention, abi::Type::Word);
+}
+
+Address locate(Machine& machine, const std::string& text) {
+    if (const auto symbol = find_named(machine, text)) {
+        return symbol->is_indirect ? call_helper(machine, *symbol) : symbol->address;
+    }
+    const std::vector<Module> modules = machine.environment().modules(machine);
+    const auto address = place_address(machine, modules, text);
+    if (address && machine.memory().accessible(*address, 1, cpu::kExecute) == 1) return *address;
+    const Module& subject = find_subject(modules) ? *find_subject(modules) : modules[0];
+    throw std::runtime_error(
+        fmt::format("'{}' is neither a function's name nor an address of code; {} lies at {:#x}-{:#x}, and --symbols "
+                    "gives it names",
+                    files::printable(text), files::name_of(subject.path), subject.start, subject.end));
+}
+
+std::string describe_end(const Machine& machine, const Event& event) {
+    const Address pc = machine.state().pc;
+    const std::string place = Symbols(machine).describe(pc).value_or(fmt::format("{:#x}", pc));
+    if (event.kind == Kind::Exited) return fmt::format("exited with status {}", event.number);
+    if (event.kind == Kind::Paused) return "is still running, at " + place;
+    if (event.kind == Kind::Blocked) return "is still waiting, at " + place;
+    return fmt::format("stopped at {}: {}", place, event.message.empty() ? strsignal(event.number) : event.message);
+}
+
+// Hooks that only stop are passed.
+void run_until(Machine& machine, Kind wanted, const Observer& observer, std::string_view what, int seconds) {
+    const HostTime deadline = host_now() + seconds * kSecond;
+    while (true) {
+        Event event = machine.run(machine.now() + kTicksPerSlice, observer);
+        if (event.kind == wanted && (wanted != Kind::Finished || layer_of(machine).result(machine))) return;
+        const bool is_stop = event.kind == Kind::Stopped && event.number == 0;
+        if (event.kind != Kind::Paused && event.kind != Kind::Blocked && !is_stop) {
+            throw std::runtime_error(fmt::format("{} {}", what, describe_end(machine, event)));
+        }
+        if (host_now() >= deadline) {
+            throw std::runtime_error(
+                fmt::format("after {} seconds {} {}", seconds, what, describe_end(machine, event)));
+        }
+        event.wait.deadline = std::min(event.wait.deadline.value_or(deadline), deadline);
+        if (event.kind == Kind::Blocked) wait_for(event.wait);
+    }
+}
+
+std::optional<Address> program_entry(const Machine& machine) {
+    const Bytes auxv = machine.environment().auxv();
+    const size_t size = machine.traits().word_size();
+    const auto word = [&](size_t index) {
+        return cpu::decode_integer(ByteView(auxv).subspan(index * size, size), machine.traits().byte_order);
+    };
+    for (size_t i = 0; i + 1 < auxv.size() / size; i += 2) {
+        if (word(i) == AT_ENTRY) return word(i + 1);
+    }
+    return std::nullopt;
+}
+
+// Every C library's entry code soon jumps to a function that takes main, argc and argv. That finds main without
+// symbols. Code with no C library makes a system call or a fault first; it needs no initialising, and is not run that
+// far.
+std::optional<Address> find_main(Machine& machine, u64 argc, Address argv) {
+    constexpr int kMaxSteps = 100;
+    constexpr u64 kLongestStep = 16;
+    for (int step = 0; step < kMaxSteps; ++step) {
+        const Address before = machine.state().pc;
+        if (machine.core().step({}).kind != cpu::Stop::Kind::Limit) break;
+        if (machine.state().pc - before < kLongestStep) continue;
+        abi::Arguments arguments(machine.core(), abi::default_convention(machine.traits().isa, false));
+        const std::array values{arguments.next(), arguments.next(), arguments.next()};
+        if (static_cast<u32>(values[1]) == argc && values[2] == argv) return values[0];
+    }
+    return std::nullopt;
+}
+
+// musl leaves the libraries' constructors to this function, and the others finish their own set-up in it.
+void start_libc(Machine& machine, u64 argc, Address argv) {
+    auto start = find_named(machine, "__libc_start_main");
+    if (!start) start = find_named(machine, "__uClibc_main");
+    if (!start) return;
+    const Address main = machine.state().pc;
+    std::vector<Argument> arguments;
+    for (const u64 value : {main, argc, argv, u64{0}, u64{0}, u64{0}, argv})
+        arguments.push_back({.value = {.bits = value}});
+    enter(machine, abi::default_convention(machine.traits().isa, false), start->address, arguments);
+    run_to(machine, main);
+}
+
+}  // namespace
+
+Argument parse_value_in(const Machine& machine, std::string_view text) {
+    return parse_argument(text, machine.memory(), [&](std::string_view name) {
+        const auto function = find_named(machine, name);
+        return function ? std::optional(function->address) : Symbols(machine).find(name);
+    });
+}
+
+void enter_call(Machine& machine, const CallText& call) {
+    const abi::Convention& convention =
+        call.abi.empty() ? layer_of(machine).convention() : abi::find_convention(call.abi, machine.traits().isa);
+    std::vector<Argument> arguments;
+    for (const std::string& text : call.arguments) arguments.push_back(parse_value_in(machine, text));
+    enter(machine, convention, locate(machine, call.function), std::move(arguments), call.result);
+}
+
+void run_to_finish(Machine& machine, std::string_view what, int seconds) {
+    Observer observer;
+    for (const int signal : {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT}) observer.signals.set(signal);
+    run_until(machine, Kind::Finished, observer, what, seconds);
+}
+
+void run_to(Machine& machine, Address address) {
+    Observer observer;
+    observer.probes.breakpoints.insert(address);
+    run_until(machine, Kind::Breakpoint, observer, kStartUp, kStartUpSeconds);
+}
+
+void initialise(Machine& machine) {
+    const auto entry = program_entry(machine);
+    if (!entry) return;
+    run_to(machine, *entry);
+    const Address stack = machine.architecture().stack_pointer(machine.state());
+    const u64 argc = machine.memory().peek_integer(stack, machine.traits().word_size()).value_or(0);
+    const Address argv = stack + machine.traits().word_size();
+    if (machine.environment().modules(machine)[0].path == linux::kCallerPath) return start_libc(machine, argc, argv);
+    if (const auto main = find_main(machine, argc, argv)) run_to(machine, *main);
+}
+
+void flush_output(Machine& machine) {
+    if (machine.environment().auxv().empty()) return;
+    if (const auto function = find_named(machine, "fflush")) call_helper(machine, *function);
+}
+
+}  // namespace targets::hooks

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "targets/hooks/invocation.hpp"
+
+// Calls the guest's functions, on a machine that has a Layer. These run it directly, so no history may be recording.
+// Each throws a message for the user.
+namespace targets::hooks {
+
+// An argument, which may name any of the machine's symbols.
+Argument parse_value_in(const Machine& machine, std::string_view text);
+
+// Puts the machine at the function's first instruction.
+void enter_call(Machine& machine, const CallText& call);
+
+// Runs until the machine is Finished. `what` names the code for a message, in case something else ends it or
+// `seconds` pass.
+void run_to_finish(Machine& machine, std::string_view what, int seconds);
+
+void run_to(Machine& machine, Address address);  // through start-up code
+
+// Runs a Linux program as far as its main function, so that it and its libraries are initialised.
+void initialise(Machine& machine);
+
+// Has the guest's C library write out what it has buffered.
+void flush_output(Machine& machine);
+
+}  // namespace targets::hooks

@@ -1,0 +1,154 @@
+#include "targets/hooks/layer.hpp"
+
+#include <fmt/format.h>
+
+#include <csignal>
+
+#include "targets/hooks/libc.hpp"
+#include "targets/hooks/logging.hpp"
+#include "targets/hooks/sites.hpp"
+
+namespace targets::hooks {
+namespace {
+
+constexpr size_t kMaxMisses = 256;
+constexpr u64 kLongestKey = 4096;
+
+Event cannot_go_on(std::string message) {
+    return {.kind = Event::Kind::Stopped, .number = SIGILL, .message = std::move(message)};
+}
+
+}  // namespace
+
+Layer::Layer(std::unique_ptr<Environment> inner, const abi::Convention& convention, Runtime runtime, Names listed)
+    : Layer(std::move(inner), {&convention, std::move(runtime), std::make_shared<const Names>(std::move(listed))}) {}
+
+std::unique_ptr<Environment> Layer::clone() const { return std::unique_ptr<Layer>(new Layer(inner_->clone(), state_)); }
+
+void Layer::await(Machine& machine, Invocation invocation) {
+    machine.core().intercepts().insert(invocation.return_address());
+    state_.invocation = std::move(invocation);
+    state_.stopped_at.reset();
+}
+
+std::optional<Result> Layer::result(const Machine& machine) const {
+    if (!state_.invocation || machine.state().pc != state_.invocation->return_address()) return std::nullopt;
+    return state_.invocation->result(machine);
+}
+
+std::optional<Event> Layer::handle(Machine& machine, const cpu::Stop& stop) {
+    const Address pc = machine.state().pc;
+    if (stop.kind != cpu::Stop::Kind::Intercept) {
+        std::optional<Event> event = inner_->handle(machine, stop);
+        // The loader relocates libraries, and so runs their code, before it announces them.
+        if (pc >= state_.loader.start && pc < state_.loader.end) follow_loader(machine);
+        return event;
+    }
+    if (state_.invocation && pc == state_.invocation->return_address()) return serve_return(machine);
+    for (const auto* sites : {&state_.table->sites, &state_.table->fallbacks}) {
+        if (const auto site = sites->find(pc); site != sites->end())
+            return serve_site(machine, stop, Site(site->second));
+    }
+    return inner_->handle(machine, stop);
+}
+
+std::optional<Event> Layer::serve_return(Machine& machine) {
+    if (std::exchange(state_.stopped_at, machine.now()) == machine.now()) return Event{.kind = Event::Kind::Exited};
+    const std::string text = state_.invocation->result(machine).text;
+    return Event{.kind = Event::Kind::Finished, .message = "the call returned " + std::string(trim(text.substr(1)))};
+}
+
+std::optional<Event> Layer::serve_site(Machine& machine, const cpu::Stop& stop, const Site& site) {
+    const Hook* hook = find_hook(site.name);
+    switch (site.kind) {
+        case Site::Kind::Function: return serve_hook(machine, stop, *hook, site);
+        case Site::Kind::Missing: return cannot_go_on(site.name);
+        case Site::Kind::Loader: follow_loader(machine); break;
+        case Site::Kind::Resolver:
+            bind(machine, abi::return_address(machine.core(), convention()).value_or(0),
+                 {Site::Kind::Resolved, site.name});
+            break;
+        case Site::Kind::Resolved:
+            unbind(machine, machine.state().pc);
+            bind(machine, abi::read_result(machine.core(), convention(), abi::Type::Word), {.name = site.name});
+            break;
+    }
+    return inner_->handle(machine, stop);
+}
+
+std::optional<Event> Layer::serve_hook(Machine& machine, const cpu::Stop& stop, const Hook& hook, const Site& site) {
+    const abi::Convention& rules = hook.abi.empty() ? convention() : abi::find_convention(hook.abi, convention().isa);
+    if (hook.log && std::exchange(state_.logged_at, machine.now()) != machine.now()) {
+        Call call(machine, state_.runtime, rules);
+        machine.notify(fmt::format("{}({})", hook.at, format_arguments(call, *hook.log)));
+    }
+    if ((hook.stops || hook.ends) && std::exchange(state_.stopped_at, machine.now()) != machine.now()) {
+        if (hook.ends) return Event{.kind = Event::Kind::Finished, .message = "reached the --until address"};
+        return Event{.kind = Event::Kind::Stopped, .message = "stopped by a hook"};
+    }
+    if (!hook.replaces()) return inner_->handle(machine, stop);
+
+    std::optional<u64> pops = site.pops;
+    if (!pops) pops = infer_popped_bytes(machine.memory(), abi::return_address(machine.core(), rules).value_or(0));
+    if (!pops) {
+        return cannot_go_on(fmt::format(
+            "the hook at {0} needs to know how many bytes of arguments to pop: name it {0}@N, with N = 4 for each "
+            "argument of a stdcall function, or 0 for cdecl",
+            hook.at));
+    }
+    Call call(machine, state_.runtime, rules);
+    return call.finish(answer(call, hook), *pops);
+}
+
+u64 Layer::answer(Call& call, const Hook& hook) {
+    if (!hook.like.empty()) return find_function(hook.like)->serve(call);
+    return hook.table ? look_up(call, hook) : fixed_value(call, hook);
+}
+
+u64 Layer::look_up(Call& call, const Hook& hook) {
+    std::vector<u64> arguments{0};
+    while (arguments.size() <= std::max(hook.key, hook.into)) arguments.push_back(call.word());
+    const std::string key = call.read_text(arguments[hook.key], kLongestKey);
+    if (call.failed()) return 0;
+    const auto found = hook.table->find(key);
+    if (found == hook.table->end()) {
+        const std::string miss = fmt::format("{}({})", hook.at, quoted(key));
+        if (state_.misses->size() < kMaxMisses && !state_.misses->contains(miss)) state_.misses.edit().insert(miss);
+        return fixed_value(call, hook);
+    }
+    if (hook.into == 0) return keep(call.machine, found->second);
+    call.write_text(arguments[hook.into], found->second);
+    return 0;
+}
+
+u64 Layer::fixed_value(Call& call, const Hook& hook) try {
+    if (!hook.value) return hook.table && hook.into != 0 ? ~u64{0} : 0;
+    const Argument value = parse_result(*hook.value, call.machine.memory());
+    if (value.kind != Argument::Kind::Plain) return keep(call.machine, {value.bytes.begin(), value.bytes.end()});
+    call.result_type = value.value.type;
+    return value.value.bits;
+} catch (const std::runtime_error& cause) {
+    call.abort(fmt::format("the hook at {} has nothing to return: {}", hook.at, cause.what()));
+    return 0;
+}
+
+Address Layer::keep(Machine& machine, const std::string& bytes) {
+    if (const auto known = state_.strings->find(bytes); known != state_.strings->end()) return known->second;
+    return state_.strings.edit()[bytes] = state_.runtime.heap.keep(machine.memory(), bytes);
+}
+
+std::vector<std::string> Layer::closing_notes(bool failed) const {
+    std::vector<std::string> notes = inner_->closing_notes(failed);
+    if (!state_.misses->empty()) {
+        notes.push_back(fmt::format("no value was given for {}", fmt::join(*state_.misses, ", ")));
+    }
+    for (const Hook& hook : hooks()) {
+        if (!state_.table->ever_bound.contains(hook.at)) {
+            notes.push_back(fmt::format("{} {} had no effect: no function of that name was loaded",
+                                        hook.ends ? "--until" : "the hook at", hook.at));
+        }
+    }
+    return notes;
+}
+
+}  // namespace targets::hooks

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <set>
+
+#include "targets/files/shared.hpp"
+#include "targets/hooks/call.hpp"
+#include "targets/hooks/invocation.hpp"
+#include "targets/hooks/plan.hpp"
+
+namespace targets::hooks {
+
+// Lies over another environment, and serves hooks and the returns from emustub's own calls. All else passes through.
+class Layer final : public Environment {
+public:
+    using Names = std::map<std::string, Address>;
+
+    // `listed` are names that no module's file has.
+    Layer(std::unique_ptr<Environment> inner, const abi::Convention& convention, Runtime runtime, Names listed);
+
+    const abi::Convention& convention() const { return *state_.convention; }  // the file's
+
+    // ---- Hooks (layer_binding.cpp). One whose function is not loaded yet waits for it.
+    void check(const Machine& machine, const Hook& hook) const;  // throws unless `add` can take it
+    void add(Machine& machine, const Hook& hook);                // in place of any other with the same `at`
+    void remove(Machine& machine, const std::string& at);
+    const std::vector<Hook>& hooks() const { return state_.table->hooks; }
+    std::vector<Address> places_of(const Hook& hook) const;
+    const Names& listed() const { return *state_.listed; }
+    void follow_loader(Machine& machine);  // from now on; `add` does it too
+
+    // ---- Calls. The machine is Finished when this one returns, and exits if it goes on from there.
+    void await(Machine& machine, Invocation invocation);
+    std::optional<Result> result(const Machine& machine) const;                   // if it stands at that return
+    void forget_ticks() { state_.stopped_at = state_.logged_at = std::nullopt; }  // when the clock is set back
+
+    Address keep(Machine& machine, const std::string& bytes);  // in the guest's memory, once and for good
+
+    std::unique_ptr<Environment> clone() const override;
+    std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;
+    std::vector<std::string> closing_notes(bool failed) const override;
+
+    u64 bytes_apart_from(const Environment& older) const override {
+        return inner_->bytes_apart_from(*static_cast<const Layer&>(older).inner_);
+    }
+    std::optional<int> syscall_number(const Machine& machine, const cpu::Stop& stop) const override {
+        return inner_->syscall_number(machine, stop);
+    }
+    std::optional<Event> pending_signal() const override { return inner_->pending_signal(); }
+    std::optional<Event> deliver(Machine& machine, int signal) override { return inner_->deliver(machine, signal); }
+    std::optional<HostTime> next_timer() const override { return inner_->next_timer(); }
+    void fire_timers(Machine& machine, HostTime now) override { inner_->fire_timers(machine, now); }
+    void raise(Machine& machine, int signal) override { inner_->raise(machine, signal); }
+    std::optional<u64> read_device(Machine& machine, Address address, unsigned size) override {
+        return inner_->read_device(machine, address, size);
+    }
+    void write_device(Machine& machine, Address address, unsigned size, u64 value) override {
+        inner_->write_device(machine, address, size, value);
+    }
+    u8 peek_device(const Machine& machine, Address address) const override {
+        return inner_->peek_device(machine, address);
+    }
+    int pid() const override { return inner_->pid(); }
+    std::vector<Module> modules(const Machine& machine) const override { return inner_->modules(machine); }
+    Bytes auxv() const override { return inner_->auxv(); }
+    Bytes siginfo() const override { return inner_->siginfo(); }
+    FileContents read_file(const Machine& machine, const std::string& path) const override {
+        return inner_->read_file(machine, path);
+    }
+    FileContents read_link(const Machine& machine, const std::string& path) const override {
+        return inner_->read_link(machine, path);
+    }
+
+private:
+    struct Site {
+        enum class Kind : u8 {
+            Function,
+            Resolver,  // of an indirect function, which returns the real one
+            Resolved,  // where that resolver returns to
+            Missing,   // in a library that is not there; `name` is what to tell the user
+            Loader,    // called when the list of libraries has changed
+        };
+
+        Kind kind = Kind::Function;
+        std::string name;  // the hook's `at`
+        std::optional<u64> pops;
+    };
+    struct Table {
+        std::vector<Hook> hooks;
+        std::map<Address, Site> sites;
+        std::map<Address, Site> fallbacks;   // for addresses with no hook
+        std::set<Address> intercepts;        // those that the inner environment has not asked for
+        std::map<Address, Module> searched;  // by start
+        std::set<std::string> ever_bound;
+    };
+    struct State {
+        const abi::Convention* convention;
+        Runtime runtime;
+        std::shared_ptr<const Names> listed;
+        files::Shared<Table> table;
+        files::Shared<std::map<std::string, Address>> strings;  // that hooks have returned
+        files::Shared<std::set<std::string>> misses;
+        std::optional<Invocation> invocation;
+        std::optional<Tick> stopped_at;
+        std::optional<Tick> logged_at;
+        Module loader;
+    };
+
+    Layer(std::unique_ptr<Environment> inner, State state) : inner_(std::move(inner)), state_(std::move(state)) {}
+
+    const Hook* find_hook(const std::string& at) const;
+    std::vector<std::pair<Address, Site>> search(const Machine& machine, const Hook& hook) const;
+    void bind(Machine& machine, Address address, Site site);
+    void unbind(Machine& machine, Address address);
+    void intercept(Machine& machine, Address address);
+
+    void search_module(Machine& machine, const Module& module);
+
+    std::optional<Event> serve_return(Machine& machine);
+    std::optional<Event> serve_site(Machine& machine, const cpu::Stop& stop, const Site& site);
+    std::optional<Event> serve_hook(Machine& machine, const cpu::Stop& stop, const Hook& hook, const Site& site);
+    u64 answer(Call& call, const Hook& hook);
+    u64 look_up(Call& call, const Hook& hook);
+    u64 fixed_value(Call& call, const Hook& hook);
+
+    std::unique_ptr<Environment> inner_;
+    State state_;
+};
+
+// For a machine that `begin` has set up.
+inline Layer& layer_of(Machine& machine) { return dynamic_cast<Layer&>(machine.environment()); }
+inline const Layer& layer_of(const Machine& machine) { return dynamic_cast<const Layer&>(machine.environment()); }
+
+}  // namespace targets::hooks

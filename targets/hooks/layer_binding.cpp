@@ -1,0 +1,167 @@
+// Finds the functions that hooks name, also in libraries that are loaded later.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "targets/files/path.hpp"
+#include "targets/hooks/layer.hpp"
+#include "targets/hooks/sites.hpp"
+#include "targets/linux/stand_ins.hpp"
+
+namespace targets::hooks {
+namespace {
+
+// The dynamic loader, in a Linux program that has one.
+const Module* find_loader(const Machine& machine, const std::vector<Module>& modules) {
+    return modules.size() > 1 && !machine.environment().auxv().empty() ? &modules[1] : nullptr;
+}
+
+// "MODULE!NAME" is NAME in that module alone. A module of imports has symbols that are spelled so.
+bool matches(std::string_view at, const Module& module, const std::string& name) {
+    const size_t bang = at.find('!');
+    if (bang == std::string::npos) return at == name;
+    const std::string owner = lower_case(at.substr(0, bang));
+    if (name.size() == at.size() && name == owner + std::string(at.substr(bang))) return true;
+    return name == at.substr(bang + 1) && lower_case(files::name_of(module.path)) == owner;
+}
+
+// Where a library may yet bring a function called `add`, that is no address.
+bool may_be_address(const Machine& machine, const std::vector<Module>& modules, std::string_view at) {
+    return !find_loader(machine, modules) || std::any_of(at.begin(), at.end(), [](u8 c) { return std::isdigit(c); });
+}
+
+}  // namespace
+
+const Hook* Layer::find_hook(const std::string& at) const {
+    const auto found = std::find_if(hooks().begin(), hooks().end(), [&](const Hook& hook) { return hook.at == at; });
+    return found == hooks().end() ? nullptr : &*found;
+}
+
+std::vector<Address> Layer::places_of(const Hook& hook) const {
+    std::vector<Address> places;
+    for (const auto& [address, site] : state_.table->sites) {
+        if (site.name == hook.at && site.kind == Site::Kind::Function) places.push_back(address);
+    }
+    return places;
+}
+
+std::vector<std::pair<Address, Layer::Site>> Layer::search(const Machine& machine, const Hook& hook) const {
+    std::vector<std::pair<Address, Site>> found;
+    const std::vector<Module> loaded = modules(machine);
+    for (const Module& module : loaded) {
+        for (const image::Symbol& symbol : read_functions(machine, module)) {
+            if (!matches(hook.at, module, symbol.name)) continue;
+            found.push_back(
+                {symbol.address, {symbol.is_indirect ? Site::Kind::Resolver : Site::Kind::Function, hook.at}});
+        }
+    }
+    if (const auto name = listed().find(hook.at); name != listed().end())
+        found.push_back({name->second, {.name = hook.at}});
+    if (!found.empty() || !may_be_address(machine, loaded, hook.at)) return found;
+    if (const auto address = place_address(machine, loaded, hook.at)) found.push_back({*address, {.name = hook.at}});
+    return found;
+}
+
+void Layer::check(const Machine& machine, const Hook& hook) const {
+    if (!hook.abi.empty()) abi::find_convention(hook.abi, convention().isa);
+    if (hook.value) parse_result(*hook.value, machine.memory());
+    const std::vector<Module> loaded = modules(machine);
+    if (find_loader(machine, loaded) || !search(machine, hook).empty()) return;
+    throw std::runtime_error(fmt::format(
+        "'{}' is neither a function's name nor a hexadecimal address; --symbols gives a stripped file names",
+        files::printable(hook.at)));
+}
+
+void Layer::add(Machine& machine, const Hook& hook) {
+    remove(machine, hook.at);
+    state_.table.edit().hooks.push_back(hook);
+    for (auto& [address, site] : search(machine, hook)) bind(machine, address, std::move(site));
+    follow_loader(machine);
+}
+
+void Layer::remove(Machine& machine, const std::string& at) {
+    for (const auto& [address, site] : std::map(state_.table->sites)) {
+        if (site.name == at) unbind(machine, address);
+    }
+    std::erase_if(state_.table.edit().hooks, [&](const Hook& hook) { return hook.at == at; });
+}
+
+void Layer::bind(Machine& machine, Address address, Site site) {
+    const Hook& hook = *find_hook(site.name);
+    site.pops = convention().isa != cpu::Isa::I386 ? 0 : hook.pops ? hook.pops : find_popped_bytes(machine, address);
+    // Only on Windows is a function of unknown code likely to pop anything.
+    if (!site.pops && !state_.runtime.is_microsoft) site.pops = 0;
+    Table& table = state_.table.edit();
+    table.ever_bound.insert(site.name);
+    table.sites[address] = std::move(site);
+    intercept(machine, address);
+}
+
+void Layer::intercept(Machine& machine, Address address) {
+    if (machine.core().intercepts().contains(address)) return;
+    machine.core().intercepts().insert(address);
+    state_.table.edit().intercepts.insert(address);
+}
+
+void Layer::unbind(Machine& machine, Address address) {
+    Table& table = state_.table.edit();
+    table.sites.erase(address);
+    if (!table.fallbacks.contains(address) && table.intercepts.erase(address) != 0) {
+        machine.core().intercepts().erase(address);
+    }
+}
+
+void Layer::follow_loader(Machine& machine) {
+    const std::vector<Module> loaded = modules(machine);
+    const Module* loader = find_loader(machine, loaded);
+    if (loader == nullptr) return;
+    state_.loader = *loader;
+    for (const auto& [start, old] : std::map(state_.table->searched)) {
+        const auto is_same = [&old = old](const Module& m) { return m.start == old.start && m.path == old.path; };
+        if (std::any_of(loaded.begin(), loaded.end(), is_same)) continue;
+        Table& table = state_.table.edit();
+        table.searched.erase(start);
+        for (auto next = table.sites.lower_bound(start); next != table.sites.end() && next->first < old.end;) {
+            unbind(machine, (next++)->first);
+        }
+    }
+    for (const Module& module : loaded) {
+        if (module.start == module.end || state_.table->searched.contains(module.start)) continue;
+        state_.table.edit().searched[module.start] = module;
+        search_module(machine, module);
+        if (&module != find_subject(loaded)) continue;
+        for (const Hook& hook : std::vector(hooks())) {
+            const bool is_open =
+                !state_.table->ever_bound.contains(hook.at) && may_be_address(machine, loaded, hook.at);
+            const auto address = is_open ? place_address(machine, loaded, hook.at) : std::nullopt;
+            if (address) bind(machine, *address, {.name = hook.at});
+        }
+    }
+}
+
+void Layer::search_module(Machine& machine, const Module& module) {
+    const std::vector<image::Symbol> symbols = read_functions(machine, module);
+    const bool is_stand_in = std::any_of(
+        symbols.begin(), symbols.end(), [](const image::Symbol& symbol) { return symbol.name == linux::kStandInMark; });
+    const auto fall_back = [&](Address address, Site site) {
+        state_.table.edit().fallbacks[address] = std::move(site);
+        intercept(machine, address);
+    };
+    for (const image::Symbol& symbol : symbols) {
+        if (symbol.name == "_dl_debug_state") fall_back(symbol.address, {Site::Kind::Loader});
+        if (is_stand_in) {
+            fall_back(
+                symbol.address,
+                {Site::Kind::Missing, fmt::format("{0} was called, but {1} is missing; get past it with --hook '{0}=0'",
+                                                  symbol.name, files::name_of(module.path))});
+        }
+        for (size_t i = 0; i < hooks().size(); ++i) {
+            if (!matches(hooks()[i].at, module, symbol.name)) continue;
+            bind(machine, symbol.address,
+                 {symbol.is_indirect ? Site::Kind::Resolver : Site::Kind::Function, hooks()[i].at});
+        }
+    }
+}
+
+}  // namespace targets::hooks

@@ -1,0 +1,183 @@
+#include <algorithm>
+#include <bit>
+#include <cctype>
+#include <cstdlib>
+
+#include "targets/hooks/call.hpp"
+#include "targets/hooks/libc.hpp"
+
+namespace targets::hooks {
+namespace {
+
+constexpr size_t kNowhere = std::string::npos;
+
+template <bool kIsBounded>
+u64 take_limit(Call& call) {
+    return kIsBounded ? call.word() : Call::kUnlimited;
+}
+
+template <bool kIsBounded>
+u64 length(Call& call) {
+    const Address start = call.word();
+    return call.read_text(start, take_limit<kIsBounded>(call)).size();
+}
+
+u64 serve_strcpy(Call& call) {
+    const Address to = call.word();
+    call.write_text(to, call.text());
+    return to;
+}
+
+u64 serve_strncpy(Call& call) {
+    const auto [to, from, size] = call.words<3>();
+    std::string text = call.read_text(from, size);
+    text.resize(call.probe(to, size, cpu::kWrite) ? size : 0);
+    call.write(to, text);
+    return to;
+}
+
+template <bool kIsBounded>
+u64 append(Call& call) {
+    const auto [to, from] = call.words<2>();
+    const Address end = to + call.read_text(to).size();
+    call.write_text(end, call.read_text(from, take_limit<kIsBounded>(call)));
+    return to;
+}
+
+template <bool kIsBounded, bool kFoldsCase>
+u64 compare(Call& call) {
+    const auto [a, b] = call.words<2>();
+    const u64 limit = take_limit<kIsBounded>(call);
+    const auto letter = [&](Address address) {
+        const auto c = static_cast<int>(call.load(address, 1));
+        return kFoldsCase ? std::tolower(c) : c;
+    };
+    for (u64 i = 0; i < limit; ++i) {
+        const int first = letter(a + i);
+        const int difference = first - letter(b + i);
+        if (difference != 0 || first == 0) return std::clamp(difference, -1, 1);
+    }
+    return 0;
+}
+
+template <bool kFromEnd>
+u64 find_character(Call& call) {
+    const auto [start, value] = call.words<2>();
+    const std::string text = call.read_text(start) + '\0';
+    const size_t index = kFromEnd ? text.rfind(static_cast<char>(value)) : text.find(static_cast<char>(value));
+    return index == kNowhere ? 0 : start + index;
+}
+
+template <bool kAnyOf>
+u64 find_text(Call& call) {
+    const Address start = call.word();
+    const std::string text = call.read_text(start);
+    const size_t index = kAnyOf ? text.find_first_of(call.text()) : text.find(call.text());
+    return index == kNowhere ? 0 : start + index;
+}
+
+template <bool kOfMembers>
+u64 span(Call& call) {
+    const std::string text = call.text();
+    return std::min(text.size(), kOfMembers ? text.find_first_not_of(call.text()) : text.find_first_of(call.text()));
+}
+
+u64 serve_strdup(Call& call) {
+    const std::string text = call.text();
+    return call.failed() ? 0 : call.runtime.heap.store(call.machine.memory(), text);
+}
+
+// Hands the guest's text to one of the host's strto* functions, and the end back.
+template <class Parse>
+auto parse_number(Call& call, Parse parse) {
+    const auto [start, end_pointer] = call.words<2>();
+    const std::string text = call.read_text(start);
+    char* end = nullptr;
+    const auto value = parse(text.c_str(), &end);
+    if (end_pointer != 0) call.store(end_pointer, call.convention.word_size, start + (end - text.c_str()));
+    return value;
+}
+
+bool has_short_long(const Call& call) { return call.runtime.is_microsoft || call.convention.word_size == 4; }
+
+u64 serve_strtol(Call& call) {
+    const i64 value =
+        parse_number(call, [&](const char* text, char** end) { return std::strtoll(text, end, call.integer()); });
+    return has_short_long(call) ? std::clamp<i64>(value, INT32_MIN, INT32_MAX) : value;
+}
+
+u64 serve_strtoul(Call& call) {
+    const u64 value =
+        parse_number(call, [&](const char* text, char** end) { return std::strtoull(text, end, call.integer()); });
+    if (!has_short_long(call)) return value;
+    return std::min(value, 0 - value) > UINT32_MAX ? UINT32_MAX : static_cast<u32>(value);
+}
+
+u64 serve_strtod(Call& call) {
+    call.result_type = abi::Type::Double;
+    return std::bit_cast<u64>(parse_number(call, std::strtod));
+}
+
+u64 serve_atof(Call& call) {
+    call.result_type = abi::Type::Double;
+    return std::bit_cast<u64>(std::strtod(call.text().c_str(), nullptr));
+}
+
+u64 serve_atoi(Call& call) { return std::strtoll(call.text().c_str(), nullptr, 10); }
+
+template <int (*kClassify)(int)>
+u64 classify(Call& call) {
+    const i32 c = call.integer();
+    return c >= 0 && c <= UINT8_MAX && kClassify(c) != 0;
+}
+
+template <int (*kChange)(int)>
+u64 change_case(Call& call) {
+    const i32 c = call.integer();
+    return c >= 0 && c <= UINT8_MAX ? kChange(c) : c;
+}
+
+constexpr Function kFunctions[] = {
+    {"strlen", length<false>},
+    {"strnlen", length<true>},
+    {"strcpy", serve_strcpy},
+    {"strncpy", serve_strncpy},
+    {"strcat", append<false>},
+    {"strncat", append<true>},
+    {"strcmp", compare<false, false>},
+    {"strncmp", compare<true, false>},
+    {"strcasecmp", compare<false, true>},
+    {"strncasecmp", compare<true, true>},
+    {"strchr", find_character<false>},
+    {"strrchr", find_character<true>},
+    {"strstr", find_text<false>},
+    {"strpbrk", find_text<true>},
+    {"strspn", span<true>},
+    {"strcspn", span<false>},
+    {"strdup", serve_strdup},
+    {"strtol", serve_strtol},
+    {"strtoul", serve_strtoul},
+    {"strtod", serve_strtod},
+    {"atoi", serve_atoi},
+    {"atol", serve_atoi},
+    {"atof", serve_atof},
+    {"isalnum", classify<::isalnum>},
+    {"isalpha", classify<::isalpha>},
+    {"iscntrl", classify<::iscntrl>},
+    {"isdigit", classify<::isdigit>},
+    {"isgraph", classify<::isgraph>},
+    {"islower", classify<::islower>},
+    {"isprint", classify<::isprint>},
+    {"ispunct", classify<::ispunct>},
+    {"isspace", classify<::isspace>},
+    {"isupper", classify<::isupper>},
+    {"isxdigit", classify<::isxdigit>},
+    {"tolower", change_case<::tolower>},
+    {"toupper", change_case<::toupper>},
+};
+
+}  // namespace
+
+std::span<const Function> string_functions() { return kFunctions; }
+
+}  // namespace targets::hooks

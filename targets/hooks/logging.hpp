@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace targets::hooks {
+
+class Call;
+
+void check_logged_type(std::string_view type);  // throws a message that lists the types
+// The arguments, as in `"admin", 5`. A bad pointer is shown, and is no fault.
+std::string format_arguments(Call& call, const std::vector<std::string>& types);
+
+}  // namespace targets::hooks

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <set>
+
+#include "targets/hooks/plan.hpp"
+#include "targets/image/symbols.hpp"
+#include "targets/machine.hpp"
+
+// Where functions lie in a machine's modules.
+namespace targets::hooks {
+
+// The functions and labels of a module's file, at their addresses in memory.
+std::vector<image::Symbol> read_functions(const Machine& machine, const Module& module);
+
+// What the user gave as FILE: the program, or the library that it only serves to load. Null until that is loaded.
+const Module* find_subject(const std::vector<Module>& modules);
+
+// An address as the user wrote it. One from the file of a module that has been moved moves with it. Nothing if the
+// text is no address, or the module is not loaded yet.
+std::optional<Address> place_address(const Machine& machine, const std::vector<Module>& modules, std::string_view text);
+
+// The operand of the `ret` that ends an i386 function, if one can be found.
+std::optional<u64> find_popped_bytes(const Machine& machine, Address function);
+// The same, from what the caller does to the stack pointer once the function has returned.
+std::optional<u64> infer_popped_bytes(const cpu::Memory& memory, Address return_address);
+
+}  // namespace targets::hooks

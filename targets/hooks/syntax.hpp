@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "targets/abi/frame.hpp"
+#include "targets/text.hpp"
+
+// Calls as users type them. Each function that can fail throws a message that says what to write.
+namespace targets::hooks {
+
+// How to read what a function returns.
+struct ResultType {
+    enum class Form : u8 { Unsigned, Signed, Real, Text, Nothing };
+
+    std::string_view name = "word";
+    abi::Type type = abi::Type::Word;
+    Form form = Form::Unsigned;
+    unsigned bits = 0;  // 0 is all of the type
+};
+
+// FUNC(ARGUMENTS) [-> TYPE] [ABI]
+struct CallText {
+    std::string function;
+    std::vector<std::string> arguments;
+    ResultType result;
+    std::string abi;
+};
+CallText parse_call(std::string_view text);
+
+struct Argument {
+    enum class Kind : u8 { Plain, Input, Output, Reference };  // the last three are passed by address
+
+    Kind kind = Kind::Plain;
+    abi::Value value;
+    Bytes bytes;
+};
+using FindSymbol = std::function<std::optional<Address>(std::string_view)>;
+Argument parse_argument(std::string_view text, const cpu::Memory& memory, const FindSymbol& find_symbol);
+Argument parse_result(std::string_view text, const cpu::Memory& memory);  // what a hook returns; it names no symbol
+
+std::vector<std::string> split_arguments(std::string_view text);  // at the commas outside quotes and parentheses
+bool take_prefix(std::string_view& text, std::string_view prefix);
+std::string quoted(std::string_view text);  // with C escapes for all but printable ASCII
+
+}  // namespace targets::hooks

@@ -1,0 +1,142 @@
+#include "targets/image/dynamic_elf.hpp"
+
+#include "targets/image/elf_file.hpp"
+#include "targets/image/elf_writer.hpp"
+
+namespace targets::image {
+namespace {
+
+constexpr Address kProgramBase = 0x40'0000;
+constexpr u64 kHeadersSize = 512;
+constexpr u64 kFunctionSize = 16;
+
+// One segment holds everything, so a part's address is the base plus its offset.
+class Writer {
+public:
+    Writer(const DynamicElf& contents, const Elf& like)
+        : contents_(contents),
+          like_(like),
+          word_(like.isa == cpu::Isa::X86_64 ? 8 : 4),
+          base_(is_program() ? kProgramBase : 0),
+          file_(like.byte_order, word_),
+          dynamic_(like.byte_order, word_) {}
+
+    Bytes write() {
+        file_.bytes.resize(kHeadersSize);
+        file_.append(as_bytes(contents_.interpreter));
+        for (const std::string& library : contents_.needed) tag(DT_NEEDED, add_string(library));
+        if (!contents_.soname.empty()) tag(DT_SONAME, add_string(contents_.soname));
+        if (!contents_.search_path.empty()) tag(DT_RPATH, add_string(contents_.search_path));
+        const Address code = reserve(kFunctionSize * (contents_.functions.size() + 1));
+        add_symbols(code);
+        add_hash_table();
+        tag(DT_STRTAB, reserve(0));
+        tag(DT_STRSZ, strings_.size());
+        file_.append(strings_);
+        if (like_.isa == cpu::Isa::Mips) add_mips_tags();
+        if (is_program()) tag(DT_DEBUG, 0);
+        tag(DT_NULL, 0);
+        const u64 dynamic = reserve(0) - base_;
+        file_.append(dynamic_.bytes);
+        const Bytes headers = make_headers(code, dynamic);
+        std::copy(headers.begin(), headers.end(), file_.bytes.begin());
+        return std::move(file_.bytes);
+    }
+
+private:
+    static ByteView as_bytes(const std::string& text) {
+        return {reinterpret_cast<const u8*>(text.c_str()), text.size() + 1};
+    }
+    bool is_program() const { return !contents_.interpreter.empty(); }
+    bool is_wide() const { return word_ == 8; }
+    u64 symbol_count() const { return contents_.functions.size() + 1; }
+    void tag(u64 kind, u64 value) { dynamic_.word(kind).word(value); }
+
+    Address reserve(u64 size) {
+        const u64 offset = file_.align(kFunctionSize).bytes.size();
+        file_.bytes.resize(offset + size);
+        return base_ + offset;
+    }
+
+    u64 add_string(const std::string& text) {
+        strings_.insert(strings_.end(), text.c_str(), text.c_str() + text.size() + 1);
+        return strings_.size() - text.size() - 1;
+    }
+
+    void add_symbols(Address code) {
+        const u64 entry_size = is_wide() ? sizeof(Elf64_Sym) : sizeof(Elf32_Sym);
+        tag(DT_SYMTAB, reserve(entry_size));
+        tag(DT_SYMENT, entry_size);
+        for (const std::string& name : contents_.functions) {
+            code += kFunctionSize;
+            file_.put(add_string(name), 4);
+            if (!is_wide()) file_.word(code).word(kFunctionSize);
+            file_.put(GELF_ST_INFO(STB_GLOBAL, STT_FUNC), 1).put(0, 1).put(1, 2);
+            if (is_wide()) file_.word(code).word(kFunctionSize);
+        }
+    }
+
+    // One bucket, whose chain runs from the last symbol to the first.
+    void add_hash_table() {
+        tag(DT_HASH, reserve(0));
+        file_.put(1, 4).put(symbol_count(), 4).put(symbol_count() - 1, 4).put(0, 4);
+        for (u64 i = 1; i < symbol_count(); ++i) file_.put(i - 1, 4);
+    }
+
+    void add_mips_tags() {
+        constexpr u64 kReservedEntries = 2;
+        tag(DT_PLTGOT, reserve(kReservedEntries * word_));
+        tag(DT_MIPS_RLD_VERSION, 1);
+        tag(DT_MIPS_BASE_ADDRESS, base_);
+        tag(DT_MIPS_LOCAL_GOTNO, kReservedEntries);
+        tag(DT_MIPS_SYMTABNO, symbol_count());
+        tag(DT_MIPS_GOTSYM, symbol_count());
+        if (is_program()) tag(DT_MIPS_RLD_MAP, reserve(word_));
+    }
+
+    Bytes make_headers(Address entry, u64 dynamic) const {
+        struct Part {
+            u32 type;
+            u64 offset;
+            u64 size;
+            u32 flags = PF_R | PF_W;
+            u64 alignment = 4;
+        };
+        const u64 header_size = is_wide() ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
+        const u64 part_size = is_wide() ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
+        std::vector<Part> parts{{PT_LOAD, 0, file_.bytes.size(), PF_R | PF_W | PF_X, 0x1000},
+                                {PT_DYNAMIC, dynamic, dynamic_.bytes.size()},
+                                {PT_GNU_STACK, 0, 0}};
+        if (is_program()) {
+            parts.insert(parts.begin(), {{PT_PHDR, header_size, (parts.size() + 2) * part_size},
+                                         {PT_INTERP, kHeadersSize, contents_.interpreter.size() + 1}});
+        }
+        const GElf_Ehdr model = *ElfFile(*like_.bytes).header();
+        Encoder out(like_.byte_order, word_);
+        out.append({model.e_ident, EI_OSABI}).align(EI_NIDENT).put(is_program() ? ET_EXEC : ET_DYN, 2);
+        out.put(model.e_machine, 2).put(EV_CURRENT, 4).word(entry).word(header_size).word(0).put(model.e_flags, 4);
+        out.put(header_size, 2).put(part_size, 2).put(parts.size(), 2).put(0, 6);
+        for (const Part& part : parts) {
+            out.put(part.type, 4);
+            if (is_wide()) out.put(part.flags, 4);
+            out.word(part.offset).word(base_ + part.offset).word(base_ + part.offset).word(part.size).word(part.size);
+            if (!is_wide()) out.put(part.flags, 4);
+            out.word(part.alignment);
+        }
+        return std::move(out.bytes);
+    }
+
+    const DynamicElf& contents_;
+    const Elf& like_;
+    unsigned word_;
+    Address base_;
+    Encoder file_;
+    Encoder dynamic_;
+    Bytes strings_{0};
+};
+
+}  // namespace
+
+Bytes write_dynamic_elf(const DynamicElf& contents, const Elf& like) { return Writer(contents, like).write(); }
+
+}  // namespace targets::image

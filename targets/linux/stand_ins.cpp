@@ -1,0 +1,155 @@
+#include "targets/linux/stand_ins.hpp"
+
+#include <algorithm>
+#include <deque>
+#include <set>
+
+#include "targets/image/dynamic_elf.hpp"
+#include "targets/image/elf_file.hpp"
+#include "targets/image/file.hpp"
+
+namespace targets::linux {
+namespace {
+
+using files::Host;
+
+constexpr size_t kMaxLibraries = 1024;
+// Each loader looks here, and after every other place. So a stand-in never hides the real thing.
+constexpr std::string_view kLastFolder = "/usr/lib";
+
+std::optional<image::Elf> read_library(const files::View& view, const std::string& path, const image::Elf& like) try {
+    auto bytes = view.read_file(Host::unrecorded(), path, image::kLargestFile);
+    if (!bytes) return std::nullopt;
+    image::Elf elf = image::read_elf(std::make_shared<const Bytes>(std::move(*bytes)), path);
+    return elf.isa == like.isa && elf.byte_order == like.byte_order ? std::optional(elf) : std::nullopt;
+} catch (const std::runtime_error&) {
+    return std::nullopt;
+}
+
+// The loader that the view has, and its C library's name.
+std::pair<std::string, std::string> choose_libc(const files::View& view, const image::Elf& library) {
+    const auto names = view.find(Host::unrecorded(), "/lib");
+    const auto entries = names ? view.list(Host::unrecorded(), *names) : names.error();
+    const bool wants_glibc = std::count(library.needed.begin(), library.needed.end(), "libc.so.6") != 0;
+    for (const files::DirectoryEntry& entry : wants_glibc ? std::vector<files::DirectoryEntry>{} : *entries) {
+        const std::string path = files::join("/lib", entry.name);
+        const bool is_musl = entry.name.starts_with("ld-musl-");
+        const bool is_uclibc = entry.name.starts_with("ld-uClibc.so.") || entry.name.starts_with("ld64-uClibc.so.");
+        if (!(is_musl || is_uclibc) || !read_library(view, path, library)) continue;
+        return {path, is_musl ? "libc.so" : "libc" + entry.name.substr(entry.name.find(".so."))};
+    }
+    return {glibc_loader(library), "libc.so.6"};
+}
+
+void add_folders(std::vector<std::string>& folders, std::string list, std::string_view origin) {
+    for (const std::string_view word : {"$ORIGIN", "${ORIGIN}"}) {
+        for (size_t at = 0; (at = list.find(word, at)) != std::string::npos; at += origin.size()) {
+            list.replace(at, word.size(), origin);
+        }
+    }
+    for (size_t start = 0, end = 0; start < list.size(); start = end + 1) {
+        end = std::min(list.find(':', start), list.size());
+        folders.push_back(list.substr(start, end - start));
+    }
+}
+
+std::vector<std::string> standard_folders(const std::vector<std::string>& variables) {
+    constexpr std::string_view kVariable = "LD_LIBRARY_PATH=";
+    std::vector<std::string> folders{"/lib",       "/usr/lib", "/usr/local/lib", "/lib32",
+                                     "/usr/lib32", "/lib64",   "/usr/lib64"};
+    for (const char* cpu : {"x86_64", "i386", "mips", "mipsel"}) {
+        for (const char* root : {"/lib/", "/usr/lib/"}) folders.push_back(root + std::string(cpu) + "-linux-gnu");
+    }
+    for (const std::string& variable : variables) {
+        if (variable.starts_with(kVariable)) add_folders(folders, variable.substr(kVariable.size()), {});
+    }
+    return folders;
+}
+
+// A program and all the libraries that it needs.
+struct Closure {
+    std::deque<image::Elf> files;
+    std::vector<std::string> missing;
+};
+
+Closure gather(const files::DefaultView& guest, const image::Elf& program, std::vector<std::string> folders) {
+    Closure closure{{program}};
+    std::deque<std::string> paths{guest.program};
+    std::set<std::string> seen;
+    const auto take = [&](const std::string& name) {
+        const std::string path = name.starts_with('/') ? name : files::join(guest.folder, name);
+        auto elf = read_library(guest.view, path, program);
+        if (elf) closure.files.push_back(std::move(*elf));
+        if (elf) paths.push_back(path);
+        return elf.has_value();
+    };
+    for (size_t i = 0; i < std::min(closure.files.size(), kMaxLibraries); ++i) {
+        const image::ElfFile file(*closure.files[i].bytes);
+        for (const int tag : {DT_RPATH, DT_RUNPATH}) {
+            if (const auto list = file.dynamic_value(tag))
+                add_folders(folders, file.dynamic_string(*list), files::parent_of(paths[i]));
+        }
+        if (i == 0 && take(program.interpreter) && program.interpreter.find("musl") != std::string::npos) {
+            seen.insert("libc.so");  // which musl's loader is itself
+        }
+        for (const std::string& name : closure.files[i].needed) {
+            if (!seen.insert(name).second) continue;
+            const auto holds = [&](const std::string& folder) { return take(files::join(folder, name)); };
+            if (name.find('/') != std::string::npos) {
+                take(name);
+            } else if (std::none_of(folders.begin(), folders.end(), holds)) {
+                closure.missing.push_back(name);
+            }
+        }
+    }
+    return closure;
+}
+
+}  // namespace
+
+bool is_library(const image::Elf& elf) {
+    if (!elf.position_independent || !elf.dynamic_address) return false;
+    const image::ElfFile file(*elf.bytes);
+    const bool is_static_program = (file.dynamic_value(DT_FLAGS_1).value_or(0) & DF_1_PIE) != 0;
+    return file.dynamic_value(DT_SONAME) || (elf.interpreter.empty() && !is_static_program);
+}
+
+std::string glibc_loader(const image::Elf& elf) {
+    if (elf.isa == cpu::Isa::Mips) return elf.mips.nan_2008 ? "/lib/ld-linux-mipsn8.so.1" : "/lib/ld.so.1";
+    return elf.isa == cpu::Isa::I386 ? "/lib/ld-linux.so.2" : "/lib64/ld-linux-x86-64.so.2";
+}
+
+image::Elf add_caller(files::DefaultView& guest, const image::Elf& library) {
+    const auto [loader, libc] = choose_libc(guest.view, library);
+    const image::DynamicElf contents{.interpreter = loader,
+                                     .search_path = std::string(files::parent_of(guest.program)),
+                                     .needed = {guest.program, libc}};
+    guest.program = kCallerPath;
+    image::Elf caller =
+        image::read_elf(std::make_shared<const Bytes>(write_dynamic_elf(contents, library)), guest.program);
+    guest.view.add_file(guest.program, *caller.bytes, 0755);
+    caller.mips = library.mips;
+    return caller;
+}
+
+void add_stand_ins(files::DefaultView& guest, const image::Elf& program, const std::vector<std::string>& variables) {
+    if (program.interpreter.empty()) return;
+    const Closure closure = gather(guest, program, standard_folders(variables));
+    if (closure.missing.empty()) return;
+    std::set<std::string> wanted{std::string(kStandInMark)};
+    for (const image::Elf& elf : closure.files) {
+        for (const image::Symbol& symbol : image::read_imports(elf)) wanted.insert(symbol.name);
+    }
+    for (const image::Elf& elf : closure.files) {
+        for (const image::Symbol& symbol : image::read_exports(elf)) wanted.erase(symbol.name);
+    }
+    // Nothing tells which of several libraries had a function. The first answers for all, and the message names it.
+    const auto folder = guest.view.find(Host::unrecorded(), kLastFolder);
+    for (const std::string& name : closure.missing) {
+        const image::DynamicElf contents{.soname = name, .functions = {wanted.begin(), wanted.end()}};
+        guest.view.add_file(files::join(folder ? folder->path : kLastFolder, name),
+                            write_dynamic_elf(contents, program), 0755);
+    }
+}
+
+}  // namespace targets::linux

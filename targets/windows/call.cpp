@@ -1,0 +1,114 @@
+#include "targets/windows/call.hpp"
+
+#include <csignal>
+
+#include "cpu/x86/state.hpp"
+#include "targets/hooks/wide_text.hpp"
+#include "targets/text.hpp"
+
+namespace targets::windows {
+
+using cpu::x86::kRax;
+using cpu::x86::kRbp;
+using cpu::x86::kRsp;
+
+Call::Call(Machine& guest, Process& state)
+    : hooks::Call(guest, state.runtime, abi::default_convention(guest.traits().isa, true)), process(state) {}
+
+void Call::store_if_asked(Address address, unsigned size, u64 value) {
+    if (address != 0) store(address, size, value);
+}
+
+std::string Call::text_at(Address start, bool is_wide) {
+    return is_wide ? hooks::from_utf16(read_wide(start)) : read_text(start);
+}
+
+u64 Call::give_text(const std::string& text, bool is_wide, Address buffer, u64 capacity) {
+    const u64 unit = is_wide ? 2 : 1;
+    const std::string bytes = is_wide ? hooks::to_utf16(text) : text;
+    if (bytes.size() / unit >= static_cast<u32>(capacity)) return bytes.size() / unit + 1;
+    write(buffer, bytes + std::string(unit, '\0'));
+    return bytes.size() / unit;
+}
+
+Address Call::constant(const std::string& bytes) {
+    if (const auto known = process.constants->find(bytes); known != process.constants->end()) return known->second;
+    return process.constants.edit()[bytes] = runtime.heap.keep(machine.memory(), bytes);
+}
+
+Address Call::find_variable(const std::string& name) {
+    const std::string prefix = lower_case(name) + '=';
+    for (Address slot = load_word(address_of(Variable::Environment)); load_word(slot) != 0; slot += word_size()) {
+        if (lower_case(read_text(load_word(slot), prefix.size())) == prefix) return load_word(slot) + prefix.size();
+    }
+    return 0;
+}
+
+HostTime Call::clock() {
+    return machine.journal().ask(Question::Time, [] { return Answer{host_now()}; }).value;
+}
+
+u64 Call::fail(u32 error, u64 result) {
+    store(teb(kLastError), 4, error);
+    return result;
+}
+
+// The C runtime numbers errors as Linux does, up to ERANGE.
+u64 Call::fail_errno(files::Error error, u64 result) {
+    const int number = static_cast<int>(error);
+    store(address_of(Variable::Errno), 4, number == EROFS ? EACCES : number <= ERANGE ? number : EINVAL);
+    return result;
+}
+
+u64 Call::call_back(Address function, std::vector<u64> arguments, Sequel sequel) {
+    callee_ = function;
+    callee_arguments_ = std::move(arguments);
+    sequel_ = std::move(sequel);
+    return 0;
+}
+
+u64 Call::exit(u64 status) {
+    interrupt({.kind = Event::Kind::Exited, .number = static_cast<int>(status & 0xff)});
+    return 0;
+}
+
+std::optional<Event> Call::conclude(u64 result, u64 popped) {
+    constexpr u64 kFrameRoom = 128;
+    auto& registers = cpu::x86::registers(machine.state()).gpr;
+    if (sequel_) probe(registers[kRsp] - kFrameRoom, kFrameRoom, cpu::kWrite);
+    if (!sequel_ || failed()) return finish(result, popped);
+
+    process.callbacks.push_back({registers[kRsp], registers[kRbp], popped, std::move(sequel_)});
+    store_word(registers[kRsp] - word_size(), registers[kRbp]);
+    registers[kRbp] = registers[kRsp] - word_size();
+    std::vector<abi::Value> values;
+    for (const u64 argument : callee_arguments_) values.push_back({.bits = argument});
+    abi::enter(machine.core(), convention, callee_, values, kCallbackReturn, registers[kRbp]);
+    machine.core().retire(callee_);
+    return std::nullopt;
+}
+
+std::optional<Event> resume_after_callback(Machine& machine, Process& process) {
+    auto& registers = cpu::x86::registers(machine.state()).gpr;
+    std::vector<Callback>& callbacks = process.callbacks;
+    while (!callbacks.empty() && callbacks.back().stack_pointer < registers[kRsp]) callbacks.pop_back();  // by longjmp
+    if (callbacks.empty()) {
+        return Event{
+            .kind = Event::Kind::Stopped, .number = SIGILL, .message = "a return from a callback that was not made"};
+    }
+    const Callback callback = std::move(callbacks.back());
+    callbacks.pop_back();
+    const auto before = registers;
+    const Tick tick = machine.now();
+    registers[kRsp] = callback.stack_pointer;
+    registers[kRbp] = callback.frame_pointer;
+    Call call(machine, process);
+    std::optional<Event> event = call.conclude(callback.sequel(call, registers[kRax]), callback.popped);
+    if (machine.now() == tick) {
+        registers = before;
+        callbacks.push_back(callback);
+    }
+    return event;
+}
+
+}  // namespace targets::windows

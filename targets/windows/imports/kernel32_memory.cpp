@@ -1,0 +1,172 @@
+// Heaps, which are all one, and pages.
+#include <algorithm>
+
+#include "targets/windows/imports/table.hpp"
+
+namespace targets::windows {
+namespace {
+
+using cpu::kExecute;
+using cpu::kPageSize;
+using cpu::kRead;
+using cpu::kWrite;
+
+constexpr u32 kNotEnoughMemory = 8, kInvalidParameter = 87, kInvalidAddress = 487;
+constexpr u64 kCommit = 0x1000, kFree = 0x1'0000, kPrivate = 0x2'0000, kImage = 0x100'0000, kRelease = 0x8000;
+constexpr Address kLowestAllocation = 0x100'0000;
+constexpr Address kHighestAllocation = 0x3800'0000;
+
+// PAGE_NOACCESS and its kin. Of two for the same rights, the first is reported.
+constexpr std::pair<u32, cpu::Access> kProtections[] = {{0x01, cpu::kNoAccess},
+                                                        {0x02, kRead},
+                                                        {0x04, kRead | kWrite},
+                                                        {0x20, kRead | kExecute},
+                                                        {0x40, kRead | kWrite | kExecute},
+                                                        {0x08, kRead | kWrite},
+                                                        {0x10, kRead | kExecute},
+                                                        {0x80, kRead | kWrite | kExecute}};
+
+std::optional<cpu::Access> access_of(u64 protection) {
+    for (const auto& [bits, access] : kProtections) {
+        if (bits == (protection & 0xff)) return access;
+    }
+    return std::nullopt;
+}
+
+u32 protection_of(cpu::Access wanted) {
+    for (const auto& [bits, access] : kProtections) {
+        if (access == wanted) return bits;
+    }
+    return 0;
+}
+
+// The whole pages that a range touches, as a start and a size.
+std::pair<Address, u64> pages_of(Address start, u64 size) {
+    const Address first = cpu::align_down(start, kPageSize);
+    return {first, cpu::align_up(start + std::min(size, cpu::low_bits(47)), kPageSize) - first};
+}
+
+u64 virtual_alloc(Call& call) {
+    cpu::Memory& memory = call.machine.memory();
+    const auto [wanted, asked, type, protection] = call.words<4>();
+    const auto access = (type & kCommit) != 0 ? access_of(protection) : cpu::kNoAccess;
+    const auto [first, size] = pages_of(wanted, asked);
+    if (!access || asked == 0) return call.fail(kInvalidParameter);
+    if (wanted != 0 && memory.accessible(first, size, cpu::kNoAccess) == size) {
+        memory.protect(first, size, *access);
+        return first;
+    }
+    const Address low = wanted != 0 ? first : kLowestAllocation;
+    const Address high = wanted != 0 ? std::min(first + size, kEntries) : kHighestAllocation;
+    const auto start =
+        low < high ? memory.find_free_up(size, low, high, wanted != 0 ? kPageSize : cpu::kGranuleSize) : std::nullopt;
+    if (!start || !memory.map({*start, *start + size, *access}))
+        return call.fail(wanted != 0 ? kInvalidAddress : kNotEnoughMemory);
+    call.process.allocations[*start] = size;
+    return *start;
+}
+
+u64 virtual_free(Call& call) {
+    cpu::Memory& memory = call.machine.memory();
+    const auto [start, asked, type] = call.words<3>();
+    std::map<Address, u64>& allocations = call.process.allocations;
+    auto allocation = allocations.upper_bound(start);
+    if (allocation == allocations.begin()) return call.fail(kInvalidAddress);
+    const Address end = (--allocation)->first + allocation->second;
+    const auto [first, size] = pages_of(start, asked != 0 ? asked : end - start);
+    if (start >= end || size > end - first || ((type & kRelease) != 0 && start != allocation->first))
+        return call.fail(kInvalidAddress);
+    if ((type & kRelease) == 0) return memory.map({first, first + size});
+    memory.unmap(start, allocation->second);
+    allocations.erase(allocation);
+    return 1;
+}
+
+u64 virtual_protect(Call& call) {
+    cpu::Memory& memory = call.machine.memory();
+    const auto [start, asked, protection, old] = call.words<4>();
+    const auto [first, size] = pages_of(start, std::max<u64>(asked, 1));
+    const auto access = access_of(protection);
+    if (!access || old == 0) return call.fail(kInvalidParameter);
+    if (size == 0 || memory.accessible(first, size, cpu::kNoAccess) != size) return call.fail(kInvalidAddress);
+    call.store(old, 4, protection_of(memory.find(first)->access));
+    if (!call.failed()) memory.protect(first, size, *access);
+    return 1;
+}
+
+// MEMORY_BASIC_INFORMATION: four words, and then three 32-bit fields.
+u64 virtual_query(Call& call) {
+    const auto [address, out] = call.words<2>();
+    const Address page = cpu::align_down(address, kPageSize);
+    const cpu::Memory& memory = call.machine.memory();
+    const cpu::Region* region = memory.find(page);
+    const auto next = memory.regions().upper_bound(page);
+    if (region == nullptr && next == memory.regions().end()) return call.fail(kInvalidParameter);
+    const std::vector<Image>& images = *call.process.images;
+    const auto image =
+        std::find_if(images.begin(), images.end(), [&](const Image& one) { return page - one.base < one.pe->size; });
+    const u64 protection = protection_of(region ? region->access : cpu::kNoAccess);
+    const u64 base = image != images.end() ? image->base : region ? region->start : 0;
+    Address field = out;
+    for (const u64 word : {page, base, protection, (region ? region->end : next->first) - page}) {
+        call.store_word(std::exchange(field, field + call.word_size()), word);
+    }
+    for (const u64 value : {region ? kCommit : kFree, protection,
+                            image != images.end() ? kImage
+                            : region              ? kPrivate
+                                                  : 0}) {
+        call.store(std::exchange(field, field + 4), 4, value);
+    }
+    return cpu::align_up(field - out, call.word_size());
+}
+
+// The last of a function's `kCount` arguments is the size, or the block.
+template <size_t kCount>
+u64 allocate(Call& call) {
+    return hooks::allocate_zeroed(call, call.words<kCount>().back());
+}
+
+template <size_t kCount, u64 kResult>
+u64 release(Call& call) {
+    hooks::release(call, call.words<kCount>().back());
+    return kResult;
+}
+
+u64 heap_size(Call& call) {
+    return call.runtime.heap.size_of(call.machine.memory(), call.words<3>()[2]).value_or(~u64{0});
+}
+
+u64 heap_realloc(Call& call) {
+    constexpr u64 kZeroMemory = 8;
+    const auto [heap, flags, block, size] = call.words<4>();
+    const u64 old_size = call.runtime.heap.size_of(call.machine.memory(), block).value_or(size);
+    const Address moved = hooks::reallocate(call, block, size);
+    if (moved != 0 && (flags & kZeroMemory) != 0 && size > old_size)
+        call.write(moved + old_size, std::string(size - old_size, '\0'));
+    return moved;
+}
+
+constexpr Import kRows[] = {
+    {"VirtualAlloc", virtual_alloc, 4},
+    {"VirtualFree", virtual_free, 3},
+    {"VirtualProtect", virtual_protect, 4},
+    {"VirtualQuery", virtual_query, 3},
+    {"FlushInstructionCache", returns<1>, 3},
+    {"GetProcessHeap", returns<kProcessHeap>},
+    {"HeapCreate", returns<kProcessHeap>, 3},
+    {"HeapDestroy", returns<1>, 1},
+    {"HeapAlloc", allocate<3>, 3},
+    {"HeapFree", release<3, 1>, 3},
+    {"HeapReAlloc", heap_realloc, 4},
+    {"HeapSize", heap_size, 3},
+    {"LocalAlloc", allocate<2>, 2},
+    {"LocalFree", release<1, 0>, 1},
+    {"GlobalAlloc", allocate<2>, 2},
+    {"GlobalFree", release<1, 0>, 1},
+};
+
+}  // namespace
+
+std::span<const Import> kernel32_memory() { return kRows; }
+
+}  // namespace targets::windows

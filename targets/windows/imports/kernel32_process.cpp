@@ -1,0 +1,215 @@
+// The process, its modules, its one thread, and time.
+#include <algorithm>
+
+#include "targets/windows/files.hpp"
+#include "targets/windows/imports/table.hpp"
+#include "targets/windows/linker.hpp"
+
+namespace targets::windows {
+namespace {
+
+constexpr u32 kModuleNotFound = 126, kProcedureNotFound = 127, kVariableNotFound = 203, kInvalidParameter = 87;
+constexpr HostTime kMillisecond = 1'000'000;
+constexpr u32 kTlsSlots = 64;
+
+Linker linker_of(Call& call) { return {call.machine, call.process, call.host()}; }
+
+template <bool kIsWide>
+u64 get_module_handle(Call& call) {
+    const Address name = call.word();
+    if (name == 0) return call.process.images->front().base;
+    const auto handle = linker_of(call).find_handle(library_name(call.text_at(name, kIsWide)));
+    return handle ? *handle : call.fail(kModuleNotFound);
+}
+
+template <bool kIsWide>
+u64 load_library(Call& call) try {
+    const std::string name = library_name(call.text(kIsWide));
+    const auto handle = call.failed() ? std::nullopt : linker_of(call).load_library(name);
+    if (!handle) return call.fail(kModuleNotFound);
+    return attach_images(call, [handle](Call&, u64) { return *handle; });
+} catch (const std::runtime_error& cause) {
+    call.machine.notify(cause.what());
+    return call.fail(kModuleNotFound);
+}
+
+// A function that emustub lacks is not found, since programs ask in order to do without.
+u64 get_procedure_address(Call& call) try {
+    constexpr u64 kLastOrdinal = 0xffff;
+    const auto [handle, name] = call.words<2>();
+    const std::string text = name <= kLastOrdinal ? "#" + std::to_string(name) : call.read_text(name);
+    const auto address = linker_of(call).find_served(handle, text);
+    return address ? *address : call.fail(kProcedureNotFound);
+} catch (const std::runtime_error& cause) {
+    call.machine.notify(cause.what());
+    return call.fail(kProcedureNotFound);
+}
+
+template <bool kIsWide>
+u64 get_module_file_name(Call& call) {
+    const auto [handle, buffer, capacity] = call.words<3>();
+    for (const Image& image : *call.process.images) {
+        if (handle != 0 && handle != image.base) continue;
+        return std::min<u64>(call.give_text(to_windows_path(image.path), kIsWide, buffer, capacity),
+                             static_cast<u32>(capacity));
+    }
+    return call.fail(kModuleNotFound);
+}
+
+template <bool kIsWide>
+u64 get_environment_variable(Call& call) {
+    const Address value = call.find_variable(call.text(kIsWide));
+    const auto [buffer, capacity] = call.words<2>();
+    return value == 0 ? call.fail(kVariableNotFound) : call.give_text(call.read_text(value), kIsWide, buffer, capacity);
+}
+
+u64 get_startup_info(Call& call) {
+    const Address start = call.word();
+    const size_t size = call.word_size() == 4 ? 68 : 104;
+    call.write(start, static_cast<char>(size) + std::string(size - 1, '\0'));
+    return 0;
+}
+
+u64 terminate_process(Call& call) { return call.exit(call.words<2>()[1]); }
+
+Address tls_slot(Call& call, u32 index) {
+    return kTeb + (call.word_size() == 4 ? 0xe10 : 0x1480) + u64{index} * call.word_size();
+}
+
+u64 allocate_tls(Call& call) { return call.process.tls_indices < kTlsSlots ? call.process.tls_indices++ : UINT32_MAX; }
+
+u64 get_tls(Call& call) {
+    const u32 index = call.integer();
+    return index < kTlsSlots ? call.fail(0, call.load_word(tls_slot(call, index))) : call.fail(kInvalidParameter);
+}
+
+u64 set_tls(Call& call) {
+    const u32 index = call.integer();
+    if (index >= kTlsSlots) return call.fail(kInvalidParameter);
+    call.store_word(tls_slot(call, index), call.word());
+    return 1;
+}
+
+// Gives the old value.
+template <class Change>
+u64 change_long(Call& call, Address address, Change change) {
+    const u64 old = call.load(address, 4);
+    call.store(address, 4, change(old));
+    return old;
+}
+
+template <int kStep>
+u64 step_long(Call& call) {
+    return change_long(call, call.word(), [](u64 old) { return old + kStep; }) + kStep;
+}
+
+u64 exchange_long(Call& call) {
+    const Address address = call.word();
+    return change_long(call, address, [&](u64) { return call.word(); });
+}
+
+u64 compare_exchange_long(Call& call) {
+    const auto arguments = call.words<3>();
+    return change_long(call, arguments[0],
+                       [&](u64 old) { return old == static_cast<u32>(arguments[2]) ? arguments[1] : old; });
+}
+
+u64 sleep(Call& call) {
+    const HostTime now = call.clock();
+    const HostTime wake = call.process.wake_time.value_or(now + static_cast<u32>(call.word()) * kMillisecond);
+    call.process.wake_time = now < wake ? std::optional(wake) : std::nullopt;
+    if (now < wake) call.interrupt({.kind = Event::Kind::Blocked, .wait = {.deadline = wake}});
+    return 0;
+}
+
+u64 get_tick_count(Call& call) {
+    call.result_type = abi::Type::Long;
+    return call.clock() / kMillisecond;
+}
+
+u64 store_count(Call& call, u64 count) {
+    call.store(call.word(), 8, count);
+    return 1;
+}
+
+// In tenths of microseconds since 1601.
+u64 get_file_time(Call& call) {
+    constexpr u64 kSecondsTo1970 = 11'644'473'600;
+    const files::Time now = call.host().now();
+    return store_count(call, (now.seconds + kSecondsTo1970) * 10'000'000 + now.nanoseconds / 100);
+}
+
+u64 output_debug_string(Call& call) {
+    call.print(2, call.text());
+    return 0;
+}
+
+constexpr Import kRows[] = {
+    {"ExitProcess", [](Call& call) { return call.exit(call.word()); }, 1},
+    {"TerminateProcess", terminate_process, 2},
+    {"GetCurrentProcess", returns<~u64{0}>},
+    {"GetCurrentThread", returns<~u64{1}>},
+    {"GetCurrentProcessId", returns<kPid>},
+    {"GetCurrentThreadId", returns<kThreadId>},
+    {"GetCommandLineA", [](Call& call) { return call.load_word(address_of(Variable::CommandLine)); }},
+    {"GetCommandLineW", [](Call& call) { return call.load_word(address_of(Variable::WideCommandLine)); }},
+    {"GetEnvironmentVariableA", get_environment_variable<false>, 3},
+    {"GetEnvironmentVariableW", get_environment_variable<true>, 3},
+    {"GetStartupInfoA", get_startup_info, 1},
+    {"GetStartupInfoW", get_startup_info, 1},
+    {"GetVersion", returns<0x23f0'0206>},  // Windows 8, as later ones tell a program with no manifest
+    {"GetLastError", [](Call& call) { return call.load(call.teb(kLastError), 4); }},
+    {"SetLastError", [](Call& call) { return call.fail(call.integer()); }, 1},
+    {"IsDebuggerPresent", returns<0>},
+    {"IsProcessorFeaturePresent", returns<0>, 1},
+    {"OutputDebugStringA", output_debug_string, 1},
+    {"GetModuleHandleA", get_module_handle<false>, 1},
+    {"GetModuleHandleW", get_module_handle<true>, 1},
+    {"GetModuleFileNameA", get_module_file_name<false>, 3},
+    {"GetModuleFileNameW", get_module_file_name<true>, 3},
+    {"LoadLibraryA", load_library<false>, 1},
+    {"LoadLibraryW", load_library<true>, 1},
+    {"LoadLibraryExA", load_library<false>, 3},
+    {"LoadLibraryExW", load_library<true>, 3},
+    {"GetProcAddress", get_procedure_address, 2},
+    {"FreeLibrary", returns<1>, 1},
+    {"DisableThreadLibraryCalls", returns<1>, 1},
+    {"SetUnhandledExceptionFilter", returns<0>, 1},
+    {"AddVectoredExceptionHandler", returns<1>, 2},
+    {"RemoveVectoredExceptionHandler", returns<1>, 1},
+    {"SetConsoleCtrlHandler", returns<1>, 2},
+    {"TlsAlloc", allocate_tls},
+    {"TlsFree", returns<1>, 1},
+    {"TlsGetValue", get_tls, 1},
+    {"TlsSetValue", set_tls, 2},
+    {"InitializeCriticalSection", returns<0>, 1},
+    {"InitializeCriticalSectionAndSpinCount", returns<1>, 2},
+    {"InitializeSListHead", returns<0>, 1},
+    {"EnterCriticalSection", returns<0>, 1},
+    {"TryEnterCriticalSection", returns<1>, 1},
+    {"LeaveCriticalSection", returns<0>, 1},
+    {"DeleteCriticalSection", returns<0>, 1},
+    {"CreateMutexA", returns<kOnlyObject>, 3},
+    {"CreateMutexW", returns<kOnlyObject>, 3},
+    {"CreateSemaphoreA", returns<kOnlyObject>, 4},
+    {"CreateSemaphoreW", returns<kOnlyObject>, 4},
+    {"ReleaseMutex", returns<1>, 1},
+    {"ReleaseSemaphore", returns<1>, 3},
+    {"WaitForSingleObject", returns<0>, 2},
+    {"InterlockedIncrement", step_long<1>, 1},
+    {"InterlockedDecrement", step_long<-1>, 1},
+    {"InterlockedExchange", exchange_long, 2},
+    {"InterlockedCompareExchange", compare_exchange_long, 3},
+    {"Sleep", sleep, 1},
+    {"GetTickCount", [](Call& call) -> u64 { return static_cast<u32>(call.clock() / kMillisecond); }},
+    {"GetTickCount64", get_tick_count},
+    {"QueryPerformanceCounter", [](Call& call) { return store_count(call, call.clock() / 100); }, 1},
+    {"QueryPerformanceFrequency", [](Call& call) { return store_count(call, 10'000'000); }, 1},
+    {"GetSystemTimeAsFileTime", get_file_time, 1},
+};
+
+}  // namespace
+
+std::span<const Import> kernel32_process() { return kRows; }
+
+}  // namespace targets::windows

@@ -1,0 +1,303 @@
+// Streams and descriptors. Output is not buffered.
+#include <cstdio>
+#include <cstring>
+
+#include "targets/windows/files.hpp"
+#include "targets/windows/imports/table.hpp"
+
+namespace targets::windows {
+namespace {
+
+using files::Error;
+
+constexpr u64 kEnd = ~u64{0};
+constexpr u64 kText = 0x4000, kBinary = 0x8000;
+
+int take_descriptor(Call& call) { return descriptor_of(call, call.word()); }
+OpenFile* take_stream(Call& call) { return find_file(call, take_descriptor(call)); }
+u64 status_of(Call& call, Error error) { return error == files::kOk ? 0 : call.fail_errno(error); }
+
+template <class T>
+u64 value_of(Call& call, const files::Result<T>& result) {
+    return result ? *result : call.fail_errno(result.error());
+}
+
+bool is_text_by_default(Call& call) { return call.load(address_of(Variable::FileMode), 4) != kBinary; }
+
+u64 open_stream(Call& call, const std::string& path, const std::string& mode) {
+    const auto has = [&](char letter) { return mode.find(letter) != std::string::npos; };
+    if (mode.find_first_of("rwa") != 0) return call.fail_errno(Error::invalid_argument, 0);
+    const files::OpenMode flags{.read = mode[0] == 'r' || has('+'),
+                                .write = mode[0] != 'r' || has('+'),
+                                .create = mode[0] != 'r',
+                                .exclusive = has('x'),
+                                .truncate = mode[0] == 'w'};
+    const bool is_text = has('t') || (!has('b') && is_text_by_default(call));
+    const auto descriptor = open_file(call, path, flags, {.appends = mode[0] == 'a', .is_text = is_text});
+    return descriptor ? stream_of(call, *descriptor) : call.fail_errno(descriptor.error(), 0);
+}
+
+template <bool kIsWide>
+u64 serve_fopen(Call& call) {
+    const std::string path = call.text(kIsWide);
+    return open_stream(call, path, call.text(kIsWide));
+}
+
+// The new file gets the lowest free descriptor, which is the old one's in the usual case of a standard stream.
+u64 serve_freopen(Call& call) {
+    const std::string path = call.text();
+    const std::string mode = call.text();
+    const int descriptor = take_descriptor(call);
+    if (call.failed() || close_file(call, descriptor) != files::kOk) return 0;
+    if (const u64 stream = open_stream(call, path, mode); stream != stream_of(call, descriptor)) {
+        if (stream == 0) return 0;
+        auto file = call.process.open_files.extract(descriptor_of(call, stream));
+        file.key() = descriptor;
+        call.process.open_files.insert(std::move(file));
+    }
+    return stream_of(call, descriptor);
+}
+
+template <bool kIsWide>
+u64 serve_open(Call& call) {
+    constexpr u64 kWriteOnly = 1, kAccess = 3, kAppend = 8, kCreate = 0x100, kTruncate = 0x200, kExclusive = 0x400;
+    const std::string path = call.text(kIsWide);
+    const u64 flags = call.word();
+    const auto has = [&](u64 bit) { return (flags & bit) != 0; };
+    const files::OpenMode mode{(flags & kAccess) != kWriteOnly, has(kAccess), has(kCreate), has(kExclusive),
+                               has(kTruncate)};
+    const bool is_text = has(kText) || (!has(kBinary) && is_text_by_default(call));
+    return value_of(call, open_file(call, path, mode, {.appends = has(kAppend), .is_text = is_text}));
+}
+
+u64 put(Call& call, OpenFile* file, std::string_view bytes, u64 result) {
+    const Error error = write_file(call, file, bytes);
+    return error == files::kOk ? result : call.fail_errno(error);
+}
+
+template <bool kTakesStream>
+u64 put_character(Call& call) {
+    const auto c = static_cast<char>(call.word());
+    return put(call, kTakesStream ? take_stream(call) : find_file(call, 1), {&c, 1}, static_cast<u8>(c));
+}
+
+u64 serve_fputs(Call& call) {
+    const std::string text = call.text();
+    return put(call, take_stream(call), text, 0);
+}
+
+u64 serve_fwrite(Call& call) {
+    const auto [start, size, count] = call.words<3>();
+    return put(call, take_stream(call), call.read(start, size * count), 0) == 0 && size != 0 ? count : 0;
+}
+
+u64 serve_write(Call& call) {
+    const auto [descriptor, start, size] = call.words<3>();
+    return put(call, find_file(call, descriptor), call.read(start, static_cast<u32>(size)), static_cast<u32>(size));
+}
+
+u64 serve_perror(Call& call) {
+    const Address start = call.word();
+    const std::string prefix = start == 0 ? "" : call.read_text(start);
+    const auto error = static_cast<int>(call.load(address_of(Variable::Errno), 4));
+    return put(call, find_file(call, 2), prefix + (prefix.empty() ? "" : ": ") + std::strerror(error) + '\n', 0);
+}
+
+u64 read_into(Call& call, OpenFile* file, Address start, u64 size, bool is_eager) {
+    Input input(call, file);
+    const std::string bytes = input.read(size, is_eager);
+    call.write(start, bytes);
+    input.commit();
+    return bytes.size();
+}
+
+u64 serve_fread(Call& call) {
+    const auto [start, size, count] = call.words<3>();
+    return size == 0 ? 0 : read_into(call, take_stream(call), start, size * count, false) / size;
+}
+
+u64 serve_read(Call& call) {
+    const auto [descriptor, start, size] = call.words<3>();
+    OpenFile* file = find_file(call, descriptor);
+    if (file == nullptr || !file->reads) return call.fail_errno(Error::bad_file_descriptor);
+    return read_into(call, file, start, static_cast<u32>(size), true);
+}
+
+template <bool kTakesStream>
+u64 get_character(Call& call) {
+    Input input(call, kTakesStream ? take_stream(call) : find_file(call, 0));
+    const int c = input.get();
+    input.commit();
+    return c;
+}
+
+template <bool kTakesStream>
+u64 get_line(Call& call) {
+    const Address start = call.word();
+    const i32 size = kTakesStream ? call.integer() : INT32_MAX;
+    if (size <= 0) return 0;
+    Input input(call, kTakesStream ? take_stream(call) : find_file(call, 0));
+    const std::string line = input.read(size - 1, false, '\n');
+    const bool has_ended = line.empty() && size > 1;
+    if (!has_ended) call.write_text(start, kTakesStream ? line : line.substr(0, line.find('\n')));
+    input.commit();
+    return has_ended ? 0 : start;
+}
+
+u64 serve_ungetc(Call& call) {
+    const i32 c = call.integer();
+    OpenFile* file = take_stream(call);
+    if (c == EOF || file == nullptr) return kEnd;
+    if (file->taken == 0) file->ahead.insert(0, ++file->taken, '\0');
+    file->ahead[--file->taken] = static_cast<char>(c);
+    file->at_end = false;
+    return static_cast<u8>(c);
+}
+
+u64 clear_end(OpenFile* file) {
+    if (file != nullptr) file->at_end = false;
+    return 0;
+}
+
+template <bool kIsLong>
+u64 seek(Call& call, OpenFile* file) {
+    const i64 offset = kIsLong ? static_cast<i64>(call.next(abi::Type::Long)) : call.integer();
+    clear_end(file);
+    return value_of(call, seek_file(call, file, offset, call.integer()));
+}
+
+template <bool kIsLong>
+u64 seek_stream(Call& call) {
+    return seek<kIsLong>(call, take_stream(call)) == kEnd ? kEnd : 0;
+}
+
+template <bool kIsLong>
+u64 seek_descriptor(Call& call) {
+    if (kIsLong) call.result_type = abi::Type::Long;
+    return seek<kIsLong>(call, find_file(call, call.word()));
+}
+
+template <bool kIsLong>
+u64 tell(Call& call) {
+    if (kIsLong) call.result_type = abi::Type::Long;
+    return value_of(call, seek_file(call, take_stream(call), 0, SEEK_CUR));
+}
+
+u64 serve_rewind(Call& call) {
+    OpenFile* file = take_stream(call);
+    return value_of(call, seek_file(call, file, 0, SEEK_SET)) + clear_end(file);
+}
+
+u64 get_position(Call& call) {
+    const u64 position = tell<false>(call);
+    if (position != kEnd) call.store(call.word(), 8, position);
+    return position == kEnd ? kEnd : 0;
+}
+
+u64 set_position(Call& call) {
+    OpenFile* file = take_stream(call);
+    clear_end(file);
+    return status_of(call, seek_file(call, file, static_cast<i64>(call.load(call.word(), 8)), SEEK_SET).error());
+}
+
+u64 serve_feof(Call& call) {
+    const OpenFile* file = take_stream(call);
+    return file != nullptr && file->at_end;
+}
+
+u64 set_mode(Call& call) {
+    OpenFile* file = find_file(call, call.word());
+    if (file == nullptr) return call.fail_errno(Error::bad_file_descriptor);
+    return std::exchange(file->is_text, call.integer() != kBinary) ? kText : kBinary;
+}
+
+u64 serve_isatty(Call& call) {
+    const OpenFile* file = find_file(call, call.word());
+    const auto& stream = file != nullptr && file->stream ? call.runtime.streams[*file->stream] : nullptr;
+    return stream && stream->is_terminal();
+}
+
+u64 file_length(Call& call) {
+    call.result_type = abi::Type::Long;
+    const OpenFile* file = find_file(call, call.word());
+    return file != nullptr ? size_of_file(call, *file) : call.fail_errno(Error::bad_file_descriptor);
+}
+
+std::string take_path(Call& call) { return to_guest_path(call, call.text()); }
+
+template <bool kIsFolder>
+u64 remove_path(Call& call) {
+    return status_of(call, call.process.view.remove(call.host(), take_path(call), kIsFolder));
+}
+
+u64 serve_rename(Call& call) {
+    const std::string from = take_path(call);
+    const std::string to = take_path(call);
+    if (call.process.view.find(call.host(), to)) return call.fail_errno(Error::file_exists);
+    return status_of(call, call.process.view.rename(call.host(), from, to));
+}
+
+constexpr Import kRows[] = {
+    {"fopen", serve_fopen<false>},
+    {"_wfopen", serve_fopen<true>},
+    {"freopen", serve_freopen},
+    {"_open", serve_open<false>},
+    {"_wopen", serve_open<true>},
+    {"fclose", [](Call& call) { return status_of(call, close_file(call, take_descriptor(call))); }},
+    {"_close", [](Call& call) { return status_of(call, close_file(call, call.integer())); }},
+    {"fputc", put_character<true>},
+    {"putc", put_character<true>},
+    {"putchar", put_character<false>},
+    {"fputs", serve_fputs},
+    {"puts", [](Call& call) { return put(call, find_file(call, 1), call.text() + '\n', 0); }},
+    {"fwrite", serve_fwrite},
+    {"_write", serve_write},
+    {"perror", serve_perror},
+    {"fread", serve_fread},
+    {"_read", serve_read},
+    {"fgetc", get_character<true>},
+    {"getc", get_character<true>},
+    {"getchar", get_character<false>},
+    {"_getch", get_character<false>},
+    {"fgets", get_line<true>},
+    {"gets", get_line<false>},
+    {"ungetc", serve_ungetc},
+    {"fseek", seek_stream<false>},
+    {"_fseeki64", seek_stream<true>},
+    {"_lseek", seek_descriptor<false>},
+    {"_lseeki64", seek_descriptor<true>},
+    {"ftell", tell<false>},
+    {"_ftelli64", tell<true>},
+    {"rewind", serve_rewind},
+    {"fgetpos", get_position},
+    {"fsetpos", set_position},
+    {"feof", serve_feof},
+    {"ferror", returns<0>},
+    {"clearerr", [](Call& call) { return clear_end(take_stream(call)); }},
+    {"fflush", returns<0>},
+    {"setbuf", returns<0>},
+    {"setvbuf", returns<0>},
+    {"_lock_file", returns<0>},
+    {"_unlock_file", returns<0>},
+    {"_fileno", [](Call& call) -> u64 { return take_descriptor(call); }},
+    {"_fdopen", [](Call& call) { return stream_of(call, call.integer()); }},
+    {"__acrt_iob_func", [](Call& call) { return stream_of(call, call.integer()); }},
+    {"_get_osfhandle", [](Call& call) { return handle_of(call.integer()); }},
+    {"_setmode", set_mode},
+    {"_isatty", serve_isatty},
+    {"_filelengthi64", file_length},
+    {"remove", remove_path<false>},
+    {"_unlink", remove_path<false>},
+    {"_rmdir", remove_path<true>},
+    {"rename", serve_rename},
+    {"_mkdir",
+     [](Call& call) { return status_of(call, call.process.view.make_directory(call.host(), take_path(call), 0755)); }},
+    {"_access",
+     [](Call& call) { return status_of(call, call.process.view.find(call.host(), take_path(call)).error()); }},
+};
+
+}  // namespace
+
+std::span<const Import> msvcrt_files() { return kRows; }
+
+}  // namespace targets::windows

@@ -1,0 +1,137 @@
+#include "targets/windows/imports/scan.hpp"
+
+#include <bit>
+#include <bitset>
+#include <cctype>
+#include <cstdlib>
+
+#include "targets/hooks/syntax.hpp"
+
+namespace targets::windows {
+namespace {
+
+using hooks::take_prefix;
+
+struct Field {
+    bool is_skipped = false;
+    u64 width = 0;  // 0 is no limit
+    unsigned size = 4;
+    bool is_long = false;
+    char letter = 0;
+    std::bitset<256> members;  // of %[
+};
+
+std::bitset<256> take_set(std::string_view& rest) {
+    const bool is_negated = take_prefix(rest, "^");
+    const std::string_view set = rest.substr(0, rest.find(']', 1));
+    rest.remove_prefix(std::min(set.size() + 1, rest.size()));
+    std::bitset<256> members;
+    for (size_t i = 0; i < set.size(); ++i) {
+        const bool is_range = i + 2 < set.size() && set[i + 1] == '-';
+        for (unsigned c = static_cast<u8>(set[i]); c <= static_cast<u8>(set[is_range ? i + 2 : i]); ++c) members.set(c);
+        if (is_range) i += 2;
+    }
+    return is_negated ? ~members : members;
+}
+
+Field take_field(std::string_view& rest, unsigned word_size) {
+    Field field{.is_skipped = take_prefix(rest, "*")};
+    for (; !rest.empty() && std::isdigit(static_cast<u8>(rest[0])); rest.remove_prefix(1)) {
+        field.width = field.width * 10 + (rest[0] - '0');
+    }
+    const std::pair<std::string_view, unsigned> lengths[] = {
+        {"hh", 1}, {"h", 2}, {"ll", 8}, {"l", 4}, {"L", 8}, {"j", 8}, {"I64", 8}, {"I32", 4}, {"z", word_size}};
+    for (const auto& [prefix, size] : lengths) {
+        if (!take_prefix(rest, prefix)) continue;
+        field.size = size;
+        field.is_long = prefix == "l" || prefix == "L";
+        break;
+    }
+    field.letter = rest.empty() ? '\0' : rest[0];
+    rest.remove_prefix(rest.empty() ? 0 : 1);
+    if (field.letter == '[') field.members = take_set(rest);
+    if (field.letter == 'p') field.size = word_size;
+    if (field.letter == 'c' && field.width == 0) field.width = 1;
+    return field;
+}
+
+bool is_real(const Field& field) { return std::string_view("aefgAEFG").find(field.letter) != std::string::npos; }
+
+int radix_of(const Field& field) {
+    return field.letter == 'i' ? 0 : field.letter == 'o' ? 8 : field.letter == 'd' || field.letter == 'u' ? 10 : 16;
+}
+
+bool is_number(const Field& field, const std::string& text) {
+    char* end = nullptr;
+    if (is_real(field)) {
+        std::strtod(text.c_str(), &end);
+    } else {
+        std::strtoull(text.c_str(), &end, radix_of(field));
+    }
+    return !text.empty() && end == text.c_str() + text.size();
+}
+
+// Whether `text` is a field, or the start of one.
+bool goes_on(const Field& field, const std::string& text) {
+    constexpr size_t kLongestNumber = 512;
+    const auto last = static_cast<u8>(text.back());
+    if (field.letter == 'c') return true;
+    if (field.letter == '[') return field.members[last];
+    if (field.letter == 's' || std::isspace(last)) return !std::isspace(last);
+    return text.size() <= kLongestNumber && is_number(field, text + '0');
+}
+
+void store(Call& call, const Field& field, const std::string& text, Address to) {
+    if (field.letter == 'c') return call.write(to, text);
+    if (field.letter == 's' || field.letter == '[') return call.write_text(to, text);
+    if (!is_real(field)) return call.store(to, field.size, std::strtoull(text.c_str(), nullptr, radix_of(field)));
+    if (field.is_long) return call.store(to, 8, std::bit_cast<u64>(std::strtod(text.c_str(), nullptr)));
+    call.store(to, 4, std::bit_cast<u32>(std::strtof(text.c_str(), nullptr)));
+}
+
+void skip_spaces(Input& input) {
+    while (std::isspace(input.peek())) input.get();
+}
+
+// Empty if the input does not match.
+std::string read_field(Input& input, const Field& field) {
+    if (field.letter != 'c' && field.letter != '[') skip_spaces(input);
+    std::string text;
+    while ((field.width == 0 || text.size() < field.width) && input.peek() != EOF) {
+        text += static_cast<char>(input.peek());
+        if (!goes_on(field, text)) {
+            text.pop_back();
+            break;
+        }
+        input.get();
+    }
+    const bool is_text = field.letter == 'c' || field.letter == 's' || field.letter == '[';
+    return is_text || is_number(field, text) ? text : "";
+}
+
+}  // namespace
+
+int scan(Call& call, Input& input, std::string_view pattern, const hooks::Varargs& next) {
+    int count = 0;
+    const auto mismatch = [&] { return count == 0 && input.peek() == EOF ? EOF : count; };
+    while (!pattern.empty() && !call.failed()) {
+        const auto c = static_cast<u8>(pattern.front());
+        pattern.remove_prefix(1);
+        if (std::isspace(c)) {
+            skip_spaces(input);
+        } else if (c != '%' || take_prefix(pattern, "%")) {
+            if (input.peek() != c) return mismatch();
+            input.get();
+        } else if (const Field field = take_field(pattern, call.word_size()); field.letter == 'n') {
+            if (!field.is_skipped) call.store(next(abi::Type::Word), field.size, input.position());
+        } else if (const std::string text = read_field(input, field); text.empty()) {
+            return mismatch();
+        } else if (!field.is_skipped) {
+            store(call, field, text, next(abi::Type::Word));
+            ++count;
+        }
+    }
+    return count;
+}
+
+}  // namespace targets::windows

@@ -1,0 +1,76 @@
+#include "targets/windows/imports/table.hpp"
+
+#include <algorithm>
+
+namespace targets::windows {
+namespace {
+
+using enum Library;
+
+constexpr std::pair<std::string_view, Library> kPrefixes[] = {
+    {"kernel32.", Kernel32},     {"kernelbase.", Kernel32}, {"api-ms-win-core-", Kernel32},
+    {"user32.", User32},         {"msvcr", Msvcrt},         {"ucrtbase", Msvcrt},
+    {"api-ms-win-crt-", Msvcrt}, {"vcruntime", Msvcrt},     {"crtdll.", Msvcrt},
+};
+
+// Microsoft's names for functions that hooks can be like.
+constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {{"_strdup", "strdup"},
+                                                                      {"_stricmp", "strcasecmp"},
+                                                                      {"_strnicmp", "strncasecmp"},
+                                                                      {"_strcmpi", "strcasecmp"},
+                                                                      {"strcoll", "strcmp"}};
+constexpr std::string_view kNotInMsvcrt[] = {"bzero", "strdup", "strcasecmp", "strncasecmp", "snprintf", "vsnprintf"};
+
+auto key_of(const Import& import) { return std::pair(import.library, import.name); }
+
+std::vector<Import> gather() {
+    const std::pair<Library, std::span<const Import>> families[] = {
+        {Kernel32, kernel32_process()}, {Kernel32, kernel32_memory()}, {Kernel32, kernel32_files()},
+        {Kernel32, kernel32_text()},    {User32, user32_functions()},  {Msvcrt, msvcrt_start()},
+        {Msvcrt, msvcrt_stdio()},       {Msvcrt, msvcrt_files()},      {Msvcrt, msvcrt_stdlib()},
+        {Msvcrt, msvcrt_math()}};
+    std::vector<Import> all;
+    for (const auto& [library, rows] : families) {
+        for (const Import& row : rows) all.emplace_back(row).library = library;
+    }
+    for (const auto& [name, like] : kRenamed) all.push_back({.name = name, .shared = hooks::find_function(like)});
+    for (const hooks::Function& function : hooks::libc_functions()) {
+        if (std::count(std::begin(kNotInMsvcrt), std::end(kNotInMsvcrt), function.name) == 0) {
+            all.push_back({.name = function.name, .shared = &function});
+        }
+    }
+    // Of two rows with one name the first stays, which is Windows's own.
+    std::stable_sort(all.begin(), all.end(), [](const Import& a, const Import& b) { return key_of(a) < key_of(b); });
+    all.erase(
+        std::unique(all.begin(), all.end(), [](const Import& a, const Import& b) { return key_of(a) == key_of(b); }),
+        all.end());
+    return all;
+}
+
+}  // namespace
+
+std::span<const Import> all_imports() {
+    static const std::vector<Import> all = gather();
+    return all;
+}
+
+std::string_view name_of(Library library) {
+    return library == Kernel32 ? "kernel32.dll" : library == User32 ? "user32.dll" : "msvcrt.dll";
+}
+
+std::optional<Library> find_library(std::string_view library) {
+    for (const auto& [prefix, known] : kPrefixes) {
+        if (library.starts_with(prefix)) return known;
+    }
+    return std::nullopt;
+}
+
+const Import* find_import(Library library, std::string_view name) {
+    const auto all = all_imports();
+    const std::pair key(library, name);
+    const auto found =
+        std::partition_point(all.begin(), all.end(), [&](const Import& row) { return key_of(row) < key; });
+    return found != all.end() && key_of(*found) == key ? &*found : nullptr;
+}
+
+}  // namespace targets::windows

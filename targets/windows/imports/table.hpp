@@ -1,0 +1,45 @@
+#pragma once
+
+#include "targets/hooks/libc.hpp"
+#include "targets/windows/call.hpp"
+
+// An import is a row in its family's file, and a function above that.
+namespace targets::windows {
+
+enum class Library : u8 { Kernel32, User32, Msvcrt };
+
+struct Import {
+    std::string_view name;
+    u64 (*serve)(Call&) = nullptr;
+    unsigned words = 0;  // of arguments that it pops on i386
+    std::optional<Variable> variable;
+    const hooks::Function* shared = nullptr;  // serves it, if `serve` is null
+    Library library = Library::Msvcrt;
+};
+
+template <u64 kValue>
+u64 returns(Call& /*call*/) {
+    return kValue;
+}
+
+std::span<const Import> kernel32_process();
+std::span<const Import> kernel32_memory();
+std::span<const Import> kernel32_files();
+std::span<const Import> kernel32_text();
+std::span<const Import> user32_functions();
+std::span<const Import> msvcrt_start();
+std::span<const Import> msvcrt_stdio();
+std::span<const Import> msvcrt_files();
+std::span<const Import> msvcrt_stdlib();
+std::span<const Import> msvcrt_math();
+
+std::span<const Import> all_imports();  // by library, and then by name
+std::string_view name_of(Library library);
+// `library` is in lower case. Newer names for the same functions count, such as ucrtbase.dll.
+std::optional<Library> find_library(std::string_view library);
+const Import* find_import(Library library, std::string_view name);
+
+// Of the stdcall functions that are not served, but that are often hooked.
+std::optional<unsigned> find_argument_words(std::string_view name);
+
+}  // namespace targets::windows

@@ -1,0 +1,240 @@
+#include "targets/windows/linker.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "targets/image/file.hpp"
+#include "targets/text.hpp"
+#include "targets/windows/files.hpp"
+#include "targets/windows/imports/table.hpp"
+
+namespace targets::windows {
+namespace {
+
+using cpu::kPageSize;
+using files::printable;
+
+constexpr u64 kAlignment = 64 << 10;
+constexpr Address kLowestBase = 0x1'0000;
+constexpr Address kFirstMovedBase = 0x1000'0000;
+constexpr unsigned kLongestForwarding = 8;
+
+// Windows never takes these from beside a program.
+constexpr std::string_view kKnownLibraries[] = {"advapi32.dll", "comctl32.dll", "comdlg32.dll", "gdi32.dll",
+                                                "ntdll.dll",    "ole32.dll",    "oleaut32.dll", "rpcrt4.dll",
+                                                "shell32.dll",  "shlwapi.dll",  "ws2_32.dll"};
+
+// Wine's DLLs say so after their DOS header. They need Wine itself.
+bool is_from_wine(const Bytes& file) {
+    constexpr size_t kOffset = 64;
+    return file.size() > kOffset && text_of(ByteView(file).subspan(kOffset)).starts_with("Wine ");
+}
+
+Bytes code_for(std::optional<unsigned> words) {
+    if (!words) return {0x0f, 0x0b};  // ud2
+    const unsigned size = 4 * *words;
+    return size == 0 ? Bytes{0xc3} : Bytes{0xc2, static_cast<u8>(size), 0};
+}
+
+u64 attach_from(Call& call, u64 step, const Sequel& sequel) {
+    constexpr u64 kProcessAttach = 1;
+    Process& process = call.process;
+    if (process.to_attach.empty()) return sequel(call, 0);
+    const Image image = (*process.images)[process.to_attach.front()];
+    const image::Pe& pe = *image.pe;
+    const Address callback =
+        pe.tls && pe.tls->callbacks != 0 ? call.load_word(image.base + pe.tls->callbacks + step * call.word_size()) : 0;
+    if (call.failed()) return 0;
+    if (callback != 0) {
+        return call.call_back(callback, {image.base, kProcessAttach, 0},
+                              [step, sequel](Call& again, u64) { return attach_from(again, step + 1, sequel); });
+    }
+    process.to_attach.erase(process.to_attach.begin());
+    if (!pe.is_dll || pe.entry == 0) return attach_from(call, 0, sequel);
+    return call.call_back(image.base + pe.entry, {image.base, kProcessAttach, 0},
+                          [image, sequel](Call& again, u64 result) {
+                              if (static_cast<u32>(result) == 0) {
+                                  again.machine.notify(fmt::format("the DllMain of {} failed; going on all the same",
+                                                                   printable(files::name_of(image.path))));
+                              }
+                              return attach_from(again, 0, sequel);
+                          });
+}
+
+}  // namespace
+
+std::string library_name(std::string_view spelling) {
+    const std::string name = lower_case(spelling.substr(spelling.find_last_of("/\\") + 1));
+    return name.find('.') == std::string::npos ? name + ".dll" : name;
+}
+
+u64 attach_images(Call& call, const Sequel& sequel) { return attach_from(call, 0, sequel); }
+
+Address Linker::load(image::Pe pe, const std::string& path, std::optional<Address> base) {
+    if (pe.isa != machine_.traits().isa)
+        throw std::runtime_error(printable(path) + " is for another CPU than the program");
+    if (process_.images->size() == Process::kMaxImages) {
+        throw std::runtime_error(fmt::format("more than {} DLLs are needed", Process::kMaxImages));
+    }
+    const Address place = choose_base(pe, path, base);
+    const Image image{path, std::make_shared<const image::Pe>(std::move(pe)), place};
+    const size_t index = process_.images->size();
+    map(image);
+    process_.images.edit().push_back(image);
+    set_up_tls(image, index);
+    for (const image::Pe::Import& import : image.pe->imports) {
+        put_word(image.base + import.slot, resolve(library_name(import.library), import.name, 0));
+    }
+    process_.to_attach.push_back(index);
+    return image.base;
+}
+
+Address Linker::choose_base(const image::Pe& pe, const std::string& path, std::optional<Address> base) const {
+    const cpu::Memory& memory = machine_.memory();
+    const u64 size = cpu::align_up(pe.size, kPageSize);
+    const Address end = u64{1} << (pe.word_size() == 8 ? 47 : 32);
+    const auto is_usable = [&](Address start) {
+        return start % kAlignment == 0 && start >= kLowestBase && start <= end - size && memory.is_free(start, size);
+    };
+    if (base.value_or(pe.base) == pe.base && is_usable(pe.base)) return pe.base;
+    if (!pe.is_movable) {
+        throw std::runtime_error(fmt::format("{} has no relocations, so it can lie only at {:#x}{}", printable(path),
+                                             pe.base, base ? "; leave --base out" : ", which is not free"));
+    }
+    if (base && !is_usable(*base)) {
+        throw std::runtime_error(
+            fmt::format("--base: {:#x} must be a multiple of 64K, with {:#x} free bytes from there", *base, size));
+    }
+    if (!base) base = memory.find_free_up(size, kFirstMovedBase, kEntries, kAlignment);
+    if (!base) throw std::runtime_error(printable(path) + " does not fit in the address space");
+    return *base;
+}
+
+void Linker::map(const Image& image) {
+    cpu::Memory& memory = machine_.memory();
+    const image::Pe& pe = *image.pe;
+    if (!memory.map({image.base, image.base + cpu::align_up(pe.size, kPageSize), cpu::kRead, image.path})) {
+        throw std::runtime_error(printable(image.path) + " needs more memory than the host can give");
+    }
+    memory.poke(image.base, pe.headers);
+    for (const image::Pe::Section& section : pe.sections) {
+        if (section.size == 0) continue;
+        const Address start = image.base + section.start;
+        const Address page = cpu::align_down(start, kPageSize);
+        const cpu::Access access = section.access | (pe.forbids_executing_data ? cpu::kNoAccess : cpu::kExecute);
+        memory.protect(page, cpu::align_up(start + section.size, kPageSize) - page, access | memory.find(page)->access);
+        if (!section.contents.empty()) memory.poke(start, section.contents);
+    }
+    for (const u64 place : image.base == pe.base ? std::span<const u64>{} : pe.relocations) {
+        put_word(image.base + place,
+                 memory.peek_integer(image.base + place, pe.word_size()).value_or(0) + image.base - pe.base);
+    }
+}
+
+void Linker::set_up_tls(const Image& image, size_t index) {
+    const image::Pe& pe = *image.pe;
+    if (!pe.tls) return;
+    cpu::Memory& memory = machine_.memory();
+    const Address block = process_.runtime.heap.allocate(memory, pe.tls->data.size + pe.tls->zero_fill);
+    if (block == 0)
+        throw std::runtime_error(printable(image.path) + " has more thread-local data than there is room for");
+    Bytes data(pe.tls->data.size + pe.tls->zero_fill);
+    memory.peek(image.base + pe.tls->data.start, std::span(data).first(pe.tls->data.size));
+    memory.poke(block, data);
+    const Address vector = memory.peek_integer(kTeb + u64{kTlsVector} * pe.word_size(), pe.word_size()).value_or(0);
+    put_word(vector + index * pe.word_size(), block);
+    if (pe.tls->index != 0) memory.poke(image.base + pe.tls->index, Bytes{static_cast<u8>(index), 0, 0, 0});
+}
+
+std::optional<Address> Linker::find_handle(const std::string& name) const {
+    for (const Image& image : *process_.images) {
+        if (library_name(image.path) == name) return image.base;
+    }
+    const auto known = std::find(process_.libraries->begin(), process_.libraries->end(), name);
+    if (known == process_.libraries->end()) return std::nullopt;
+    return kVariables - kEntrySize * (1 + (known - process_.libraries->begin()));
+}
+
+Address Linker::system_handle(const std::string& library) {
+    if (!find_handle(library)) process_.libraries.edit().push_back(library);
+    return find_handle(library).value_or(0);
+}
+
+std::optional<Address> Linker::load_library(const std::string& name) {
+    if (const auto handle = find_handle(name)) return handle;
+    if (find_library(name) || std::count(std::begin(kKnownLibraries), std::end(kKnownLibraries), name) != 0) {
+        return system_handle(name);
+    }
+    const std::string folder(files::parent_of(process_.images->front().path));
+    const std::string path = match_case(process_.view, host_, files::join(folder, name));
+    auto bytes = process_.view.read_file(host_, path, image::kLargestFile);
+    if (!bytes) return std::nullopt;
+    if (is_from_wine(*bytes)) return system_handle(name);
+    return load(image::read_pe(std::make_shared<const Bytes>(std::move(*bytes)), printable(path)), path);
+}
+
+std::optional<Address> Linker::find_served(Address handle, const std::string& name, unsigned depth) {
+    const auto image = std::find_if(process_.images->begin(), process_.images->end(),
+                                    [&](const Image& one) { return one.base == handle; });
+    if (image == process_.images->end()) {
+        const u64 index = (kVariables - handle) / kEntrySize - 1;
+        if (index >= process_.libraries->size()) return std::nullopt;
+        const std::string library = (*process_.libraries)[index];
+        const auto family = find_library(library);
+        return family && find_import(*family, name) ? std::optional(entry_for(library, name)) : std::nullopt;
+    }
+    const auto pe = image->pe;
+    for (const image::Pe::Export& entry : pe->exports) {
+        if (name.starts_with('#') ? std::to_string(entry.ordinal) != name.substr(1) : entry.name != name) continue;
+        if (entry.forward.empty()) return handle + entry.place;
+        const size_t dot = entry.forward.rfind('.');
+        if (depth == kLongestForwarding) break;
+        return resolve(library_name(entry.forward.substr(0, dot)), entry.forward.substr(dot + 1), depth + 1);
+    }
+    return std::nullopt;
+}
+
+// What cannot be found is no failure until it is called.
+Address Linker::resolve(const std::string& library, const std::string& name, unsigned depth) {
+    const auto handle = load_library(library);
+    const auto address = find_served(handle ? *handle : system_handle(library), name, depth);
+    return address ? *address : entry_for(library, name);
+}
+
+Address Linker::entry_for(const std::string& library, const std::string& name) {
+    const std::vector<Entry>& entries = *process_.entries;
+    const auto known = std::find_if(entries.begin(), entries.end(),
+                                    [&](const Entry& e) { return e.name == name && e.library == library; });
+    if (known != entries.end()) return kEntries + kEntrySize * (known - entries.begin());
+
+    const auto family = find_library(library);
+    const Import* import = family ? find_import(*family, name) : nullptr;
+    if (import != nullptr && import->variable) return address_of(*import->variable);
+    const bool pops_nothing = machine_.traits().isa != cpu::Isa::I386 || family == Library::Msvcrt;
+    const std::optional<unsigned> words = pops_nothing        ? 0
+                                          : import != nullptr ? import->words
+                                                              : find_argument_words(name);
+    return add_entry({library, name, import, words.has_value()}, code_for(words));
+}
+
+Address Linker::add_entry(Entry entry, ByteView code) {
+    constexpr u8 kInt3 = 0xcc;
+    if (process_.entries->size() == kMaxEntries / 2) {
+        throw std::runtime_error(fmt::format("more than {} functions are imported", kMaxEntries / 2));
+    }
+    const Address address = kEntries + kEntrySize * process_.entries->size();
+    process_.entries.edit().push_back(std::move(entry));
+    machine_.memory().poke(address, Bytes(kEntrySize, kInt3));
+    machine_.memory().poke(address, code);
+    machine_.core().intercepts().insert(address);
+    return address;
+}
+
+void Linker::put_word(Address address, u64 value) {
+    Bytes bytes(machine_.traits().word_size());
+    cpu::encode_integer(bytes, ByteOrder::Little, value);
+    machine_.memory().poke(address, bytes);
+}
+
+}  // namespace targets::windows

@@ -1,0 +1,168 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "cpu/x86/state.hpp"
+#include "targets/files/default_view.hpp"
+#include "targets/hooks/wide_text.hpp"
+#include "targets/image/file.hpp"
+#include "targets/linux/loader.hpp"
+#include "targets/numbers.hpp"
+#include "targets/text.hpp"
+#include "targets/windows/files.hpp"
+#include "targets/windows/imports/table.hpp"
+#include "targets/windows/linker.hpp"
+#include "targets/windows/system.hpp"
+
+namespace targets::windows {
+namespace {
+
+constexpr cpu::Access kData = cpu::kRead | cpu::kWrite;
+constexpr u64 kVariablesSize = 64 << 10;
+
+u64 start(Call& call) {
+    return attach_images(call, [](Call& attached, u64) {
+        const Image& program = attached.process.images->front();
+        const auto exit = [](Call& last, u64 status) { return last.exit(status); };
+        if (program.pe->is_dll) return attached.call_back(kExitEntry, {0}, exit);
+        return attached.call_back(program.base + program.pe->entry, {kPeb}, exit);
+    });
+}
+
+constexpr Import kStart{"emustub_start", start};
+constexpr Import kExit{"emustub_exit", returns<0>};
+
+// The DLLs beside the program belong to it, even if their folder is out of the guest's view.
+void show_libraries(files::DefaultView& guest, const std::string& program) {
+    const std::string folder(files::parent_of(files::real_path(program)));
+    const auto entries = files::Host::unrecorded().list(folder);
+    for (const files::DirectoryEntry& entry : *entries) {
+        if (!lower_case(entry.name).ends_with(".dll")) continue;
+        const std::string path = files::real_path(files::join(folder, entry.name));
+        const auto status = files::Host::unrecorded().status(path);
+        if (!status || status->type != files::FileType::Regular) continue;
+        const auto file = files::Host::unrecorded().open(path, {});
+        if (!file || !image::is_pe(*files::Host::unrecorded().read(**file, 0, 2))) continue;
+        guest.view.mount({path, files::join(files::parent_of(guest.program), entry.name)});
+    }
+}
+
+// So that the C runtime would split it into these words again.
+std::string quote_argument(const std::string& word) {
+    if (!word.empty() && word.find_first_of(" \t\n\"") == std::string::npos) return word;
+    std::string out = "\"";
+    size_t backslashes = 0;
+    for (const char c : word) {
+        if (c == '"') out.append(backslashes + 1, '\\');
+        backslashes = c == '\\' ? backslashes + 1 : 0;
+        out += c;
+    }
+    return out.append(backslashes, '\\') + '"';
+}
+
+void store_list(Call& call, Variable variable, const std::vector<std::string>& list, bool is_wide) {
+    const Address vector = hooks::allocate_zeroed(call, (list.size() + 1) * call.word_size());
+    for (size_t i = 0; i < list.size(); ++i) {
+        call.store_word(vector + i * call.word_size(),
+                        call.runtime.heap.store(call.machine.memory(), is_wide ? hooks::to_utf16(list[i]) : list[i]));
+    }
+    call.store_word(address_of(variable), vector);
+}
+
+void set_variables(Call& call, const std::string& program, const LaunchOptions& options) {
+    std::vector<std::string> arguments{to_windows_path(program)};
+    arguments.insert(arguments.end(), options.arguments.begin(), options.arguments.end());
+    std::vector<std::string> variables(options.variables.rbegin(), options.variables.rend());  // the last one wins
+    variables.insert(variables.end(), {"OS=Windows_NT", "TEMP=C:\\tmp", "TMP=C:\\tmp"});
+    std::string line;
+    for (const std::string& word : arguments) line += (line.empty() ? "" : " ") + quote_argument(word);
+
+    call.store(address_of(Variable::Argc), 4, arguments.size());
+    store_list(call, Variable::Argv, arguments, false);
+    store_list(call, Variable::WideArgv, arguments, true);
+    store_list(call, Variable::Environment, variables, false);
+    store_list(call, Variable::WideEnvironment, variables, true);
+    call.store_word(address_of(Variable::CommandLine), call.constant(line));
+    call.store_word(address_of(Variable::WideCommandLine), call.constant(hooks::to_utf16(line)));
+    call.store(address_of(Variable::LongestCharacter), 4, 1);
+}
+
+void set_up_thread(Call& call) {
+    constexpr u32 kDoublePrecision = 0x27f, kFsSelector = 0x53;
+    call.store_word(call.teb(kHandlers), call.word_size() == 4 ? ~u64{0} : 0);
+    call.store_word(call.teb(kSelf), kTeb);
+    call.store_word(call.teb(kProcess), kPid);
+    call.store_word(call.teb(kThread), kThreadId);
+    call.store_word(call.teb(kTlsVector), kPeb + cpu::kPageSize);
+    call.store_word(call.teb(kPebPointer), kPeb);
+    cpu::x86::Registers& registers = cpu::x86::registers(call.machine.state());
+    (call.word_size() == 4 ? registers.fs_base : registers.gs_base) = kTeb;
+    if (call.word_size() == 4) registers.selector[cpu::x86::kFs] = kFsSelector;
+    registers.x87.control = kDoublePrecision;
+}
+
+// What is left unmapped on either side catches an overflow.
+void set_up_stack(Call& call, const image::Pe& pe) {
+    constexpr u64 kSmallest = 1 << 20, kLargest = 256 << 20, kGap = cpu::kGranuleSize, kHeadroom = 0x80;
+    const u64 size = cpu::align_up(std::clamp(pe.stack_size, kSmallest, kLargest), kGap);
+    const auto place = call.machine.memory().find_free_up(size + 2 * kGap, kSmallest, kEntries, kGap);
+    const Address low = place.value_or(0) + kGap;
+    const cpu::Access access = pe.forbids_executing_data ? kData : kData | cpu::kExecute;
+    if (!place || !call.machine.memory().map({low, low + size, access, "[stack]"})) {
+        throw std::runtime_error("there is no room for the stack");
+    }
+    call.store_word(call.teb(kStackBase), low + size);
+    call.store_word(call.teb(kStackLimit), low);
+    cpu::x86::registers(call.machine.state()).gpr[cpu::x86::kRsp] = low + size - kHeadroom - call.word_size();
+}
+
+void map_system(Machine& machine, Linker& linker) {
+    cpu::Memory& memory = machine.memory();
+    memory.map({kEntries, kVariables, cpu::kRead | cpu::kExecute, "[imports]"});
+    memory.map({kVariables, kVariables + kVariablesSize, kData, "[imported data]"});
+    memory.map({kTeb, kPeb, kData, "[teb]"});
+    memory.map({kPeb, kPeb + 2 * cpu::kPageSize, kData, "[peb]"});
+    // push ebp; mov ebp, esp; call eax; leave; ret
+    const Bytes caller = machine.traits().word_size() == 4 ? Bytes{0x55, 0x89, 0xe5, 0x90, 0xff, 0xd0, 0xc9, 0xc3}
+                                                           : Bytes{0x55, 0x48, 0x89, 0xe5, 0xff, 0xd0, 0xc9, 0xc3};
+    linker.add_entry({"", std::string(kStart.name), &kStart}, Bytes{0xc3});
+    linker.add_entry({"", "emustub_callback"}, caller);
+    linker.add_entry({"", std::string(kExit.name), &kExit}, Bytes{0xc3});
+    machine.core().intercepts().insert(kCallbackReturn);
+    machine.state().pc = kEntries;
+}
+
+}  // namespace
+
+std::unique_ptr<Machine> start_program(image::Pe pe, const LaunchOptions& options) {
+    if (!pe.is_dll && pe.entry == 0) throw std::runtime_error(files::printable(options.file) + " has no entry point");
+    auto machine = std::make_unique<Machine>(cpu::architecture(pe.isa), options.engine);
+    files::DefaultView guest = files::make_default_view({options.sysroot, {}, options.mounts, options.file});
+    if (guest.program.empty()) guest.program = files::join("/", files::name_of(options.file));
+    show_libraries(guest, options.file);
+    const auto stream = [](int descriptor) {
+        return descriptor < 0 ? nullptr : std::make_shared<linux::Stream>(descriptor);
+    };
+    Process process{.runtime = {.streams = {linux::open_input(options), stream(options.output), stream(options.errors)},
+                                .is_microsoft = true},
+                    .view = std::move(guest.view),
+                    .folder = guest.folder,
+                    .start_time = host_now()};
+    Linker linker(*machine, process, files::Host::unrecorded());
+    map_system(*machine, linker);
+
+    const unsigned bits = machine->traits().address_bits;
+    const auto base = options.base.empty() ? std::nullopt : std::optional(parse_address(options.base, bits));
+    Call call(*machine, process);
+    set_up_thread(call);
+    const Address place = linker.load(std::move(pe), guest.program, base);
+    call.store_word(kPeb + u64{2} * call.word_size(), place);
+    call.store_word(kPeb + u64{6} * call.word_size(), kProcessHeap);
+    set_up_stack(call, *process.images->front().pe);
+    set_variables(call, guest.program, options);
+    open_standard_files(call);
+    machine->set_environment(std::make_unique<System>(std::move(process)));
+    return machine;
+}
+
+}  // namespace targets::windows

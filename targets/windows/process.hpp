@@ -1,0 +1,124 @@
+#pragma once
+
+#include <functional>
+#include <map>
+
+#include "targets/files/view.hpp"
+#include "targets/hooks/call.hpp"
+#include "targets/image/pe.hpp"
+
+namespace targets::windows {
+
+class Call;
+struct Import;
+
+constexpr int kPid = 4240;
+constexpr int kThreadId = 4244;
+
+// What stands in for the system's DLLs: an entry of code for each import, and then their variables.
+constexpr Address kEntries = 0x7c80'0000;
+constexpr u64 kEntrySize = 16;
+constexpr u64 kMaxEntries = 1 << 16;
+constexpr Address kVariables = kEntries + kMaxEntries * kEntrySize;
+constexpr Address kTeb = 0x7ffd'd000;
+constexpr Address kPeb = 0x7ffd'f000;
+
+// Handles. With one thread nothing ever waits for a mutex or semaphore, so one object does for all.
+constexpr u64 kProcessHeap = 0x15'0000;
+constexpr u64 kOnlyObject = 0x7ffc;
+
+// In words, which makes them the same on both CPUs.
+enum TebField : u8 {
+    kHandlers,
+    kStackBase,
+    kStackLimit,
+    kSelf = 6,
+    kProcess = 8,
+    kThread,
+    kTlsVector = 11,
+    kPebPointer,
+    kLastError
+};
+
+// Each has 16 bytes, but the last.
+enum class Variable : u8 {
+    Argc,
+    Argv,
+    Environment,
+    CommandLine,
+    WideArgv,
+    WideEnvironment,
+    WideCommandLine,
+    Errno,
+    FileMode,
+    CommitMode,
+    LongestCharacter,
+    Files
+};
+constexpr Address address_of(Variable variable) { return kVariables + u64{16} * static_cast<u8>(variable); }
+
+// A program or DLL in memory.
+struct Image {
+    std::string path;
+    std::shared_ptr<const image::Pe> pe;
+    Address base = 0;
+};
+
+// What an import leads to.
+struct Entry {
+    std::string library;  // in lower case, with ".dll"
+    std::string name;
+    const Import* import = nullptr;  // null if it is not served
+    bool knows_popped_bytes = true;
+};
+
+// Handles, descriptors and FILEs are three names for these.
+struct OpenFile {
+    std::optional<int> stream;  // or else `handle`
+    files::Handle handle;
+    bool reads = false;
+    bool writes = false;
+    bool appends = false;
+    bool is_text = false;  // its lines end in CR LF
+    bool at_end = false;
+    bool is_whole = false;  // `ahead` is all there is
+    u64 offset = 0;         // of the end of `ahead`
+    std::string ahead;
+    size_t taken = 0;  // of `ahead`
+};
+
+// What a served function does once the guest's function that it called has returned.
+using Sequel = std::function<u64(Call&, u64 result)>;
+
+struct Callback {
+    Address stack_pointer = 0;  // at the served function's entry
+    u64 frame_pointer = 0;
+    u64 popped = 0;
+    Sequel sequel;
+};
+
+struct Process {
+    static constexpr int kMaxFiles = 512;
+    static constexpr u64 kMaxImages = 256;
+
+    hooks::Runtime runtime;
+    files::View view;
+    std::string folder;
+    files::Shared<std::vector<Image>> images;  // the program first
+    files::Shared<std::vector<Entry>> entries;
+    files::Shared<std::vector<std::string>> libraries;  // of the system, that the guest has asked for
+    std::vector<size_t> to_attach;                      // images, each after those that it needs
+    std::map<int, OpenFile> open_files;
+    std::vector<Callback> callbacks;
+    std::vector<Address> at_exit;
+    std::map<int, Address> signal_handlers;
+    files::Shared<std::map<std::string, Address>> constants;
+    std::map<Address, u64> allocations;  // of VirtualAlloc
+    std::optional<HostTime> wake_time;
+    HostTime start_time = 0;
+    Address next_token = 0;
+    u32 random_state = 1;
+    u32 tls_indices = 0;
+};
+
+}  // namespace targets::windows

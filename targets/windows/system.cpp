@@ -1,0 +1,160 @@
+#include "targets/windows/system.hpp"
+
+#include <elf.h>
+#include <fmt/core.h>
+
+#include <csignal>
+
+#include "targets/analysis/completion.hpp"
+#include "targets/hooks/sites.hpp"
+#include "targets/image/elf_writer.hpp"
+#include "targets/image/file.hpp"
+#include "targets/linux/loader.hpp"
+#include "targets/linux/port.hpp"
+#include "targets/symbols.hpp"
+#include "targets/windows/imports/table.hpp"
+
+namespace targets::windows {
+namespace {
+
+constexpr std::string_view kImportsPath = "/windows/imports";
+
+FileContents contents_of(std::string_view text) { return {std::make_shared<const Bytes>(text.begin(), text.end())}; }
+
+Event explain_unserved(const Machine& machine, const Entry& entry) {
+    const Address back =
+        abi::return_address(machine.core(), abi::default_convention(machine.traits().isa, true)).value_or(0);
+    const std::string place = Symbols(machine).describe(back).value_or("no module");
+    const std::string name = entry.name.starts_with('#') ? entry.library + '!' + entry.name : entry.name;
+    const bool needs_size = !entry.knows_popped_bytes && !hooks::infer_popped_bytes(machine.memory(), back);
+    return {.kind = Event::Kind::Stopped,
+            .number = SIGILL,
+            .message = fmt::format(
+                "{}!{} is not emulated; its caller goes on at {:#x} ({}). To get past it, add --hook '{}{}=0'{}",
+                entry.library, entry.name, back, place, name, needs_size ? "@N" : "",
+                needs_size ? ", with N the bytes of arguments that it pops" : "")};
+}
+
+Bytes describe_image(const Image& loaded) {
+    Bytes file = image::convert_to_elf(*loaded.pe);
+    if (!loaded.pe->symbols.empty()) return file;
+    const image::Elf elf = image::read_elf(std::make_shared<const Bytes>(std::move(file)), loaded.path);
+    return analysis::complete(elf, image::read_symbols(elf), true).value().file;
+}
+
+Bytes describe_entries(const Machine& machine, const std::vector<Entry>& entries) {
+    Bytes code(entries.size() * kEntrySize);
+    machine.memory().peek(kEntries, code);
+    std::vector<image::Symbol> symbols;
+    for (size_t i = 0; i < entries.size(); ++i) {
+        const Entry& entry = entries[i];
+        const Address address = kEntries + i * kEntrySize;
+        const std::string whole = entry.library + '!' + entry.name;
+        const bool is_ordinal = entry.name.starts_with('#');
+        symbols.push_back({is_ordinal ? whole : entry.name, address, kEntrySize, image::Symbol::Kind::Function});
+        if (!is_ordinal && !entry.library.empty()) symbols.push_back({whole, address});
+    }
+    const image::Section text{".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, kEntries, 0, code.size()};
+    return image::build_elf(machine.traits(), kEntries, {{text, code}}, symbols);
+}
+
+std::string describe_regions(const cpu::Memory& memory) {
+    std::string text;
+    for (const auto& [start, region] : memory.regions()) {
+        const auto letter = [&region = region](cpu::Access access, char shown) {
+            return region.access & access ? shown : '-';
+        };
+        text += fmt::format("{:08x}-{:08x} {}{}{}p 00000000 00:00 0 {}\n", start, region.end, letter(cpu::kRead, 'r'),
+                            letter(cpu::kWrite, 'w'), letter(cpu::kExecute, 'x'), region.name);
+    }
+    return text;
+}
+
+}  // namespace
+
+Address System::first_stop(bool for_call) const {
+    const Image& program = process_.images->front();
+    return program.pe->entry == 0 || (program.pe->is_dll && for_call) ? kExitEntry : program.base + program.pe->entry;
+}
+
+u64 System::bytes_apart_from(const Environment& older) const {
+    const Process& old = static_cast<const System&>(older).process_;
+    u64 bytes = sizeof(System) + old.view.bytes_not_in(process_.view);
+    for (const auto& [number, file] : old.open_files) bytes += sizeof(file) + file.ahead.size();
+    return bytes;
+}
+
+std::optional<Event> System::handle(Machine& machine, const cpu::Stop& stop) {
+    const Address pc = machine.state().pc;
+    if (stop.kind == cpu::Stop::Kind::Trap) {
+        const linux::Fault fault = linux::port_for(machine.traits().isa).fault(machine, stop);
+        if (fault.after_instruction) machine.core().retire(stop.next_pc);
+        pending_ = Event{.kind = Event::Kind::Signal, .number = fault.signal.number, .message = fault.signal.message};
+        return std::nullopt;
+    }
+    if (pc == kCallbackReturn) return resume_after_callback(machine, process_);
+    const u64 index = (pc - kEntries) / kEntrySize;
+    if (pc % kEntrySize != 0 || index >= process_.entries->size()) return machine.run_intercepted();
+    return serve(machine, (*process_.entries)[index]);
+}
+
+std::optional<Event> System::serve(Machine& machine, const Entry& entry) {
+    const Import* import = entry.import;
+    if (import == nullptr) return explain_unserved(machine, entry);
+    Call call(machine, process_);
+    const u64 result = import->serve != nullptr ? import->serve(call) : import->shared->serve(call);
+    return call.conclude(result, call.word_size() == 4 ? 4 * import->words : 0);
+}
+
+std::optional<Event> System::deliver(Machine& /*machine*/, int signal) {
+    const std::optional<Event> taken = std::exchange(pending_, std::nullopt);
+    if (signal == 0) return std::nullopt;
+    return Event{.kind = Event::Kind::Killed,
+                 .number = signal,
+                 .message = taken && taken->number == signal ? taken->message : ""};
+}
+
+void System::raise(Machine& /*machine*/, int signal) {
+    pending_ = Event{.kind = Event::Kind::Signal, .number = signal};
+}
+
+// Debuggers are told of a library only if it has a link map; any address will do.
+std::vector<Module> System::modules(const Machine& /*machine*/) const {
+    std::vector<Module> list;
+    for (const Image& image : *process_.images) {
+        list.push_back({image.path, image.base - image.pe->base, image.base, image.base + image.pe->size,
+                        list.empty() ? 0 : image.base});
+    }
+    list.push_back({std::string(kImportsPath), 0, kEntries, kVariables, kEntries});
+    return list;
+}
+
+FileContents System::read_file(const Machine& machine, const std::string& path) const {
+    for (const Image& image : *process_.images) {
+        if (image.path != path) continue;
+        std::shared_ptr<const Bytes>& file = (*converted_)[path];
+        if (!file) file = std::make_shared<const Bytes>(describe_image(image));
+        return {file};
+    }
+    if (path == kImportsPath) return {std::make_shared<const Bytes>(describe_entries(machine, *process_.entries))};
+    if (path.starts_with("/proc/") && path.ends_with("/maps")) return contents_of(describe_regions(machine.memory()));
+    if (path == fmt::format("/proc/{}/cmdline", kPid)) return contents_of(process_.images->front().path + '\0');
+    const std::string whole = path.starts_with('/') ? path : files::join(process_.folder, path);
+    auto bytes = process_.view.read_file(files::Host::unrecorded(), whole, image::kLargestFile);
+    if (!bytes) return {nullptr, static_cast<int>(bytes.error())};
+    return {std::make_shared<const Bytes>(std::move(*bytes))};
+}
+
+FileContents System::read_link(const Machine& /*machine*/, const std::string& path) const {
+    if (path == fmt::format("/proc/{}/exe", kPid)) return contents_of(process_.images->front().path);
+    if (path == fmt::format("/proc/{}/cwd", kPid)) return contents_of(process_.folder);
+    return {nullptr, EINVAL};
+}
+
+std::vector<std::string> System::closing_notes(bool failed) const {
+    std::vector<std::string> notes{failed ? process_.view.report_denied() : "", process_.view.report_discarded()};
+    std::erase(notes, "");
+    return notes;
+}
+
+}  // namespace targets::windows

@@ -1,0 +1,45 @@
+#pragma once
+
+#include "targets/launch.hpp"
+#include "targets/windows/process.hpp"
+
+namespace targets::windows {
+
+// As much of Windows as a console program with one thread needs.
+class System final : public Environment {
+public:
+    explicit System(Process process) : process_(std::move(process)) {}
+
+    // The machine starts in code of emustub's that initialises the DLLs, and soon comes here: to the entry point or,
+    // if a DLL's function is to be called, to just after its DllMain.
+    Address first_stop(bool for_call) const;
+
+    std::unique_ptr<Environment> clone() const override { return std::make_unique<System>(*this); }
+    u64 bytes_apart_from(const Environment& older) const override;
+    std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;
+    std::optional<Event> pending_signal() const override { return pending_; }
+    std::optional<Event> deliver(Machine& machine, int signal) override;
+    void raise(Machine& machine, int signal) override;
+
+    int pid() const override { return kPid; }
+    std::vector<Module> modules(const Machine& machine) const override;
+    FileContents read_file(const Machine& machine, const std::string& path) const override;
+    FileContents read_link(const Machine& machine, const std::string& path) const override;
+    std::vector<std::string> closing_notes(bool failed) const override;
+
+private:
+    std::optional<Event> serve(Machine& machine, const Entry& entry);
+
+    Process process_;
+    std::optional<Event> pending_;
+    // Converted files, by path. All copies share them, and they change no result.
+    std::shared_ptr<std::map<std::string, std::shared_ptr<const Bytes>>> converted_ =
+        std::make_shared<std::map<std::string, std::shared_ptr<const Bytes>>>();
+};
+
+constexpr Address kExitEntry = kEntries + 2 * kEntrySize;
+
+// Throws one message that names the cause.
+std::unique_ptr<Machine> start_program(image::Pe pe, const LaunchOptions& options);
+
+}  // namespace targets::windows

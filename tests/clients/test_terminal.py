@@ -1,0 +1,98 @@
+"""`emustub debug` in a real terminal: --tui, the function keys and `asm`."""
+
+import re
+import shlex
+import time
+from pathlib import Path
+
+import pytest
+from debuggers import debug, debuggee
+from guests import CPUS, EMUSTUB, compile_guest, run
+
+
+class Terminal:
+    """A tmux server of its own, with `emustub debug ARGUMENTS` in its only pane."""
+
+    def __init__(self, folder, *arguments, size=(120, 45)):
+        self.tmux = ["tmux", "-u", "-f", "/dev/null", "-S", folder / "tmux"]
+        command = shlex.join(["env", f"HOME={folder}", *map(str, [EMUSTUB, "debug", *arguments])])
+        run([*self.tmux, "new-session", "-d", "-x", str(size[0]), "-y", str(size[1]), command], check=True)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        run([*self.tmux, "kill-server"])
+
+    def expect(self, pattern):
+        deadline = time.monotonic() + 60
+        while not re.search(pattern, screen := run([*self.tmux, "capture-pane", "-p"]).stdout, re.S):
+            assert time.monotonic() < deadline, f"no /{pattern}/ on the screen:\n{screen}"
+            time.sleep(0.05)
+
+    def press(self, key, pattern):
+        run([*self.tmux, "send-keys", key], check=True)
+        self.expect(pattern)
+
+    def type(self, line, pattern):
+        run([*self.tmux, "send-keys", "-l", line + "\r"], check=True)
+        self.expect(pattern)
+
+
+@pytest.mark.parametrize("options", [[], ["--tui"]], ids=["plain", "tui"])
+def test_function_keys(options, tmp_path):
+    source = "main: call f\nsecond: call f\nthird: nop\nf: nop\ninside: ret\n.globl main\n"
+    program = compile_guest("i386", source, "-nostdlib", "-static", "-Wl,-e,main", suffix=".s")
+    with Terminal(tmp_path, *options, program) as terminal:
+        def expect_pc(key, name):
+            terminal.press(key, "")
+            terminal.type(f'printf "<{key}:%d>\\n", $pc == {name}', f"<{key}:1>")
+
+        terminal.expect(r"\(gdb\)")
+        expect_pc("F8", "second")
+        expect_pc("F7", "f")
+        terminal.press("F2", "Breakpoint 1 at")
+        expect_pc("S-F7", "second")
+        expect_pc("F9", "f")
+        terminal.press("F2", "Deleted breakpoint 1")
+
+
+@pytest.mark.parametrize("name, register", [("win32", "esp"), ("x86-64", "rsp"), ("mips", " ra")])
+def test_tui_shows_code_registers_stack_and_output(name, register, tmp_path):
+    program = compile_guest(name, Path("windows/console.c"), "-g", "-lm")
+    with Terminal(tmp_path, "--tui", "--env", "COLOUR=teal", "-x", "break sort", program) as terminal:
+        terminal.expect(rf"Registers.*{register} \w{{8}}.*Stack.*\(gdb\)")
+        terminal.press("F9", r"<sort\+\d+>.*Stack.*return.address.*teal")
+
+
+def test_the_users_own_set_up_wins(tmp_path):
+    (tmp_path / ".inputrc").write_text('"\\e[18~": "echo my own key\\\\n\\r"\n')
+    (tmp_path / ".gdbinit").write_text("define asm\necho my own asm\\n\nend\n")
+    with Terminal(tmp_path, "example:callme") as terminal:
+        terminal.expect(r"\(gdb\)")
+        terminal.press("F7", "\nmy own key")
+        terminal.type("asm", "\nmy own asm")
+        terminal.type("emustub-asm $pc nop", r"0x\w+:  nop")
+
+
+def test_asm_patches_a_function(cpu):
+    program = compile_guest(cpu, "int check(void) { return 1; }\nint main(void) { return check(); }", "-O0", "-static")
+    patch = "jr ra; addiu v0, zero, 2ah" if cpu.is_mips else "mov eax, 2ah; ret"
+    debug([program], f"asm check {patch}", ("continue", "exited with code 052"))
+
+
+def test_asm_on_x86_keeps_jumps_short_and_pads():
+    debug(["--arch", "i386", "hex:b8 01 00 00 00 40 40 f4 90 90 90 90 90 90"],
+          ("asm 400000 jmp 400006", "jmp +0x400006"), ("x/6xb $pc", "0xeb\t0x04\t0x90\t0x90\t0x90\t0x40"),
+          ("asm $pc+8 call dword ptr [eax+4]", r"call +\*0x4\(%eax\)"),
+          ("asm $pc mov eax,", "expecting operand"), ("asm $pc jmp nowhere", "No symbol"), ("asm 10 nop", "Cannot access"))
+
+
+def test_asm_on_mips_takes_what_gdb_prints():
+    debug(["--arch", "mipsel", "hex:" + "00" * 32],
+          ("asm $pc beq v0,a1,0x80010010 <x+4>", r"beq\tv0,a1,0x80010010"), ("asm 80010008 jal 80010014", r"jal\t0x80010014"),
+          ("asm $pc lw $t9, -8(gp)", r"lw\tt9,-8\(gp\)"), ("asm $pc j 400000", "out of a jump's reach"))
+
+
+def test_asm_knows_the_programs_symbols():
+    debug([debuggee(CPUS["i386"], static=True)], ("asm main push offset main; call exit", r"push +\$0x804.*call .*<exit>"))

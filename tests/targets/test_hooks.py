@@ -1,0 +1,159 @@
+"""--hook, [[hook]] and `monitor hook`."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from debuggers import Client, Server, debug, symbols
+from guests import CPUS, GUESTS, compile_guest, run_emustub
+
+ROUTER = Path("calls/router.c")
+LOG = "log|  -42|ff  |1099511627776|2.50|z|%\n"
+TARGET = """
+file = "router"
+
+[[hook]]
+at = "nvram_get"
+lookup = "nvram.txt"
+
+[[hook]]
+at = "nvram_read"
+lookup = { model = "R7000" }
+key = 2
+into = 3
+log = "int, str"
+
+[[hook]]
+at = "board_log"
+like = "printf"
+"""
+
+
+def static_router(cpu):
+    return compile_guest(cpu, ROUTER, "-g", "-static", str(GUESTS / "calls/nvram.c"))
+
+
+def place_router(cpu, folder, linking):
+    if linking == "static":
+        return shutil.copy(static_router(cpu), folder / "router")
+    nvram = compile_guest(cpu, Path("calls/nvram.c"), "-shared", "-fPIC", "-Wl,-soname,libnvram.so")
+    if linking == "dynamic":
+        shutil.copy(nvram, folder / "libnvram.so")
+    return shutil.copy(compile_guest(cpu, ROUTER, str(nvram), "-Wl,-rpath,$ORIGIN,-z,now"), folder / "router")
+
+
+@pytest.mark.parametrize("linking", ["static", "dynamic", "missing"])
+def test_a_target_file_hooks_a_library_wherever_it_is(cpu, linking, tmp_path):
+    place_router(cpu, tmp_path, linking)
+    (tmp_path / "nvram.txt").write_bytes(b"\xef\xbb\xbf# saved on Windows\r\n\r\nlan_ipaddr=192.168.0.1 \r\n")
+    (tmp_path / "router.toml").write_text(TARGET)
+    result = run_emustub("router.toml", cwd=tmp_path)
+    assert (result.returncode, result.stdout) == (0, "192.168.0.1 null R7000 0\n" + LOG)
+    assert result.stderr == 'emustub: nvram_read(1, "model")\nemustub: no value was given for nvram_get("wan_proto")\n'
+
+
+def test_an_unhooked_function_of_a_missing_library_names_its_hook(cpu, tmp_path):
+    result = run_emustub("--hook", "nvram_get=0", place_router(cpu, tmp_path, "missing"))
+    assert result.returncode == 132
+    assert "nvram_read was called, but libnvram.so is missing" in result.stderr
+    assert "--hook 'nvram_read=0'" in result.stderr
+
+
+def test_values_by_name_and_address(cpu, engine):
+    program = static_router(cpu)
+    result = run_emustub("--engine", engine, "--hook", 'nvram_get="x"', "--hook", "nvram_read=-1",
+                         "--hook", f"{symbols(cpu, program)['nvram_commit']:x}=77", program, "commit")
+    assert (result.returncode, result.stdout, result.stderr) == (77, "x x unset -1\n", "")
+
+
+def test_a_logged_function_still_runs(cpu):
+    result = run_emustub("--hook", "nvram_get=log:str", static_router(cpu))
+    assert result.stdout == "real real unset 9\n"
+    assert result.stderr == 'emustub: nvram_get("lan_ipaddr")\nemustub: nvram_get("wan_proto")\n'
+
+
+@pytest.mark.parametrize("linking", ["-static", "-pie"])
+def test_a_function_that_glibc_chooses_at_load_time(linking):
+    source = "#include <string.h>\nint main(int argc, char **argv) { return strspn(argv[0], argv[0]); }"
+    assert run_emustub("--hook", "strspn=55", compile_guest("x86-64", source, linking)).returncode == 55
+
+
+def test_a_library_from_dlopen(cpu):
+    source = """#include <dlfcn.h>
+        int main(void) { return ((double (*)(double))dlsym(dlopen("libm.so.6", RTLD_NOW), "cbrt"))(8); }"""
+    assert run_emustub("--hook", "cbrt=41.5", compile_guest(cpu, source)).returncode == 41
+
+
+def test_a_stdcall_function_pops_its_arguments():
+    source = """__attribute__((stdcall, noipa)) int get(int a, int b) { return a; }
+        int main(void) { int sum = 0; for (int i = 0; i < 9; ++i) sum += get(i, 2); return sum; }"""
+    assert run_emustub("--hook", "get=5", compile_guest("i386", source, "-O2")).returncode == 45
+
+
+def test_functions_like_those_of_libc(cpu):
+    source = """#include <stdarg.h>
+        #define STUB(name) __attribute__((noipa)) char *name() { return 0; }
+        STUB(get) STUB(grow) STUB(drop) STUB(copy) STUB(vformat) STUB(say)
+        void format(char *out, const char *pattern, ...) {
+            va_list list; va_start(list, pattern); vformat(out, 64, pattern, list); va_end(list);
+        }
+        int main(void) {
+            char *text = get(4); copy(text, "abc", 4); text = grow(text, 4000); say(text);
+            format(text, "%d %lld %.1f %s %d %d %d", 1, 2LL, 3.0, "four", 5, 6, 7); say(text);
+            drop(text); drop(text);
+        }"""
+    likes = dict(get="malloc", grow="realloc", drop="free", copy="memcpy", vformat="vsnprintf", say="puts")
+    options = [word for name, like in likes.items() for word in ("--hook", f"{name}=like:{like}")]
+    result = run_emustub(*options, compile_guest(cpu, source, "-static"))
+    assert result.stdout == "abc\n1 2 3.0 four 5 6 7\n"
+    assert result.returncode == 134 and "it is free already" in result.stderr
+
+
+def test_a_bad_pointer_is_the_guests_fault(cpu):
+    result = run_emustub("--hook", "nvram_read=like:strlen", static_router(cpu))
+    assert result.returncode == 139 and "unmapped address 0x1" in result.stderr
+
+
+@pytest.mark.parametrize("hook, cause", [
+    ("nvram_get", "is not FUNC=VALUE"),
+    ("nvram_got=0", "neither a function's name nor a hexadecimal address"),
+    ("nvram_get=like:fork", "choose from atof"),
+    ("nvram_get=log:string", "not a type to log"),
+    ("nvram_get=lan", "put a string in double quotes"),
+])
+def test_a_bad_hook_is_explained(hook, cause):
+    result = run_emustub("--hook", hook, static_router(CPUS["mips"]))
+    assert result.returncode == 125 and cause in result.stderr
+
+
+def test_a_hook_that_matched_nothing_is_reported(tmp_path):
+    result = run_emustub("--hook", "nvram_got=0", place_router("i386", tmp_path, "dynamic"), cwd=tmp_path)
+    assert result.returncode == 0 and "nvram_got had no effect" in result.stderr
+
+
+def test_a_hook_is_one_tick_and_replays_without_printing_again(cpu):
+    program = static_router(cpu)
+    with Server("--hook", "board_log=like:printf", program) as server:
+        with Client(server.endpoint) as client:
+            client.run_to(symbols(cpu, program)["board_log"])
+            tick, frames, before = client.json("now")["tick"], client.json("frames")["frames"], client.ask("g")
+            client.ask("s")
+            after = client.ask("g")
+            assert (client.json("now")["tick"], client.json("frames")["frames"]) == (tick + 1, frames[1:])
+            client.ask("bs")
+            assert client.ask("g") == before
+            client.monitor("goto start")
+            client.monitor(f"goto {tick + 1}")
+            assert client.ask("g") == after
+            assert client.ask("c").startswith("W00")
+        assert server.finish() == "real real unset 9\n" + LOG
+
+
+def test_gdb_changes_hooks_as_it_goes(cpu):
+    debug(["--hook", "nvram_read=stop", static_router(cpu), "commit"],
+          ("continue", "stopped by a hook.*nvram_read"),
+          ("monitor hook nvram_commit=7", r"nvram_read \(0x\w+\) stops\nnvram_commit \(0x\w+\) returns 7"),
+          "monitor hook delete nvram_read", "break *nvram_commit", ("continue", "real real unset 9"),
+          ("stepi", " main "), ("reverse-continue", "nvram_commit"), "delete",
+          ("reverse-continue", "No more reverse"), ("continue", "stopped by a hook"),
+          ("continue", "exited with code 07"))
