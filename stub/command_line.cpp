@@ -24,6 +24,7 @@ constexpr Subcommand kSubcommands[] = {
     {"serve", "FILE [ARGS...]", serve_command, "Load a program and wait for a debugger"},
     {"run", "FILE [ARGS...]", run_command, "Run a program to its end, with no debugger"},
     {"examples", "[NAME]", examples_command, "List the built-in programs, or print the source of one"},
+    {"imports", "", imports_command, "List the Windows functions that emustub serves"},
 };
 
 constexpr const char* kSummary = "Emulates x86 and MIPS programs for gdb, lldb and Ghidra, forwards and backwards.";

@@ -34,5 +34,6 @@ int serve_command(CommandLine& line);
 int debug_command(CommandLine& line);
 int run_command(CommandLine& line);
 int examples_command(CommandLine& line);
+int imports_command(CommandLine& line);
 
 }  // namespace stub

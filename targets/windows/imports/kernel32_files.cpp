@@ -87,7 +87,7 @@ u64 read(Call& call) {
     Input input(call, file);
     std::string bytes = input.read(size, !kIsConsole, kIsConsole ? '\n' : EOF);
     file->is_text = is_text;
-    if (kIsConsole && bytes.ends_with('\n') && bytes.size() < size) bytes.insert(bytes.size() - 1, "\r");
+    if (kIsConsole && bytes.ends_with('\n') && bytes.size() < size) bytes.insert(bytes.end() - 1, '\r');
     call.write(start, bytes);
     call.store_if_asked(call.word(), 4, bytes.size());
     input.commit();
