@@ -42,6 +42,12 @@ void Guest::write_completed_program() {
     if (!file) file = machine_->environment().read_file(*machine_, program.path).bytes;
     folder_ = std::make_unique<TemporaryFolder>();
     host_path_ = folder_->write(targets::files::name_of(program.path), *file);
+    if (!machine_->environment().auxv().empty()) return;
+    for (const targets::Module& module : machine_->environment().modules(*machine_)) {
+        if (module.link_map == 0) continue;
+        const auto contents = machine_->environment().read_file(*machine_, module.path).bytes;
+        host_modules_.emplace_back(folder_->write(targets::files::name_of(module.path), *contents), module.bias);
+    }
 }
 
 void Guest::restart(const std::vector<std::string>& arguments) {

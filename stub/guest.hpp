@@ -38,6 +38,8 @@ public:
     // The program's path on this host, for a debugger that wants its own copy: an ELF file made for the purpose
     // if the program lacks symbols. Only with `for_debugger`.
     const std::string& host_path() const { return host_path_; }
+    // Likewise for the other modules, with their biases, where no dynamic loader tells of them.
+    const std::vector<std::pair<std::string, Address>>& host_modules() const { return host_modules_; }
     void print_closing_notes(bool failed) const;
 
     // Gets each notice after stderr has.
@@ -55,6 +57,7 @@ private:
 
     GuestOptions options_;
     std::string host_path_;
+    std::vector<std::pair<std::string, Address>> host_modules_;
     std::unique_ptr<TemporaryFolder> folder_;
     std::unique_ptr<targets::Machine> machine_;
     std::unique_ptr<Timeline> timeline_;

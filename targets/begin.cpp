@@ -34,11 +34,11 @@ void add_layer(Machine& machine, const LaunchOptions& options, bool is_windows) 
         return descriptor < 0 ? nullptr : std::make_shared<linux::Stream>(descriptor);
     };
     const abi::Convention* convention = &abi::default_convention(machine.traits().isa, is_windows);
-    // i386 code mixes conventions, but a 64-bit file keeps to one.
+    // i386 code mixes conventions, and a system has its own, but 64-bit firmware keeps to the one that the user knows.
     if (!options.plan.abi.empty()) {
         for_option("--abi", [&] {
             const abi::Convention& chosen = abi::find_convention(options.plan.abi, machine.traits().isa);
-            if (chosen.isa != cpu::Isa::I386) convention = &chosen;
+            if (chosen.isa != cpu::Isa::I386 && !is_windows && machine.environment().auxv().empty()) convention = &chosen;
         });
     }
     Runtime runtime{.streams = {nullptr, stream(options.output), stream(options.errors)}, .is_microsoft = is_windows};

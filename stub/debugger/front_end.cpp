@@ -11,6 +11,8 @@
 #include "stub/data_files.hpp"
 #include "stub/debugger/service.hpp"
 #include "stub/describe/profile.hpp"
+#include "targets/files/host.hpp"
+#include "targets/files/path.hpp"
 
 namespace stub {
 namespace {
@@ -45,6 +47,12 @@ std::optional<std::string> library_root(const Guest& guest) {
     return std::nullopt;
 }
 
+// Where gdb looks, by name, for the libraries that are not under that root.
+std::string own_library_folders(const Guest& guest) {
+    using namespace targets::files;
+    return fmt::format("/:{}:{}", parent_of(real_path(guest.options().launch.file)), real_path("."));
+}
+
 // As one argument of an lldb command, in which backquotes would run an expression.
 std::string lldb_word(std::string_view text) {
     std::string word = "\"";
@@ -58,10 +66,15 @@ std::string lldb_word(std::string_view text) {
 // lldb fetches no files, so it is told where the guest's libraries lie on this host.
 std::vector<std::string> lldb_setup(const Service& service, const std::string& socket) {
     const std::string& sysroot = service.guest.options().launch.sysroot;
-    return {"target create -- " + lldb_word(service.guest.host_path()),
+    std::vector<std::string> commands{"target create -- " + lldb_word(service.guest.host_path()),
             sysroot.empty() ? fmt::format("settings append target.exec-search-paths {}/lib", cross_root(service.guest))
                             : "target modules search-paths add / " + lldb_word(sysroot + "/"),
             "process connect --plugin gdb-remote " + lldb_word("unix-connect://" + socket)};
+    for (const auto& [path, bias] : service.guest.host_modules()) {
+        commands.push_back("target modules add " + lldb_word(path));
+        commands.push_back(fmt::format("target modules load --file {} --slide {:#x}", lldb_word(path), bias));
+    }
+    return commands;
 }
 
 std::vector<std::string> gdb_setup(const Service& service, const std::string& socket) {
@@ -69,7 +82,7 @@ std::vector<std::string> gdb_setup(const Service& service, const std::string& so
     if (service.debuggee.relabelled_program()) commands.emplace_back("set mipsfpu double");  // it reads the original
     // gdb could fetch the libraries, but would print seven lines for each, and miss their debug files.
     if (const auto root = library_root(service.guest)) {
-        commands.insert(commands.end(), {"set sysroot " + *root, "set solib-search-path /"});
+        commands.insert(commands.end(), {"set sysroot " + *root, "set solib-search-path " + own_library_folders(service.guest)});
     }
     commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again
     if (const auto script = find_data_file("gdb/emustub.py")) commands.push_back("source " + *script);

@@ -5,7 +5,7 @@
 namespace targets::hooks {
 namespace {
 
-constexpr std::string_view kRegionName = "[hook heap]";
+constexpr std::string_view kRegionName = "[emustub heap]";
 constexpr u64 kChunkSize = 1 << 20;
 constexpr u64 kHeaderSize = 16;  // the size asked for, then the tag or, in a free block, the next in its list
 constexpr u64 kInUse = 0x6573'755f'6e69'5f5f;

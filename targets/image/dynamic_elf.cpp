@@ -27,7 +27,7 @@ public:
         for (const std::string& library : contents_.needed) tag(DT_NEEDED, add_string(library));
         if (!contents_.soname.empty()) tag(DT_SONAME, add_string(contents_.soname));
         if (!contents_.search_path.empty()) tag(DT_RPATH, add_string(contents_.search_path));
-        const Address code = reserve(kFunctionSize * (contents_.functions.size() + 1));
+        const Address code = add_code();
         add_symbols(code);
         add_hash_table();
         tag(DT_STRTAB, reserve(0));
@@ -61,6 +61,15 @@ private:
     u64 add_string(const std::string& text) {
         strings_.insert(strings_.end(), text.c_str(), text.c_str() + text.size() + 1);
         return strings_.size() - text.size() - 1;
+    }
+
+    // It is never run, and would fault: ud2, or on MIPS `break`.
+    Address add_code() {
+        const Address start = reserve(0);
+        for (u64 size = 0; size < kFunctionSize * symbol_count(); size += 4) {
+            file_.put(like_.isa == cpu::Isa::Mips ? 0xd : 0x0b0f'0b0f, 4);
+        }
+        return start;
     }
 
     void add_symbols(Address code) {

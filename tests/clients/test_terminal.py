@@ -25,7 +25,7 @@ class Terminal:
         run([*self.tmux, "kill-server"])
 
     def expect(self, pattern):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 30
         while not re.search(pattern, screen := run([*self.tmux, "capture-pane", "-p"]).stdout, re.S):
             assert time.monotonic() < deadline, f"no /{pattern}/ on the screen:\n{screen}"
             time.sleep(0.05)
@@ -41,7 +41,7 @@ class Terminal:
 
 @pytest.mark.parametrize("options", [[], ["--tui"]], ids=["plain", "tui"])
 def test_function_keys(options, tmp_path):
-    source = "main: call f\nsecond: call f\nthird: nop\nf: nop\ninside: ret\n.globl main\n"
+    source = "main: call f\nsecond: call f\nthird: jmp third\nf: nop\ninside: ret\n.globl main\n"
     program = compile_guest("i386", source, "-nostdlib", "-static", "-Wl,-e,main", suffix=".s")
     with Terminal(tmp_path, *options, program) as terminal:
         def expect_pc(key, name):

@@ -157,3 +157,10 @@ def test_gdb_changes_hooks_as_it_goes(cpu):
           ("stepi", " main "), ("reverse-continue", "nvram_commit"), "delete",
           ("reverse-continue", "No more reverse"), ("continue", "stopped by a hook"),
           ("continue", "exited with code 07"))
+
+
+def test_stepi_over_a_hook_in_firmware():
+    # jal 80010010; nop; move s0,v0; nop; and at 80010010 a function that never returns
+    image = "hex:0c004004 00000000 00408025 00000000 1000ffff 00000000"
+    debug(["--arch", "mips", "--hook", "80010010=5", image], "stepi", ("print/x $pc", "80010010"), "stepi",
+          ("print/x $pc", "80010008"), ("print $v0", "= 5"), "reverse-stepi", ("print $v0", "= 0"))

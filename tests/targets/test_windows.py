@@ -65,7 +65,7 @@ def test_kernel32_and_dlls_beside_the_program(windows, tmp_path):
 
 
 def test_base_moves_a_program(windows):
-    debug(["--base", "12340000", shapes(windows)], "break add3", ("continue", r"add3 \(a=2, b=4, c=1\)"),
+    debug(["--base", "12340000", shapes(windows)], "break add3", ("continue", r"add3(@12)? \(a=2, b=4, c=1\)"),
           ("print $pc", r"0x1234\w{4} "), ("continue", "area 42.*code 052"))
     result = run_emustub("--base", "12340000", shapes(windows, "-Wl,--disable-reloc-section,--disable-dynamicbase"))
     assert result.returncode == 125 and "has no relocations" in result.stderr
@@ -75,8 +75,8 @@ def test_gdb_with_no_file(windows):
     with Server(shapes(windows)) as server:
         gdb(f"target remote {server.endpoint}", ("x/i $pc", "mainCRTStartup"), "break Box::area",
             ("continue", r"Box::area \(this=0x\w+, height=7\)"), ("print *this", "width = 6"),
-            ("backtrace", r"#1 .* scale \(a=6, b=2, c=4\).*#2 .* main "), ("finish", r"is \$2 = 42"),
-            "break add3", ("reverse-continue", r"add3 \(a=2"), ("info proc mappings", r"r-xp +\S+shapes.exe"),
+            ("backtrace", r"#1 .*scale(@12)? \(a=6, b=2, c=4\).*#2 .* main "), ("finish", r"is \$2 = 42"),
+            "delete", "break add3", ("reverse-continue", r"add3(@12)? \(a=2"), ("info proc mappings", r"r-xp +\S+shapes.exe"),
             "delete", "break *exit", ("continue", "in exit .*imports"), ("backtrace 2", "#1 .* __tmainCRTStartup"),
             ("continue", "exited with code 052"))
         assert server.finish() == "area 42\n"
@@ -84,8 +84,8 @@ def test_gdb_with_no_file(windows):
 
 def test_lldb(windows):
     lldb("breakpoint set -n area", ("continue", r"Box::area\(this=0x\w+, height=7\)"),
-         ("bt", r"frame #1: .*scale\(a=6, b=2, c=4\).*frame #2: .*main"), ("p width", "= 6"),
-         "breakpoint set -n exit", ("continue", "imports`exit"), ("continue", "exited with status = 42"),
+         ("bt", r"frame #1: .*scale(@12)?\(a=6, b=2, c=4\).*frame #2: .*main"), ("p width", "= 6"),
+         "breakpoint set -n exit -s imports", ("continue", "imports`exit"), ("continue", "exited with status = 42"),
          launcher=(EMUSTUB, "debug", "--lldb", "--batch"), option="-x", operands=[shapes(windows)])
 
 
@@ -147,7 +147,7 @@ def test_an_unserved_import_stops_until_it_is_hooked(windows):
 
 def test_a_fault_is_reported(windows):
     result = run_emustub(compile_guest(windows, "#include <string.h>\nint main(int n) { return strlen((char *)(size_t)n); }"))
-    assert result.returncode == 139 and "at strlen: read from unmapped address 0x1" in result.stderr
+    assert result.returncode == 139 and "<strlen>: read from unmapped address 0x1" in result.stderr
 
 
 def test_stdcall_imports_pop_what_mingws_import_libraries_say(tmp_path):
@@ -156,6 +156,7 @@ def test_stdcall_imports_pop_what_mingws_import_libraries_say(tmp_path):
     sizes = dict(re.findall(r" T _(\w+)@(\d+)", table))
     served = {name for library, names in imports().items() if library != "msvcrt.dll" for name in names} - {"wsprintfA"}
     listed = set(re.findall(r"\w+", " ".join(re.findall('"(.*) "', (ROOT / "targets/windows/imports/argument_counts.cpp").read_text()))))
+    served = {name for name in served if not name.startswith("Interlocked")}  # these are inline in mingw-w64
     names = sorted(served | {name + form for name in listed for form in ("", "A", "W") if name + form in sizes})
     assert len(names) > 300
     source = ".globl _start\n_start:\n" + "".join(f'.long "__imp__{name}@{sizes[name]}"\n' for name in names)

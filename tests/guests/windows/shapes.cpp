@@ -6,7 +6,10 @@ struct Box {
     int area(int height);
 };
 
-int Box::area(int height) { return width * height; }
+int Box::area(int height) {
+    int area = width * height;
+    return area;
+}
 
 extern "C" int __stdcall add3(int a, int b, int c) { return a + b + c; }
 
