@@ -25,6 +25,11 @@ include_directories(${PROJECT_SOURCE_DIR})
 if(EMUSTUB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_link_options(-fsanitize=address,undefined)
+  string(COMPARE EQUAL ${CMAKE_CXX_COMPILER_ID} Clang has_libfuzzer)
+  if(has_libfuzzer)
+    # Generated code carries no signatures for `function` to check.
+    add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=function)
+  endif()
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

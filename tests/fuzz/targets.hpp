@@ -1,0 +1,20 @@
+#pragma once
+
+#include "cpu/types.hpp"
+
+// Each takes any bytes, and may only return or throw std::runtime_error, which is how emustub refuses input.
+namespace fuzz {
+
+void packets(ByteView input);
+void agent(ByteView input);
+void call(ByteView input);
+
+void intel_hex(ByteView input);
+void s_record(ByteView input);
+void uimage(ByteView input);
+void program(ByteView input);
+void symbols(ByteView input);
+
+void code(ByteView input);
+
+}  // namespace fuzz
