@@ -19,10 +19,11 @@ constexpr Tick kTicksPerPart = 1 << 18;
 constexpr size_t kSlowStepsPerPart = 256;
 
 // Checkpoints are spaced so that they cost about a twentieth of the run, within these bounds.
-constexpr HostTime kShortestInterval = 10 * kMillisecond, kLongestInterval = 1000 * kMillisecond;
-constexpr HostTime kCostPerGranule = 40 * kMicrosecond, kCostPerFrame = 20;
+constexpr HostTime kShortestInterval = 20 * kMillisecond, kLongestInterval = 1000 * kMillisecond;
+constexpr HostTime kCostPerGranule = 80 * kMicrosecond, kCostPerFrame = 20;
 constexpr int kRunPerCost = 20;
-constexpr size_t kMaxCheckpoints = 256;
+// Fresh memory costs several times what reused memory does, so the list grows slowly. No gap then passes half a second.
+constexpr HostTime kFewestCheckpoints = 8, kMostCheckpoints = 256, kTimePerKeptCheckpoint = 250 * kMillisecond;
 
 // Each checkpoint on the way to a tick is this much nearer to it than the last, down to the shortest distance.
 constexpr Tick kApproachRatio = 8, kShortestApproach = 2048;
@@ -76,14 +77,17 @@ Event Checkpoints::run(Tick limit, const targets::Observer& observer) {
     const u64 room =
         machine_.memory().epoch_bytes() + std::max((cap_ - std::min(cap_, bytes())) / 2, cpu::kGranuleSize);
     Event event = run_slice(machine_, limit, observer, room);
-    run_time_ += targets::host_now() - start;
+    const HostTime elapsed = targets::host_now() - start;
+    run_time_ += elapsed;
+    total_run_time_ += elapsed;
 
     // Only a tick that has just been reached will do: a replay must be able to stop there.
     const bool has_arrived =
         machine_.now() > first && (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Breakpoint);
     if (!machine_.memory().recording() || (has_arrived && is_due())) {
         take();
-        if (list_.size() > kMaxCheckpoints) merge_into_predecessor(least_missed());
+        const HostTime kept = std::min(kFewestCheckpoints + total_run_time_ / kTimePerKeptCheckpoint, kMostCheckpoints);
+        if (std::ssize(list_) > kept) merge_into_predecessor(least_missed());
     }
     keep_within_cap();
     return event;

@@ -48,6 +48,7 @@ private:
     std::deque<Checkpoint> list_;
     u64 list_bytes_ = 0;
     targets::HostTime run_time_ = 0;  // since the newest checkpoint
+    targets::HostTime total_run_time_ = 0;
     u64 journal_bytes_then_ = 0;
 };
 
