@@ -35,6 +35,7 @@ public:
     const FileView file_view;
     Triggers triggers;
     std::map<Word, std::unique_ptr<File>> files;
+    Range last_file_read;
 
     struct {
         bool multiprocess = false;

@@ -74,7 +74,17 @@ Reply file_pread(Session& session, Parser args) {
     const Word offset = args.expect(",").number();
     if (!args.complete()) return failure(FileError::Invalid);
     if (!file) return failure(FileError::BadDescriptor);
-    return attachment(file->read(offset, std::min<Word>(length, kMaxReplyData - kHeaderRoom)));
+
+    // gdb asks for a whole packet however little it wants, and parses slowly. So such reads start short, and grow for
+    // as long as they follow one another.
+    constexpr Word kFirstReadAhead = 2048;
+    Range& last = session.last_file_read;
+    const Word read_ahead =
+        offset == last.start + last.length ? std::max(4 * last.length, kFirstReadAhead) : kFirstReadAhead;
+    const Bytes data =
+        file->read(offset, std::min<Word>(length >= kMaxPacketSize ? read_ahead : length, kMaxReplyData - kHeaderRoom));
+    last = {offset, data.size()};
+    return attachment(data);
 }
 
 Reply file_fstat(Session& session, Parser args) {

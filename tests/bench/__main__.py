@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench import debugging, history, scale, throughput
+from bench import debugging, history, scale, snippets, throughput
 from bench.measure import WORK
 
 PARTS = {
@@ -13,6 +13,7 @@ PARTS = {
     "recording": history.recording,
     "reverse": history.reverse,
     "shadow-stack": history.shadow_stack,
+    "snippets": snippets.snippets,
     "scale": scale.scale,
 }
 
