@@ -1,8 +1,6 @@
 #include "cpu/architecture.hpp"
 
-#include "cpu/interrupts.hpp"
 #include "cpu/mips/architecture.hpp"
-#include "cpu/mips/cp0.hpp"
 #include "cpu/x86/architecture.hpp"
 
 namespace cpu {
@@ -13,10 +11,6 @@ std::optional<size_t> Architecture::find_register(std::string_view name) const {
         if (all[i].name == name) return i;
     }
     return std::nullopt;
-}
-
-Tick next_interrupt(const Architecture& architecture, const State& state) {
-    return architecture.traits().isa == Isa::Mips ? mips::next_interrupt(state) : kNever;
 }
 
 const Architecture& architecture(Isa isa, ByteOrder order) {

@@ -60,6 +60,10 @@ public:
     // Does to the registers what the hardware does when it takes this trap.
     virtual void note_trap(State& state, const Stop& stop) const = 0;
 
+    // The tick from which the CPU takes an interrupt, as Trap::Interrupt. Only the slow path may change it.
+    static constexpr Tick kNoInterrupt = ~Tick{0};
+    virtual Tick next_interrupt(const State& /*state*/) const { return kNoInterrupt; }
+
     virtual std::span<const RegisterInfo> registers() const = 0;
     virtual u128 read_register(const State& state, size_t index) const = 0;
     virtual void write_register(State& state, size_t index, u128 value) const = 0;

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "cpu/interrupts.hpp"
-
 namespace cpu {
 namespace {
 
@@ -169,7 +167,7 @@ Stop Dispatcher::run(Tick limit, const Probes& probes, const Core::Pause& pause)
                                    parts_.memory.epoch_bytes() >= pause.epoch_bytes)) {
             break;
         }
-        const Tick interrupt = next_interrupt(parts_.architecture, state);
+        const Tick interrupt = parts_.architecture.next_interrupt(state);
         if (interrupt <= state.tick) return {.kind = Stop::Kind::Trap, .trap = Trap::Interrupt, .next_pc = state.pc};
         limit = std::min(limit, interrupt);
         auto exit = Engine::Exit::Leave;

@@ -54,7 +54,9 @@ public:
 
     // For regions of kind Device, as cpu::Bus.
     virtual std::optional<u64> read_device(Machine& /*machine*/, Address /*address*/, unsigned /*size*/) { return 0; }
-    virtual void write_device(Machine& /*machine*/, Address /*address*/, unsigned /*size*/, u64 /*value*/) {}
+    virtual bool write_device(Machine& /*machine*/, Address /*address*/, unsigned /*size*/, u64 /*value*/) {
+        return true;
+    }
     virtual u8 peek_device(const Machine& /*machine*/, Address /*address*/) const { return 0; }
 
     // ---- For debuggers and reports. These change nothing, and bypass the journal.

@@ -269,8 +269,8 @@ std::optional<u64> Machine::read_device(Address address, unsigned size) {
     return environment_->read_device(*this, address, size);
 }
 
-void Machine::write_device(Address address, unsigned size, u64 value) {
-    environment_->write_device(*this, address, size, value);
+bool Machine::write_device(Address address, unsigned size, u64 value) {
+    return environment_->write_device(*this, address, size, value);
 }
 
 u8 Machine::peek_device(Address address) const { return environment_->peek_device(*this, address); }

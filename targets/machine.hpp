@@ -71,7 +71,7 @@ public:
 
 private:
     std::optional<u64> read_device(Address address, unsigned size) override;
-    void write_device(Address address, unsigned size, u64 value) override;
+    bool write_device(Address address, unsigned size, u64 value) override;
     u8 peek_device(Address address) const override;
 
     std::optional<Event> advance(Tick limit, const Observer& observer);

@@ -28,11 +28,14 @@ bool access_device(Context& context, Address address, std::span<u8> bytes, Acces
     for (size_t done = 0; done < bytes.size(); done += sizeof(u64)) {
         const auto part = bytes.subspan(done, std::min(bytes.size(), sizeof(u64)));
         const Address place = memory.canonical(address) + done;
+        bool is_done = false;
         if (access == kWrite) {
-            memory.bus()->write_device(place, part.size(), decode_integer(part, memory.byte_order()));
+            is_done = memory.bus()->write_device(place, part.size(), decode_integer(part, memory.byte_order()));
         } else if (const auto value = memory.bus()->read_device(place, part.size())) {
             encode_integer(part, memory.byte_order(), *value);
-        } else {
+            is_done = true;
+        }
+        if (!is_done) {
             context.stop.kind = Stop::Kind::DeviceWait;
             context.stop.address = address;
             return false;

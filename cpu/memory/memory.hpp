@@ -48,8 +48,8 @@ class Bus {
 public:
     virtual ~Bus() = default;
     virtual std::optional<u64> read_device(Address address, unsigned size) = 0;  // nothing: no answer yet
-    virtual void write_device(Address address, unsigned size, u64 value) = 0;
-    virtual u8 peek_device(Address address) const = 0;  // without side effects
+    virtual bool write_device(Address address, unsigned size, u64 value) = 0;    // false: not taken yet
+    virtual u8 peek_device(Address address) const = 0;                           // without side effects
 };
 
 // Learns that bytes or rights changed where protect_code was asked for.

@@ -72,6 +72,8 @@ public:
 
     void note_trap(State& state, const Stop& stop) const override { note_exception(state, stop); }
 
+    Tick next_interrupt(const State& state) const override { return mips::next_interrupt(state); }
+
     std::span<const RegisterInfo> registers() const override { return infos_; }
 
     std::optional<ir::Slot> slot_of(size_t index) const override {

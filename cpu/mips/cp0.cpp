@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "cpu/interrupts.hpp"
+#include "cpu/architecture.hpp"
 
 namespace cpu::mips {
 namespace {
@@ -94,10 +94,10 @@ void write_cp0(State& state, Cp0Register number, u32 value, Tick now) {
 Tick next_interrupt(const State& state) {
     const Cp0& cp0 = registers(state).cp0;
     if ((state.mode & kKernelMode) == 0 || (cp0.status & (kStatusIe | kStatusExl | kStatusErl)) != kStatusIe) {
-        return kNever;
+        return Architecture::kNoInterrupt;
     }
     if ((cp0.status & cp0.cause & kInterruptLines) != 0) return 0;
-    return (cp0.status & kTimerLine) != 0 ? cp0.timer_tick : kNever;
+    return (cp0.status & kTimerLine) != 0 ? cp0.timer_tick : Architecture::kNoInterrupt;
 }
 
 void let_time_pass(State& state, u64 counts) {
@@ -114,7 +114,7 @@ bool wait_for_interrupt(State& state) {
     const Cp0& cp0 = registers(state).cp0;
     if ((read_cp0(state, kCauseRegister, state.tick + 1) & cp0.status & kInterruptLines) != 0) return true;
     if ((cp0.status & kTimerLine) == 0) return false;
-    let_time_pass(state, kNever);
+    let_time_pass(state, Architecture::kNoInterrupt);
     return true;
 }
 

@@ -28,7 +28,8 @@ constexpr HostTime kFewestCheckpoints = 8, kMostCheckpoints = 256, kTimePerKeptC
 // Each checkpoint on the way to a tick is this much nearer to it than the last, down to the shortest distance.
 constexpr Tick kApproachRatio = 8, kShortestApproach = 2048;
 
-// Bounds on what the containers add.
+// Bounds on what the containers add, and the heap, which grows by huge pages.
+constexpr u64 kHeapSlack = 4 << 20;
 constexpr u64 kBytesPerNode = 160, kBytesPerEnvironment = 16 << 10;
 
 }  // namespace
@@ -48,9 +49,10 @@ Event run_slice(targets::Machine& machine, Tick limit, const targets::Observer& 
     }
 }
 
-Checkpoints::Checkpoints(targets::Machine& machine, u64 cap) : machine_(machine), cap_(cap) {
+Checkpoints::Checkpoints(targets::Machine& machine, u64 cap)
+    : machine_(machine), cap_(cap - std::min(cap / 4, kHeapSlack)) {
     machine_.journal().set_recording(true);
-    machine_.memory().limit_epoch(cap);
+    machine_.memory().limit_epoch(cap_);
     take();
 }
 

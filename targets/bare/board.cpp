@@ -152,7 +152,7 @@ void Board::note_fruitless_read(Machine& machine, size_t index, u64 offset, u64 
     machine.notify(advise_on_polling(machine, device.name, device.base + offset, value));
 }
 
-void Board::write_device(Machine& machine, Address address, unsigned size, u64 value) {
+bool Board::write_device(Machine& machine, Address address, unsigned size, u64 value) {
     const auto [index, offset] = locate(machine, address);
     auto& model = state_.devices[index].model;
     if (auto* uart = std::get_if<Uart>(&model)) {
@@ -163,6 +163,7 @@ void Board::write_device(Machine& machine, Address address, unsigned size, u64 v
     const ByteOrder order = machine.traits().byte_order;
     if (registers.latches && registers.peek(offset, size, order) != value) state_.polling[index].count = 0;
     registers.write(offset, size, value, order);
+    return true;
 }
 
 u8 Board::peek_device(const Machine& machine, Address address) const {

@@ -36,7 +36,7 @@ public:
     void raise(Machine& machine, int signal) override { kernel_->raise(machine, signal); }
 
     std::optional<u64> read_device(Machine& machine, Address address, unsigned size) override;
-    void write_device(Machine& machine, Address address, unsigned size, u64 value) override;
+    bool write_device(Machine& machine, Address address, unsigned size, u64 value) override;
     u8 peek_device(const Machine& machine, Address address) const override;
 
     int pid() const override { return kernel_->pid(); }

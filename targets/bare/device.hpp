@@ -25,7 +25,7 @@ public:
     Uart(Terminal terminal, u64 stride);
 
     std::optional<u64> read(Machine& machine, u64 offset);  // nothing when it is time to rest
-    void write(Machine& machine, u64 offset, u8 value);
+    bool write(Machine& machine, u64 offset, u8 value);     // false while the host is behind
     u8 peek(u64 offset) const;
     bool can_change(u64 offset) const;
     bool is_low_byte(u64 offset, ByteOrder order) const;  // of a register that is read as a word
@@ -35,7 +35,6 @@ public:
 private:
     bool listen(Machine& machine);
     void receive(Machine& machine);
-    void send(Machine& machine, u8 byte) const;
 
     Terminal terminal_;
     u64 stride_;
@@ -45,6 +44,7 @@ private:
     u64 input_offset_ = 0;
     u64 empty_polls_ = 0;  // since the last byte in either direction
     bool rested_ = false;
+    bool is_held_up_ = false;
     bool input_ended_ = false;
     bool terminal_is_raw_ = false;
 };

@@ -41,6 +41,7 @@ u8 Uart::peek(u64 offset) const {
 }
 
 std::optional<u64> Uart::read(Machine& machine, u64 offset) {
+    is_held_up_ = false;
     const u64 index = offset / stride_ % kRegisters;
     const bool takes_data = index == kData && !(written_[kLineControl] & kDivisorAccess);
     if (index == kLineStatus && !received_ && !listen(machine)) return std::nullopt;
@@ -49,7 +50,7 @@ std::optional<u64> Uart::read(Machine& machine, u64 offset) {
     return value;
 }
 
-void Uart::write(Machine& machine, u64 offset, u8 value) {
+bool Uart::write(Machine& machine, u64 offset, u8 value) {
     const u64 index = offset / stride_ % kRegisters;
     if (index < divisor_.size() && (written_[kLineControl] & kDivisorAccess)) {
         divisor_[index] = value;
@@ -59,8 +60,11 @@ void Uart::write(Machine& machine, u64 offset, u8 value) {
         received_ = value;
     } else {
         empty_polls_ = 0;
-        send(machine, value);
+        is_held_up_ = terminal_.output && terminal_.output->write(machine.journal(), {&value, 1}).error() ==
+                                              files::Error::resource_unavailable_try_again;
+        return !is_held_up_;
     }
+    return true;
 }
 
 // Input is offered only to firmware that asks twice with nothing sent between. So the check before each byte of output,
@@ -95,15 +99,6 @@ void Uart::receive(Machine& machine) {
     }
 }
 
-// A store cannot be tried again, so this waits for a host that is behind.
-void Uart::send(Machine& machine, u8 byte) const {
-    if (!terminal_.output) return;
-    while (terminal_.output->write(machine.journal(), {&byte, 1}).error() ==
-           files::Error::resource_unavailable_try_again) {
-        if (!machine.journal().replaying()) wait_for({.writable = {terminal_.output->descriptor()}});
-    }
-}
-
 bool Uart::can_change(u64 offset) const { return offset / stride_ % kRegisters == kLineStatus; }
 
 bool Uart::is_low_byte(u64 offset, ByteOrder order) const {
@@ -111,6 +106,7 @@ bool Uart::is_low_byte(u64 offset, ByteOrder order) const {
 }
 
 Wait Uart::rest() const {
+    if (is_held_up_) return {.writable = {terminal_.output->descriptor()}};
     if (input_ended_) return {.deadline = host_now()};
     return {.readable = {terminal_.input->descriptor()}, .deadline = host_now() + kRest};
 }

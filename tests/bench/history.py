@@ -53,10 +53,11 @@ def reverse(options):
 
 
 # The same transfers as plain jumps, which the shadow stack does not see: (pattern, replacement with a fresh label).
+X86_CALL = (r"\tcall\tfib\n", "\tpush $.Lback{0}\n\tjmp fib\n.Lback{0}:\n")
 UNSEEN = {
-    "x86-64": [(r"\tcall\tfib\n", "\tpush $.Lback{0}\n\tjmp fib\n.Lback{0}:\n"), (r"\tret\n", "\tpop %rcx\n\tjmp *%rcx\n")],
-    "i386": [(r"\tcall\tfib\n", "\tpush $.Lback{0}\n\tjmp fib\n.Lback{0}:\n"), (r"\tret\n", "\tpop %ecx\n\tjmp *%ecx\n")],
-    "mipsel": [(r"\tjal\tfib\n(.*\n)", "\tlui $31,%hi(.Lback{0})\n\taddiu $31,%lo(.Lback{0})\n\tj fib\n\\1.Lback{0}:\n"),
+    "x86-64": [X86_CALL, (r"\tret\n", "\tpop %rcx\n\tjmp *%rcx\n")],
+    "i386": [X86_CALL, (r"\tret\n", "\tpop %ecx\n\tjmp *%ecx\n")],
+    "mipsel": [(r"\tjal\tfib\n(.*\n)", "\tlui $31,%hi(.L_{0})\n\taddiu $31,%lo(.L_{0})\n\tj fib\n\\1.L_{0}:\n"),
                (r"\tjr\t\$31\n", "\tmove $3,$31\n\tjr $3\n")],
 }
 

@@ -25,12 +25,9 @@ def native(cpu, workload, scale):
 
 
 def on_qemu(cpu, workload, scale):
-    return [CPUS[cpu].qemu, "-L", root_of(cpu), "-E", f"LD_LIBRARY_PATH=/usr/lib/{multiarch(cpu)}:/lib/{multiarch(cpu)}",
+    folder = "/lib/" + next(root_of(cpu).glob("lib/*-gnu")).name
+    return [CPUS[cpu].qemu, "-L", root_of(cpu), "-E", f"LD_LIBRARY_PATH=/usr{folder}:{folder}",
             *command(cpu, workload, scale)]
-
-
-def multiarch(cpu):
-    return next(root_of(cpu).glob("lib/*-gnu")).name
 
 
 def on_emustub(cpu, workload, scale, *options):
@@ -54,7 +51,8 @@ def compare(cpu, workload, scale, options, *engine):
 def throughput(options):
     results = {}
     for cpu in options.cpus:
-        headings = [f"{name} (x{scale})" for scale in options.scales for name in ("native s", "qemu s", "ours s", "speed")]
+        headings = [f"{name} (x{scale})" for scale in options.scales
+                    for name in ("native s", "qemu s", "ours s", "speed")]
         table = Table(f"Throughput on {cpu}; speed is qemu's time over ours", "program", *headings)
         ratios = results[cpu] = {}
         for workload in chosen(options):

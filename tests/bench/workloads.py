@@ -34,8 +34,8 @@ def text(size):
 
 def sound(seconds):
     def make(rng):
-        second = b"".join(struct.pack("<h", int(9000 * math.sin(i * i / 9e4) + rng.gauss(0, 900))) for i in range(88200))
-        return second * seconds
+        second = [int(9000 * math.sin(i * i / 9e4) + rng.gauss(0, 900)) for i in range(88200)]
+        return struct.pack("<88200h", *second) * seconds
     return generated(f"sound-{seconds}.raw", make)
 
 

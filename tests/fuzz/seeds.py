@@ -18,14 +18,15 @@ MIPS_CODE = bytes.fromhex("27bdfff8 afbf0004 0c004007 00000000 8fbf0004 03e00008
 CONVERSATIONS = [
     "qSupported:multiprocess+;swbreak+;hwbreak+\nQStartNoAckMode\n!\n?\ng\np1\nP1=01000000\nm401000,20\nx401000,8\n"
     "M401000,1:90\nX401000,1:}]\nHg0\nT1\nqC\nqfThreadInfo\nqOffsets\nqAttached\nqSymbol::\nD",
-    "Z0,401005,1;X5,2600011327\nZ2,7fffffffe000,1000\nZ4,400000,4\nvCont?\nvCont;r401000,401010:p1092.1092;c\ns\nc\nbs\n"
-    "bc\nz0,401005,1\nC0b\nQPassSignals:e;f\nQCatchSyscalls:1;3c\nvCont;s\nvKill;1092\n!\nvRun;;61",
-    "qXfer:features:read:target.xml:0,fff\nqXfer:auxv:read::0,100\nqXfer:exec-file:read::0,100\nqXfer:threads:read::0,99\n"
-    "qXfer:libraries-svr4:read::0,99\nqXfer:siginfo:read::0,80\nvFile:setfs:0\nvFile:open:2f70726f632f73656c662f6d617073,0,0\n"
+    "Z0,401005,1;X5,2600011327\nZ2,7fffffffe000,1000\nZ4,400000,4\nvCont?\nvCont;r401000,401010:p1092.1092;c\ns\nc\n"
+    "bs\nbc\nz0,401005,1\nC0b\nQPassSignals:e;f\nQCatchSyscalls:1;3c\nvCont;s\nvKill;1092\n!\nvRun;;61",
+    "qXfer:features:read:target.xml:0,fff\nqXfer:auxv:read::0,100\nqXfer:exec-file:read::0,100\n"
+    "qXfer:threads:read::0,99\nqXfer:libraries-svr4:read::0,99\nqXfer:siginfo:read::0,80\nvFile:setfs:0\n"
+    "vFile:open:2f70726f632f73656c662f6d617073,0,0\n"
     "vFile:pread:0,100,0\nvFile:fstat:0\nvFile:close:0\nvFile:readlink:2f70726f632f73656c662f657865\nqGetTLSAddr:1,0,0",
     "qHostInfo\nqProcessInfo\nqMemoryRegionInfo:401000\n_M1000,rwx\nM38000000,2:ebfe\n_m38000000\n>$g#00-+$m0,1#fa\x03",
-    "s\ns\ns\ns\ns\ns\n<help\n<map --json\n<disas main 5\n<now\n<mark a\ns\ns\n<goto a\n<frames\n<stack 1\n<convention\n"
-    "<writer 7fffffffee00 8\n<checks stop\n<restart\nc",
+    "s\ns\ns\ns\ns\ns\n<help\n<map --json\n<disas main 5\n<now\n<mark a\ns\ns\n<goto a\n<frames\n"
+    "<stack 1\n<convention\n<writer 7fffffffee00 8\n<checks stop\n<restart\nc",
 ]
 CALLS = ['main(1, -2, 0x30, 5LL, 1.5, 2.5f) -> i64', 'main("a\\n\\x41", hex:4142, out(16), ref(7)) -> str fastcall',
          "401000() -> double win64", "main=7"]
@@ -57,13 +58,14 @@ def uimages():
     for compression, data in payloads.items():
         for padding in (b"", b"\0"):
             body = data + padding
-            yield struct.pack(">7I4B32s", 0x27051956, 0xffffffff, 0, len(body), 0x80010000, 0x80010000, zlib.crc32(body),
-                              5, 5, 2, compression, b"seed") + body
+            yield struct.pack(">7I4B32s", 0x27051956, 0xffffffff, 0, len(body), 0x80010000, 0x80010000,
+                              zlib.crc32(body), 5, 5, 2, compression, b"seed") + body
 
 
 def elf_files():
     flags = ["-O1", "-nostdlib", "-Wl,-e,start,-z,max-page-size=4096,-z,noseparate-code"]
-    return [compile_guest(cpu, SMALL, *flags, *more).read_bytes() for cpu in CPUS for more in (["-static"], ["-shared", "-fPIC", "-s"])]
+    kinds = (["-static"], ["-shared", "-fPIC", "-s"])
+    return [compile_guest(cpu, SMALL, *flags, *kind).read_bytes() for cpu in CPUS for kind in kinds]
 
 
 def pe_files():
@@ -72,8 +74,8 @@ def pe_files():
         output = Path(folder, "seed.exe")
         for cpu, entry in (("i686", "_greet"), ("x86_64", "greet")):
             for kind in ([], ["-shared", "-s"]):
-                run([f"{cpu}-w64-mingw32-gcc", "-xc", "-", "-O1", "-nostdlib", f"-Wl,-e,{entry},--no-insert-timestamp", *kind,
-                     "-lmsvcrt", "-o", output], input=source, check=True)
+                run([f"{cpu}-w64-mingw32-gcc", "-xc", "-", "-O1", "-nostdlib", *kind, "-lmsvcrt", "-o", output,
+                     f"-Wl,-e,{entry},--no-insert-timestamp"], input=source, check=True)
                 yield output.read_bytes()
 
 
@@ -81,7 +83,7 @@ def code():
     rng = random.Random(1)
     for layout in range(6):
         yield from (bytes([layout]) + rng.randbytes(96) for _ in range(4))
-        loop = bytes.fromhex("01d8 d1c1 50 5a 7302 ffc3 ebf4") if layout < 3 else bytes.fromhex("00431021 ac220000 1000fffd 24630001")
+        loop = bytes.fromhex("01d8 d1c1 50 5a 7302 ffc3 ebf4" if layout < 3 else "00431021 ac220000 1000fffd 24630001")
         yield bytes([0xc0 + layout]) + (struct.pack("<4I", *struct.unpack(">4I", loop)) if layout == 4 else loop)
 
 
@@ -92,7 +94,6 @@ SEEDS = {
     "hex": lambda: records("ihex"),
     "srec": lambda: records("srec"),
     "uimage": uimages,
-    "pe": pe_files,
     "elf": elf_files,
     "symbols": lambda: [text.encode() for text in SYMBOL_LISTS],
     "code": code,

@@ -207,6 +207,17 @@ def cpu_seconds(pid):
         return sum(map(int, status.read().split()[13:15])) / os.sysconf("SC_CLK_TCK")
 
 
+def test_a_uart_whose_reader_is_behind_can_be_interrupted_and_loses_nothing(tmp_path):
+    flood = "li $t0, 0xb80003f8; li $t1, 100000; li $t2, 'x'; 1: addiu $t1, -1; bnez $t1, 1b; sb $t2, 0($t0); break"
+    with Server(target(tmp_path, "mips", flood, UART)) as server, Client(server.endpoint) as client:
+        client.send("c")
+        time.sleep(1)  # the pipe holds 64 KiB
+        assert client.interrupt().startswith("T02")
+        client.send("c")
+        assert server.process.stdout.read(100000) == "x" * 100000
+        assert client.receive().startswith("T05")
+
+
 def test_a_uart_idles_and_its_input_replays(tmp_path):
     board = target(tmp_path, "mips", ECHO, UART)
     done = symbols(CPUS["mips"], firmware.assemble("mips", ECHO))["done"] & 0xffffffff

@@ -124,7 +124,7 @@ ON_EACH_ENGINE("a device sees each access once") {
     struct Counter final : Bus {
         u64 reads = 0;
         std::optional<u64> read_device(Address, unsigned) override { return ++reads; }
-        void write_device(Address, unsigned, u64) override {}
+        bool write_device(Address, unsigned, u64) override { return true; }
         u8 peek_device(Address) const override { return 0; }
     } counter;
     // loop: add eax, [rbx]; dec ecx; jnz loop; hlt
