@@ -53,8 +53,8 @@ public:
     std::optional<u64> read_device(Machine& machine, Address address, unsigned size) override {
         return inner_->read_device(machine, address, size);
     }
-    void write_device(Machine& machine, Address address, unsigned size, u64 value) override {
-        inner_->write_device(machine, address, size, value);
+    bool write_device(Machine& machine, Address address, unsigned size, u64 value) override {
+        return inner_->write_device(machine, address, size, value);
     }
     u8 peek_device(const Machine& machine, Address address) const override {
         return inner_->peek_device(machine, address);

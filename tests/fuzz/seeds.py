@@ -94,6 +94,7 @@ SEEDS = {
     "hex": lambda: records("ihex"),
     "srec": lambda: records("srec"),
     "uimage": uimages,
+    "pe": pe_files,
     "elf": elf_files,
     "symbols": lambda: [text.encode() for text in SYMBOL_LISTS],
     "code": code,
