@@ -5,6 +5,8 @@
 #include "targets/hooks/caller.hpp"
 #include "targets/hooks/layer.hpp"
 #include "targets/image/symbol_list.hpp"
+#include "targets/linux/stand_ins.hpp"
+#include "targets/numbers.hpp"
 #include "targets/windows/system.hpp"
 
 namespace targets {
@@ -19,13 +21,20 @@ void for_option(std::string_view option, Action action) try {
     throw std::runtime_error(fmt::format("{}: {}", option, cause.what()));
 }
 
-Layer::Names read_listed(const Machine& machine, const std::string& list) {
+Layer::Names read_names(const Machine& machine, const LaunchOptions& options) {
     Layer::Names names;
-    if (list.empty()) return names;
+    const bool is_linux = !machine.environment().auxv().empty();
+    if (is_linux && !options.base.empty())
+        names.image_base = parse_address(options.base, machine.traits().address_bits);
+    if (options.symbols.empty()) return names;
     const Module program = machine.environment().modules(machine).at(0);
+    if (program.path == linux::kCallerPath) {
+        throw std::runtime_error("--symbols cannot name a shared library's functions; call them by address");
+    }
     const image::Elf elf = image::read_elf(machine.environment().read_file(machine, program.path).bytes, program.path);
-    for (const image::Symbol& symbol : image::read_symbol_list(list, elf))
-        names[symbol.name] = symbol.address + program.bias;
+    for (const image::Symbol& symbol : image::read_symbol_list(options.symbols, elf)) {
+        names.symbols[symbol.name] = symbol.address + program.bias;
+    }
     return names;
 }
 
@@ -38,12 +47,13 @@ void add_layer(Machine& machine, const LaunchOptions& options, bool is_windows) 
     if (!options.plan.abi.empty()) {
         for_option("--abi", [&] {
             const abi::Convention& chosen = abi::find_convention(options.plan.abi, machine.traits().isa);
-            if (chosen.isa != cpu::Isa::I386 && !is_windows && machine.environment().auxv().empty()) convention = &chosen;
+            if (chosen.isa != cpu::Isa::I386 && !is_windows && machine.environment().auxv().empty())
+                convention = &chosen;
         });
     }
     Runtime runtime{.streams = {nullptr, stream(options.output), stream(options.errors)}, .is_microsoft = is_windows};
     machine.set_environment(std::make_unique<Layer>(machine.environment().clone(), *convention, std::move(runtime),
-                                                    read_listed(machine, options.symbols)));
+                                                    read_names(machine, options)));
 }
 
 void add_hook(Machine& machine, const Hook& hook) {

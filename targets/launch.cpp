@@ -23,7 +23,10 @@ std::unique_ptr<Machine> start_elf(const image::Elf& elf, const LaunchOptions& o
             fmt::format("{} is for {}; leave --arch out", printable(options.file), architecture.traits().name));
     }
     if (bare::is_firmware(elf, options)) return bare::start_elf(elf, options);
-    if (!options.base.empty()) {
+    // There --base says how to read the addresses of functions.
+    const hooks::Plan& plan = options.plan;
+    const bool names_places = !plan.call.empty() || !plan.until.empty() || !plan.hooks.empty();
+    if (!options.base.empty() && !(elf.position_independent && names_places)) {
         throw std::runtime_error(
             fmt::format("{} is a Linux program, which --base cannot move; add --bare to load it as firmware",
                         printable(options.file)));

@@ -66,10 +66,11 @@ std::string lldb_word(std::string_view text) {
 // lldb fetches no files, so it is told where the guest's libraries lie on this host.
 std::vector<std::string> lldb_setup(const Service& service, const std::string& socket) {
     const std::string& sysroot = service.guest.options().launch.sysroot;
-    std::vector<std::string> commands{"target create -- " + lldb_word(service.guest.host_path()),
-            sysroot.empty() ? fmt::format("settings append target.exec-search-paths {}/lib", cross_root(service.guest))
-                            : "target modules search-paths add / " + lldb_word(sysroot + "/"),
-            "process connect --plugin gdb-remote " + lldb_word("unix-connect://" + socket)};
+    std::vector<std::string> commands{
+        "target create -- " + lldb_word(service.guest.host_path()),
+        sysroot.empty() ? fmt::format("settings append target.exec-search-paths {}/lib", cross_root(service.guest))
+                        : "target modules search-paths add / " + lldb_word(sysroot + "/"),
+        "process connect --plugin gdb-remote " + lldb_word("unix-connect://" + socket)};
     for (const auto& [path, bias] : service.guest.host_modules()) {
         commands.push_back("target modules add " + lldb_word(path));
         commands.push_back(fmt::format("target modules load --file {} --slide {:#x}", lldb_word(path), bias));
@@ -82,7 +83,8 @@ std::vector<std::string> gdb_setup(const Service& service, const std::string& so
     if (service.debuggee.relabelled_program()) commands.emplace_back("set mipsfpu double");  // it reads the original
     // gdb could fetch the libraries, but would print seven lines for each, and miss their debug files.
     if (const auto root = library_root(service.guest)) {
-        commands.insert(commands.end(), {"set sysroot " + *root, "set solib-search-path " + own_library_folders(service.guest)});
+        commands.insert(commands.end(),
+                        {"set sysroot " + *root, "set solib-search-path " + own_library_folders(service.guest)});
     }
     commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again
     if (const auto script = find_data_file("gdb/emustub.py")) commands.push_back("source " + *script);
@@ -100,7 +102,8 @@ std::vector<std::string> FrontEnd::command_line(const Service& service, const st
     std::vector<std::string> script = lldb ? lldb_setup(service, socket) : gdb_setup(service, socket);
     if (!tui_output.empty()) {
         words.insert(words.end(), {"-iex", "set disassembly-flavor intel"});  // early, so that the user's settings win
-        script.push_back("maintenance emustub-tui " + tui_output);
+        // gdb garbles the command window if Python opens the TUI.
+        script.insert(script.end(), {"maintenance emustub-output " + tui_output, "layout emustub", "focus cmd"});
     }
     script.insert(script.end(), commands.begin(), commands.end());
     for (const std::string& command : script) words.insert(words.end(), {lldb ? "-o" : "-ex", command});

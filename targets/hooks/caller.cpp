@@ -37,7 +37,7 @@ std::optional<image::Symbol> find_named(const Machine& machine, std::string_view
             if (symbol.name == (is_owner ? name.substr(bang + 1) : name)) return std::move(symbol);
         }
     }
-    const Layer::Names& listed = layer_of(machine).listed();
+    const auto& listed = layer_of(machine).listed().symbols;
     const auto known = listed.find(std::string(name));
     return known == listed.end() ? std::nullopt : std::optional(image::Symbol{known->first, known->second});
 }
@@ -75,7 +75,7 @@ Address locate(Machine& machine, const std::string& text) {
         return symbol->is_indirect ? call_helper(machine, *symbol) : symbol->address;
     }
     const std::vector<Module> modules = machine.environment().modules(machine);
-    const auto address = place_address(machine, modules, text);
+    const auto address = place_address(machine, modules, text, layer_of(machine).listed().image_base);
     if (address && machine.memory().accessible(*address, 1, cpu::kExecute) == 1) return *address;
     const Module& subject = find_subject(modules) ? *find_subject(modules) : modules[0];
     throw std::runtime_error(

@@ -12,9 +12,12 @@ namespace targets::hooks {
 // Lies over another environment, and serves hooks and the returns from emustub's own calls. All else passes through.
 class Layer final : public Environment {
 public:
-    using Names = std::map<std::string, Address>;
+    // How the user refers to places, beyond what the modules' files say.
+    struct Names {
+        std::map<std::string, Address> symbols;
+        Address image_base = 0;  // see place_address
+    };
 
-    // `listed` are names that no module's file has.
     Layer(std::unique_ptr<Environment> inner, const abi::Convention& convention, Runtime runtime, Names listed);
 
     const abi::Convention& convention() const { return *state_.convention; }  // the file's

@@ -56,10 +56,11 @@ std::vector<std::pair<Address, Layer::Site>> Layer::search(const Machine& machin
                 {symbol.address, {symbol.is_indirect ? Site::Kind::Resolver : Site::Kind::Function, hook.at}});
         }
     }
-    if (const auto name = listed().find(hook.at); name != listed().end())
+    if (const auto name = listed().symbols.find(hook.at); name != listed().symbols.end())
         found.push_back({name->second, {.name = hook.at}});
     if (!found.empty() || !may_be_address(machine, loaded, hook.at)) return found;
-    if (const auto address = place_address(machine, loaded, hook.at)) found.push_back({*address, {.name = hook.at}});
+    if (const auto address = place_address(machine, loaded, hook.at, listed().image_base))
+        found.push_back({*address, {.name = hook.at}});
     return found;
 }
 
@@ -134,7 +135,7 @@ void Layer::follow_loader(Machine& machine) {
         for (const Hook& hook : std::vector(hooks())) {
             const bool is_open =
                 !state_.table->ever_bound.contains(hook.at) && may_be_address(machine, loaded, hook.at);
-            const auto address = is_open ? place_address(machine, loaded, hook.at) : std::nullopt;
+            const auto address = is_open ? place_address(machine, loaded, hook.at, listed().image_base) : std::nullopt;
             if (address) bind(machine, *address, {.name = hook.at});
         }
     }

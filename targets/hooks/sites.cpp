@@ -1,6 +1,7 @@
 #include "targets/hooks/sites.hpp"
 
 #include <algorithm>
+#include <set>
 
 #include "targets/analysis/completion.hpp"
 #include "targets/image/elf.hpp"
@@ -25,8 +26,8 @@ const Module* find_subject(const std::vector<Module>& modules) {
     return index < modules.size() ? &modules[index] : nullptr;
 }
 
-std::optional<Address> place_address(const Machine& machine, const std::vector<Module>& modules,
-                                     std::string_view text) try {
+std::optional<Address> place_address(const Machine& machine, const std::vector<Module>& modules, std::string_view text,
+                                     Address image_base) try {
     const auto named = analysis::address_in_name(text);
     const Address address = named ? *named : parse_address(text, machine.traits().address_bits);
     const Module* subject = find_subject(modules);
@@ -34,7 +35,8 @@ std::optional<Address> place_address(const Machine& machine, const std::vector<M
     const auto holds = [](const Module& module, Address at) { return at >= module.start && at < module.end; };
     const bool is_in_memory =
         std::any_of(modules.begin(), modules.end(), [&](const Module& module) { return holds(module, address); });
-    return !is_in_memory && holds(*subject, address + subject->bias) ? address + subject->bias : address;
+    const Address moved = address - image_base + subject->bias;
+    return !is_in_memory && holds(*subject, moved) ? moved : address;
 } catch (const std::runtime_error&) {
     return std::nullopt;
 }

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <set>
-
-#include "targets/hooks/plan.hpp"
 #include "targets/image/symbols.hpp"
 #include "targets/machine.hpp"
 
@@ -15,9 +12,10 @@ std::vector<image::Symbol> read_functions(const Machine& machine, const Module& 
 // What the user gave as FILE: the program, or the library that it only serves to load. Null until that is loaded.
 const Module* find_subject(const std::vector<Module>& modules);
 
-// An address as the user wrote it. One from the file of a module that has been moved moves with it. Nothing if the
-// text is no address, or the module is not loaded yet.
-std::optional<Address> place_address(const Machine& machine, const std::vector<Module>& modules, std::string_view text);
+// An address as the user wrote it. One from the file of a module that has been moved moves with it; `image_base` is
+// what the user's disassembler adds to those. Nothing if the text is no address, or the module is not loaded yet.
+std::optional<Address> place_address(const Machine& machine, const std::vector<Module>& modules, std::string_view text,
+                                     Address image_base);
 
 // The operand of the `ret` that ends an i386 function, if one can be found.
 std::optional<u64> find_popped_bytes(const Machine& machine, Address function);

@@ -77,6 +77,8 @@ def test_a_library_without_section_headers_is_called_by_name_and_address(cpu, tm
     stripped = without_section_headers(library(cpu), tmp_path / "libbare.so")
     assert call(stripped, "seeded(1)")["result"] == 1008
     assert call(stripped, f"{symbols(cpu, library(cpu))['seeded']:08x}(2)")["result"] == 1009
+    in_ghidra = symbols(cpu, library(cpu))["seeded"] + 0x10000
+    assert call(stripped, f"FUN_{in_ghidra:08x}(3)", "--base", "10000")["result"] == 1010
 
 
 def test_debians_zlib_for_mipsel_computes_a_crc(tmp_path):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from debuggers import Client, Server, debug, symbols
-from guests import CPUS, GUESTS, compile_guest, run_emustub
+from guests import CPUS, GUESTS, compile_guest, debian, run, run_emustub
 
 ROUTER = Path("calls/router.c")
 LOG = "log|  -42|ff  |1099511627776|2.50|z|%\n"
@@ -50,6 +50,23 @@ def test_a_target_file_hooks_a_library_wherever_it_is(cpu, linking, tmp_path):
     result = run_emustub("router.toml", cwd=tmp_path)
     assert (result.returncode, result.stdout) == (0, "192.168.0.1 null R7000 0\n" + LOG)
     assert result.stderr == 'emustub: nvram_read(1, "model")\nemustub: no value was given for nvram_get("wan_proto")\n'
+
+
+def test_a_router_with_musl(tmp_path):
+    root = tmp_path / "root"
+    musl = shutil.copytree(debian.unpack("musl", "mipsel"), root, symlinks=True) / "lib/mipsel-linux-musl"
+    files = debian.unpack("musl-dev", "mipsel") / "usr"
+    gcc = ["mipsel-linux-gnu-gcc", "-nostdlib", "-nostdinc", "-fPIC", f"-I{files}/include/mipsel-linux-musl", f"-L{musl}"]
+    run([*gcc, "-shared", GUESTS / "calls/nvram.c", "-o", tmp_path / "libnvram.so"], check=True)
+    run([*gcc, "-shared", GUESTS / "calls/library.c", "-lc", "-o", root / "lib/library.so"], check=True)
+    run([*gcc, "-pie", files / "lib/mipsel-linux-musl/Scrt1.o", GUESTS / "calls/router.c", f"-L{tmp_path}", "-lnvram",
+         "-lc", "-Wl,-dynamic-linker,/lib/ld-musl-mipsel.so.1", "-o", root / "router"], check=True)
+    (root / "etc/ld-musl-mipsel.path").unlink()  # Debian's own; a router's musl looks in /lib and /usr/lib
+    (tmp_path / "nvram.txt").write_bytes(b"lan_ipaddr=10.0.0.1\0wan_proto=dhcp\0\0")
+    result = run_emustub("--sysroot", root, "--hook", f"nvram_get=lookup:{tmp_path}/nvram.txt", "--hook", "nvram_read=4",
+                         "--hook", "board_log=0", root / "router")
+    assert (result.returncode, result.stdout, result.stderr) == (0, "10.0.0.1 dhcp unset 4\n", "")
+    assert run_emustub("--sysroot", root, "--call", "seeded(1)", root / "lib/library.so").stdout == "= 1008 (0x3f0)\n"
 
 
 def test_an_unhooked_function_of_a_missing_library_names_its_hook(cpu, tmp_path):
@@ -160,7 +177,7 @@ def test_gdb_changes_hooks_as_it_goes(cpu):
 
 
 def test_stepi_over_a_hook_in_firmware():
-    # jal 80010010; nop; move s0,v0; nop; and at 80010010 a function that never returns
-    image = "hex:0c004004 00000000 00408025 00000000 1000ffff 00000000"
+    # jal 80010010; nop; move s0,v0; nop; and at 80010010 a function that begins with a branch
+    image = "hex:0c004004 00000000 00408025 00000000 10000001 00000000 0000000d"
     debug(["--arch", "mips", "--hook", "80010010=5", image], "stepi", ("print/x $pc", "80010010"), "stepi",
           ("print/x $pc", "80010008"), ("print $v0", "= 5"), "reverse-stepi", ("print $v0", "= 0"))

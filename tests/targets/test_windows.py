@@ -54,6 +54,11 @@ def test_iostreams_and_containers(windows):
     assert (result.returncode, result.stdout, result.stderr) == (0, "a=0.5\nb=1\n", "")
 
 
+def test_i686_exceptions_unwind_inside_the_program():
+    source = "int main() { try { throw 41; } catch (int caught) { return caught + 1; } }"
+    assert run_emustub(compile_guest("win32", source, "-static", "-s", suffix=".cpp")).returncode == 42
+
+
 def test_kernel32_and_dlls_beside_the_program(windows, tmp_path):
     helper = compile_guest(windows, Path("windows/helper.c"), "-shared", str(GUESTS / "windows/helper.def"))
     for name in ("Helper.DLL", "later.dll"):  # both want the same base
@@ -85,7 +90,7 @@ def test_gdb_with_no_file(windows):
 def test_lldb(windows):
     lldb("breakpoint set -n area", ("continue", r"Box::area\(this=0x\w+, height=7\)"),
          ("bt", r"frame #1: .*scale(@12)?\(a=6, b=2, c=4\).*frame #2: .*main"), ("p width", "= 6"),
-         "breakpoint set -n exit -s imports", ("continue", "imports`exit"), ("continue", "exited with status = 42"),
+         "breakpoint set -n exit -s imports", ("continue", r"imports`\S*exit"), ("continue", "exited with status = 42"),
          launcher=(EMUSTUB, "debug", "--lldb", "--batch"), option="-x", operands=[shapes(windows)])
 
 

@@ -71,13 +71,14 @@ class Registers(Pane):
             self.tick, self.earlier = tick, self.values
         self.values = {name: int(frame.read_register(name)) % 2 ** (8 * size) for name in names[:last + 1]
                        if name not in ("", "zero", "sr", "status", "bad", "badvaddr", "cause")}
-        cells = {name: f"{name:>3} {value:0{2 * size}x}" for name, value in self.values.items()}
+        digits = max(8, *(len(f"{value:x}") for value in self.values.values()))
+        cells = {name: f"{name:>3} {value:0{digits}x}" for name, value in self.values.items()}
         if "eflags" in cells:
             letters = "".join(flag if self.values["eflags"] >> bit & 1 else "-" for flag, bit in X86_FLAGS.items())
-            cells["eflags"] = f"efl {letters:{2 * size}}"
+            cells["eflags"] = f"efl {letters:{digits}}"
         shown = [cell if self.earlier.get(name, self.values[name]) == self.values[name] else CHANGED.format(cell)
                  for name, cell in cells.items()]
-        columns = max(1, self.window.width // (2 * size + 5))
+        columns = max(1, self.window.width // (digits + 5))
         return [" ".join(shown[start:start + columns]) for start in range(0, len(shown), columns)]
 
 
@@ -85,8 +86,14 @@ class Stack(Pane):
     title = "Stack"
 
     def read(self) -> list[str]:
-        text = gdb.execute(f"monitor stack {gdb.selected_frame().level()}", to_string=True)
-        return [line[:self.window.width - 1] for line in text.splitlines()]
+        level = gdb.selected_frame().level()
+        try:
+            heading, *lines = gdb.execute(f"monitor stack {level}", to_string=True).splitlines()
+        except gdb.error:
+            return [f"emustub has seen no call that makes frame {level}."]
+        self.window.title = f"Stack: {heading}"
+        self.top = len(lines)  # the stack pointer is at the bottom
+        return [line[:self.window.width - 1] for line in lines]
 
 
 def show_output(path: str) -> None:
@@ -109,21 +116,19 @@ def show_output(path: str) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-class Open(gdb.Command):  # type: ignore[misc]
-    """What `emustub debug --tui` runs. Its argument is the file that takes the guest's output."""
+class ShowOutput(gdb.Command):  # type: ignore[misc]
+    """For `emustub debug --tui`. The argument is the file that takes the guest's output."""
 
     def __init__(self) -> None:
-        super().__init__("maintenance emustub-tui", gdb.COMMAND_MAINTENANCE)
+        super().__init__("maintenance emustub-output", gdb.COMMAND_MAINTENANCE)
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         show_output(argument)
-        gdb.execute("layout emustub")
-        gdb.execute("focus cmd", to_string=True)
 
 
 def install() -> None:
-    Open()
+    ShowOutput()
     if hasattr(gdb, "register_window_type"):  # a gdb may be built without the TUI
         gdb.register_window_type("emustub_registers", Registers)
         gdb.register_window_type("emustub_stack", Stack)
-        gdb.execute("tui new-layout emustub {-horizontal asm 3 emustub_registers 2} 5 emustub_stack 4 status 0 cmd 3")
+        gdb.execute("tui new-layout emustub {-horizontal asm 4 emustub_registers 3} 5 emustub_stack 4 status 0 cmd 3")

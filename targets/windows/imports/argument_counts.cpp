@@ -35,7 +35,7 @@ constexpr std::pair<unsigned, std::string_view> kNamesByCount[] = {
      "GetPrivateProfileInt LoadString PostMessage RaiseException SendMessage SetDlgItemInt SetTimer "
      "SystemParametersInfo WaitForMultipleObjects recv send "},
     {5,
-     "CoCreateInstance CreateDialogParam CryptAcquireContext DialogBoxParam DrawText GetStringType "
+     "CoCreateInstance CreateDialogParam CryptAcquireContext DialogBoxParam DrawText "
      "MapViewOfFile MessageBoxEx PeekMessage ReadProcessMemory RegOpenKeyEx SendDlgItemMessage TextOut "
      "WriteProcessMemory "},
     {6,
