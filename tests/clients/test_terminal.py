@@ -85,14 +85,17 @@ def test_asm_on_x86_keeps_jumps_short_and_pads():
     debug(["--arch", "i386", "hex:b8 01 00 00 00 40 40 f4 90 90 90 90 90 90"],
           ("asm 400000 jmp 400006", "jmp +0x400006"), ("x/6xb $pc", "0xeb\t0x04\t0x90\t0x90\t0x90\t0x40"),
           ("asm $pc+8 call dword ptr [eax+4]", r"call +\*0x4\(%eax\)"),
-          ("asm $pc mov eax,", "expecting operand"), ("asm $pc jmp nowhere", "No symbol"), ("asm 10 nop", "Cannot access"))
+          ("asm $pc mov eax,", "expecting operand"), ("asm $pc jmp nowhere", "No symbol"),
+          ("asm 10 nop", "Cannot access"))
 
 
 def test_asm_on_mips_takes_what_gdb_prints():
     debug(["--arch", "mipsel", "hex:" + "00" * 32],
-          ("asm $pc beq v0,a1,0x80010010 <x+4>", r"beq\tv0,a1,0x80010010"), ("asm 80010008 jal 80010014", r"jal\t0x80010014"),
+          ("asm $pc beq v0,a1,0x80010010 <x+4>", r"beq\tv0,a1,0x80010010"),
+          ("asm 80010008 jal 80010014", r"jal\t0x80010014"),
           ("asm $pc lw $t9, -8(gp)", r"lw\tt9,-8\(gp\)"), ("asm $pc j 400000", "out of a jump's reach"))
 
 
 def test_asm_knows_the_programs_symbols():
-    debug([debuggee(CPUS["i386"], static=True)], ("asm main push offset main; call exit", r"push +\$0x804.*call .*<exit>"))
+    debug([debuggee(CPUS["i386"], static=True)],
+          ("asm main push offset main; call exit", r"push +\$0x804.*call .*<exit>"))

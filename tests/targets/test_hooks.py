@@ -56,15 +56,16 @@ def test_a_router_with_musl(tmp_path):
     root = tmp_path / "root"
     musl = shutil.copytree(debian.unpack("musl", "mipsel"), root, symlinks=True) / "lib/mipsel-linux-musl"
     files = debian.unpack("musl-dev", "mipsel") / "usr"
-    gcc = ["mipsel-linux-gnu-gcc", "-nostdlib", "-nostdinc", "-fPIC", f"-I{files}/include/mipsel-linux-musl", f"-L{musl}"]
+    gcc = ["mipsel-linux-gnu-gcc", "-nostdlib", "-nostdinc", "-fPIC",
+           f"-I{files}/include/mipsel-linux-musl", f"-L{musl}"]
     run([*gcc, "-shared", GUESTS / "calls/nvram.c", "-o", tmp_path / "libnvram.so"], check=True)
     run([*gcc, "-shared", GUESTS / "calls/library.c", "-lc", "-o", root / "lib/library.so"], check=True)
     run([*gcc, "-pie", files / "lib/mipsel-linux-musl/Scrt1.o", GUESTS / "calls/router.c", f"-L{tmp_path}", "-lnvram",
          "-lc", "-Wl,-dynamic-linker,/lib/ld-musl-mipsel.so.1", "-o", root / "router"], check=True)
     (root / "etc/ld-musl-mipsel.path").unlink()  # Debian's own; a router's musl looks in /lib and /usr/lib
     (tmp_path / "nvram.txt").write_bytes(b"lan_ipaddr=10.0.0.1\0wan_proto=dhcp\0\0")
-    result = run_emustub("--sysroot", root, "--hook", f"nvram_get=lookup:{tmp_path}/nvram.txt", "--hook", "nvram_read=4",
-                         "--hook", "board_log=0", root / "router")
+    result = run_emustub("--sysroot", root, "--hook", f"nvram_get=lookup:{tmp_path}/nvram.txt",
+                         "--hook", "nvram_read=4", "--hook", "board_log=0", root / "router")
     assert (result.returncode, result.stdout, result.stderr) == (0, "10.0.0.1 dhcp unset 4\n", "")
     assert run_emustub("--sysroot", root, "--call", "seeded(1)", root / "lib/library.so").stdout == "= 1008 (0x3f0)\n"
 

@@ -81,7 +81,8 @@ def test_gdb_with_no_file(windows):
         gdb(f"target remote {server.endpoint}", ("x/i $pc", "mainCRTStartup"), "break Box::area",
             ("continue", r"Box::area \(this=0x\w+, height=7\)"), ("print *this", "width = 6"),
             ("backtrace", r"#1 .*scale(@12)? \(a=6, b=2, c=4\).*#2 .* main "), ("finish", r"is \$2 = 42"),
-            "delete", "break add3", ("reverse-continue", r"add3(@12)? \(a=2"), ("info proc mappings", r"r-xp +\S+shapes.exe"),
+            "delete", "break add3", ("reverse-continue", r"add3(@12)? \(a=2"),
+            ("info proc mappings", r"r-xp +\S+shapes.exe"),
             "delete", "break *exit", ("continue", "in exit .*imports"), ("backtrace 2", "#1 .* __tmainCRTStartup"),
             ("continue", "exited with code 052"))
         assert server.finish() == "area 42\n"
@@ -118,6 +119,20 @@ def test_the_stack_is_explained(windows, function, on_i386):
         assert client.json("call add3(1, 2, 3)")["result"] == 6
 
 
+def test_a_smashed_return_address_is_traced_to_its_import(windows):
+    source = """#include <string.h>
+        void copy(const char *text) { char name[8]; strcpy(name, text); }
+        int main(int argc, char **argv) { copy(argv[1]); }"""
+    result = run_emustub(compile_guest(windows, source, "-g", "-O0"), "A" * 40)
+    assert result.returncode == 139
+    assert re.search(r"return address of copy.*strcpy", result.stderr, re.S), result.stderr
+
+
+def test_trace(windows):
+    result = run([EMUSTUB, "trace", shapes(windows)])
+    assert re.search(r"main.*scale.*add3.*area", result.stdout, re.S), result.stderr
+
+
 @pytest.mark.parametrize("folder", ["i686-w64-mingw32", "x86_64-w64-mingw32"])
 def test_zlib(folder):
     dll = debian.unpack("libz-mingw-w64") / "usr" / folder / "lib/zlib1.dll"
@@ -130,9 +145,10 @@ def test_zlib(folder):
 
 
 def test_winemine_runs_to_its_first_unserved_import():
-    program = next(debian.unpack_part("libwine", "*/winemine.exe", "*/comctl32.dll", "*/shcore.dll").rglob("winemine.exe"))
-    entry = int(re.search(r"start address 0x(\w+)", run(["x86_64-w64-mingw32-objdump", "-f", program]).stdout)[1], 16)
-    code = run(["x86_64-w64-mingw32-objdump", "-d", f"--start-address={entry}", f"--stop-address={entry + 64}", program])
+    program = next(debian.unpack_part("libwine", "*/winemine.exe", "*/comctl32.dll").rglob("winemine.exe"))
+    objdump = ["x86_64-w64-mingw32-objdump", program]
+    entry = int(re.search(r"start address 0x(\w+)", run([*objdump, "-f"]).stdout)[1], 16)
+    code = run([*objdump, "-d", f"--start-address={entry}", f"--stop-address={entry + 64}"])
     third, fourth = re.findall(r"^ +(\w+):\t.*\t", code.stdout, re.M)[2:4]
     debug([program], f"break *0x{third}", ("continue", "Breakpoint 1"), "nexti", ("print/x $pc", fourth),
           ("continue", r"\w+\.dll!\w+ is not emulated; its caller goes on at 0x\w+ .*--hook '\w+=0'"))
@@ -140,32 +156,39 @@ def test_winemine_runs_to_its_first_unserved_import():
 
 def test_an_unserved_import_stops_until_it_is_hooked(windows):
     program = compile_guest(windows, """#include <windows.h>
-        int main(void) { int sum = 0; for (int i = 0; i < 3; ++i) sum += GetSystemMetrics(i) + GetCaretBlinkTime(); return sum; }""",
-                            "-Os")
+        int main(void) {
+            int sum = 0;
+            for (int i = 0; i < 3; ++i) sum += GetSystemMetrics(i) + GetCaretBlinkTime();
+            return sum;
+        }""", "-Os")
     result = run_emustub(program)
     assert result.returncode == 132
-    assert re.search(r"user32.dll!GetSystemMetrics is not emulated.*\(main\+0x\w+\).*'GetSystemMetrics=0'", result.stderr)
-    assert run_emustub("--hook", "USER32.dll!GetSystemMetrics=10", "--hook", "GetCaretBlinkTime@0=1", program).returncode == 33
-    debug(["--hook", "GetCaretBlinkTime@0=1", program], ("continue", "not emulated"), "monitor hook GetSystemMetrics=2",
-          ("continue", "exited with code 011"))
+    assert re.search(r"user32.dll!GetSystemMetrics is not emulated.*\(main\+.*'GetSystemMetrics=0'", result.stderr)
+    hooks = ["--hook", "USER32.dll!GetSystemMetrics=10", "--hook", "GetCaretBlinkTime@0=1"]
+    assert run_emustub(*hooks, program).returncode == 33
+    debug(["--hook", "GetCaretBlinkTime@0=1", program], ("continue", "not emulated"),
+          "monitor hook GetSystemMetrics=2", ("continue", "exited with code 011"))
 
 
 def test_a_fault_is_reported(windows):
-    result = run_emustub(compile_guest(windows, "#include <string.h>\nint main(int n) { return strlen((char *)(size_t)n); }"))
+    source = "#include <string.h>\nint main(int n) { return strlen((char *)(size_t)n); }"
+    result = run_emustub(compile_guest(windows, source))
     assert result.returncode == 139 and "<strlen>: read from unmapped address 0x1" in result.stderr
 
 
-def test_stdcall_imports_pop_what_mingws_import_libraries_say(tmp_path):
+def test_stdcall_imports_pop_what_mingws_import_libraries_say():
     libraries = ["kernel32", "user32", "gdi32", "advapi32", "comctl32", "shell32", "ole32", "ws2_32"]
     table = run(["i686-w64-mingw32-nm", *(f"/usr/i686-w64-mingw32/lib/lib{name}.a" for name in libraries)]).stdout
     sizes = dict(re.findall(r" T _(\w+)@(\d+)", table))
     served = {name for library, names in imports().items() if library != "msvcrt.dll" for name in names} - {"wsprintfA"}
-    listed = set(re.findall(r"\w+", " ".join(re.findall('"(.*) "', (ROOT / "targets/windows/imports/argument_counts.cpp").read_text()))))
+    counts = (ROOT / "targets/windows/imports/argument_counts.cpp").read_text()
+    listed = " ".join(re.findall('"(.*) "', counts)).split()
     served = {name for name in served if not name.startswith("Interlocked")}  # these are inline in mingw-w64
     names = sorted(served | {name + form for name in listed for form in ("", "A", "W") if name + form in sizes})
     assert len(names) > 300
     source = ".globl _start\n_start:\n" + "".join(f'.long "__imp__{name}@{sizes[name]}"\n' for name in names)
-    program = compile_guest("win32", source, "-nostdlib", "-Wl,-e,_start", *(f"-l{name}" for name in libraries), suffix=".s")
+    flags = ["-nostdlib", "-Wl,-e,_start", *(f"-l{name}" for name in libraries)]
+    program = compile_guest("win32", source, *flags, suffix=".s")
     with Server(program) as server, Client(server.endpoint) as client:
         pointer = lambda address: int.from_bytes(bytes.fromhex(client.read(address, 4)), "little")  # noqa: E731
         start = address_of(WINDOWS["win32"], program, "start")

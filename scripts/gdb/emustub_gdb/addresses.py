@@ -9,7 +9,7 @@ def evaluate(expression: str) -> int:
     value = gdb.parse_and_eval(expression)
     if value.type.code in (gdb.TYPE_CODE_FUNC, gdb.TYPE_CODE_ARRAY, gdb.TYPE_CODE_ERROR):
         value = value.address
-    return int(value) % 2 ** (8 * gdb.lookup_type("void").pointer().sizeof)
+    return int(value) % (1 << 8 * int(gdb.lookup_type("void").pointer().sizeof))
 
 
 def parse_address(text: str) -> int:
