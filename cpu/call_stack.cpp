@@ -14,6 +14,19 @@ bool lies_below(const CallFrame& frame, Address stack_pointer) {
     return frame.stack_pointer < stack_pointer && stack_pointer - frame.stack_pointer < kSameStackDistance;
 }
 
+bool is_on_stack_of(const CallFrame& frame, Address stack_pointer) {
+    return frame.stack_pointer - stack_pointer + kSameStackDistance < 2 * kSameStackDistance;
+}
+
+// How many of the newest frames lie on stacks that have been left for an older one, as by siglongjmp.
+size_t count_on_left_stacks(std::span<const CallFrame> frames, Address stack_pointer) {
+    constexpr size_t kReach = 1024;
+    for (size_t count = 0; count < std::min(frames.size(), kReach); ++count) {
+        if (is_on_stack_of(frames[frames.size() - 1 - count], stack_pointer)) return count;
+    }
+    return 0;
+}
+
 // A call made from `stack_pointer` shows that an earlier frame had been left, by longjmp or the like.
 bool is_overtaken(const CallFrame& frame, Address stack_pointer) {
     return frame.stack_pointer == stack_pointer || lies_below(frame, stack_pointer);
@@ -99,6 +112,7 @@ void CallStack::note_return_slot(Address slot) {
 }
 
 void CallStack::unwind_to(Address stack_pointer) {
+    top_ -= count_on_left_stacks({frames_.data() + 1, depth()}, stack_pointer);
     while (depth() > 0 && lies_below(*top_, stack_pointer)) --top_;
 }
 
@@ -110,9 +124,11 @@ std::vector<CallFrame> CallStack::live_frames(Address stack_pointer) const {
             const bool may_share = older.return_slot == 0 && older.return_address != frame->return_address;
             return may_share ? lies_below(older, frame->stack_pointer) : is_overtaken(older, frame->stack_pointer);
         };
+        live.resize(live.size() - count_on_left_stacks(live, frame->stack_pointer));
         while (!live.empty() && is_dead(live.back())) live.pop_back();
         live.push_back(*frame);
     }
+    live.resize(live.size() - count_on_left_stacks(live, stack_pointer));
     while (!live.empty() && lies_below(live.back(), stack_pointer)) live.pop_back();
     return live;
 }

@@ -1,11 +1,13 @@
 find_package(CLI11 REQUIRED)
 find_package(nlohmann_json REQUIRED)
+pkg_check_modules(Dwarf REQUIRED IMPORTED_TARGET libdw libelf)
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/stub/main.cpp$")
 add_library(stub STATIC ${sources})
-target_link_libraries(stub PUBLIC targets gdbproto PRIVATE examples CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(stub PUBLIC targets gdbproto PRIVATE examples CLI11::CLI11 nlohmann_json::nlohmann_json
+  PkgConfig::Dwarf)
 # CLI11 runs once, and takes far longer to optimise than that.
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS EMUSTUB_VERSION="${PROJECT_VERSION}")
@@ -24,3 +26,13 @@ install(DIRECTORY ${PROJECT_SOURCE_DIR}/scripts/gdb DESTINATION ${CMAKE_INSTALL_
         PATTERN __pycache__ EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/scripts/ghidra DESTINATION ${CMAKE_INSTALL_DATADIR}/emustub
         USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+
+# The trace page's parts become one string in the program.
+foreach(part html css js)
+  set(path ${CMAKE_CURRENT_SOURCE_DIR}/trace/page/page.${part})
+  file(READ ${path} page_${part})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+endforeach()
+string(CONFIGURE "${page_html}" page @ONLY)
+file(CONFIGURE OUTPUT trace_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
+set_source_files_properties(trace/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})

@@ -23,6 +23,8 @@ constexpr Subcommand kSubcommands[] = {
     {"debug", "FILE [ARGS...]", debug_command, "Open gdb or lldb on a program"},
     {"serve", "FILE [ARGS...]", serve_command, "Load a program and wait for a debugger"},
     {"run", "FILE [ARGS...]", run_command, "Run a program to its end, with no debugger"},
+    {"trace", "FILE [ARGS...]", trace_command,
+     "Run a program and show its calls, or write a page that steps through it"},
     {"examples", "[NAME]", examples_command, "List the built-in programs, or print the source of one"},
     {"imports", "", imports_command, "List the Windows functions that emustub serves"},
 };

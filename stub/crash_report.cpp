@@ -7,6 +7,7 @@
 #include "stub/listing.hpp"
 #include "stub/messages.hpp"
 #include "stub/signals.hpp"
+#include "stub/stack/smash.hpp"
 
 namespace stub {
 namespace {
@@ -32,6 +33,7 @@ std::string crash_report(Guest& guest, const targets::Event& death) {
 void report_death(Guest& guest, const targets::Event& death) {
     if (signal_is_crash(death.number)) {
         say(crash_report(guest, death));
+        if (const auto smash = stack::explain_crash(guest)) say(*smash);
     } else if (death.number != SIGINT && death.number != SIGPIPE) {
         say("the guest was killed by " + signal_name(death.number));
     }

@@ -54,6 +54,8 @@ void Guest::restart(const std::vector<std::string>& arguments) {
     targets::LaunchOptions launch = options_.launch;
     if (!arguments.empty()) launch.arguments = arguments;
     std::unique_ptr<targets::Machine> machine = targets::launch(launch);
+    first_pc_ = machine->state().pc;
+    first_stack_pointer_ = machine->architecture().stack_pointer(machine->state());
     machine->on_notice = [this](const std::string& line) {
         say(line);
         if (on_notice) on_notice(line);

@@ -33,6 +33,8 @@ public:
     Timeline& timeline() { return *timeline_; }
     const Timeline& timeline() const { return *timeline_; }
     Symbols& symbols() { return *symbols_; }
+    Address first_pc() const { return first_pc_; }
+    Address first_stack_pointer() const { return first_stack_pointer_; }
     const GuestOptions& options() const { return options_; }
 
     // The program's path on this host, for a debugger that wants its own copy: an ELF file made for the purpose
@@ -58,6 +60,8 @@ private:
     GuestOptions options_;
     std::string host_path_;
     std::vector<std::pair<std::string, Address>> host_modules_;
+    Address first_pc_ = 0;
+    Address first_stack_pointer_ = 0;
     std::unique_ptr<TemporaryFolder> folder_;
     std::unique_ptr<targets::Machine> machine_;
     std::unique_ptr<Timeline> timeline_;

@@ -36,6 +36,13 @@ bool comes_before(const Symbol& a, const Symbol& b) {
     return rank(a) < rank(b);
 }
 
+std::optional<Module> module_at(const Machine& machine, Address address) {
+    for (Module& module : machine.environment().modules(machine)) {
+        if (address >= module.start && address < module.end) return std::move(module);
+    }
+    return std::nullopt;
+}
+
 std::string with_offset(std::string_view name, u64 offset) {
     return offset == 0 ? std::string(name) : fmt::format("{}+{:#x}", name, offset);
 }
@@ -77,21 +84,25 @@ std::shared_ptr<const Bytes> Symbols::completed_file(const Module& module) {
     return complete_table_of(module).completed_file;
 }
 
+std::optional<Symbol> Symbols::symbol_at(Address address) {
+    const std::optional<Module> module = module_at(machine_, address);
+    if (!module) return std::nullopt;
+    const Address linked = address - module->bias;
+    const std::vector<Symbol>& table = complete_table_of(*module).symbols;
+    const auto after = std::partition_point(table.begin(), table.end(),
+                                            [&](const Symbol& symbol) { return symbol.address <= linked; });
+    if (after == table.begin() || (after[-1].size != 0 && linked - after[-1].address >= after[-1].size))
+        return std::nullopt;
+    Symbol symbol = after[-1];
+    symbol.address += module->bias;
+    return symbol;
+}
+
 std::optional<std::string> Symbols::describe(Address address) {
-    for (const Module& module : machine_.environment().modules(machine_)) {
-        if (address < module.start || address >= module.end) continue;
-        const Address linked = address - module.bias;
-        const std::vector<Symbol>& table = complete_table_of(module).symbols;
-        const auto after = std::partition_point(table.begin(), table.end(),
-                                                [&](const Symbol& symbol) { return symbol.address <= linked; });
-        if (after != table.begin()) {
-            const Symbol& symbol = after[-1];
-            const u64 offset = linked - symbol.address;
-            if (symbol.size == 0 || offset < symbol.size) return with_offset(symbol.name, offset);
-        }
-        return fmt::format("{}:{:#x}", module.path.substr(module.path.rfind('/') + 1), linked);
-    }
-    return std::nullopt;
+    if (const auto symbol = symbol_at(address)) return with_offset(symbol->name, address - symbol->address);
+    const std::optional<Module> module = module_at(machine_, address);
+    if (!module) return std::nullopt;
+    return fmt::format("{}:{:#x}", module->path.substr(module->path.rfind('/') + 1), address - module->bias);
 }
 
 std::optional<Address> Symbols::find(std::string_view name) {

@@ -18,6 +18,7 @@ public:
 
     // "main", "main+0x1c", "libc.so.6:0x2a1ca" where no symbol covers it, or nothing outside every module.
     std::optional<std::string> describe(Address address);
+    std::optional<image::Symbol> symbol_at(Address address);  // that covers it, with its address as loaded
     std::optional<Address> find(std::string_view name);
     // An ADDR as users write it: a symbol's name, or else a hexadecimal number. Throws.
     Address resolve(std::string_view text);

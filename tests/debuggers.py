@@ -19,7 +19,7 @@ def debuggee(cpu, static=False):
 
 def symbols(cpu, program):
     lines = run([f"{cpu.triplet}-nm", "--defined-only", program]).stdout.splitlines()
-    return {name: int(address, 16) for address, _, name in map(str.split, lines)}
+    return {words[2]: int(words[0], 16) for words in map(str.split, lines) if len(words) == 3}
 
 
 class Server:

@@ -89,6 +89,7 @@ public:
     u32 branch_target(Word word) const { return pc_ + 4 + (word.offset() << 2); }
     void lift_delay_slot(Value destination);
 
+    bool in_delay_slot() const { return size_ == 8; }
     const Memory& memory() const { return memory_; }
 
 private:

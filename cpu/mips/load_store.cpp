@@ -16,7 +16,13 @@ Value load(Lifter& l, Word w, u32 variant) {
     return l.ir().load(type, aligned_address(l, w, type, kRead));
 }
 
-void load_signed(Lifter& l, Word w, u32 type) { l.write(w.rt(), sext(Type::I32, load(l, w, type))); }
+void load_signed(Lifter& l, Word w, u32 type) {
+    l.write(w.rt(), sext(Type::I32, load(l, w, type)));
+    // longjmp loads the stack pointer. To the shadow stack that is a return from just above it, which matches no frame
+    // and drops those that were called from there.
+    if (w.rt() == kSp && !l.in_delay_slot()) l.ir().return_to(l.constant(l.pc() + 4), l.read(kSp) + 1);
+}
+
 void load_unsigned(Lifter& l, Word w, u32 type) { l.write(w.rt(), zext(Type::I32, load(l, w, type))); }
 
 void store(Lifter& l, Word w, u32 variant) {

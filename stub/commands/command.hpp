@@ -33,6 +33,7 @@ public:
 int serve_command(CommandLine& line);
 int debug_command(CommandLine& line);
 int run_command(CommandLine& line);
+int trace_command(CommandLine& line);
 int examples_command(CommandLine& line);
 int imports_command(CommandLine& line);
 

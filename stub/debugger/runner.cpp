@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <limits>
 
 #include "stub/debugger/condition_filter.hpp"
 #include "stub/messages.hpp"
 #include "stub/signals.hpp"
+#include "stub/stack/smash.hpp"
 
 namespace stub {
 namespace {
@@ -38,6 +40,15 @@ gdbproto::Wait to_wait(const targets::Wait& wait) {
     return out;
 }
 
+// On x86-64 a return to an address that is not canonical faults before it is made.
+bool is_failed_return(const targets::Machine& machine, const Event& event) {
+    if (event.kind != Event::Kind::Signal || event.number != SIGSEGV || machine.traits().address_bits != 64)
+        return false;
+    const Address sp = machine.architecture().stack_pointer(machine.state());
+    const auto target = machine.memory().peek_integer(sp, sizeof(Address));
+    return target && machine.core().calls().betrayed_by(*target, sp);
+}
+
 }  // namespace
 
 void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
@@ -45,6 +56,7 @@ void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& tr
     triggers_ = &triggers;
     start_ = guest_.machine().now();
     next_report_ = targets::host_now() + kReportInterval;
+    if (checked_return_ != start_) checked_return_.reset();
     observe(triggers);
     const bool is_stale = resume.signal == std::exchange(stale_signal_, gdbproto::kNoSignal);
     if (!resume.backwards) guest_.machine().resume_with(is_stale ? 0 : from_gdb_signal(resume.signal));
@@ -156,10 +168,30 @@ std::optional<Event> Runner::run_forward() {
 // --limit stops the guest once, on the way past.
 Event Runner::run_until(Tick tick) {
     const std::optional<Tick> limit = guest_.options().limit;
-    if (!limit || start_ >= *limit) return guest_.timeline().run(tick, observer_);
-    Event event = guest_.timeline().run(std::min(tick, *limit), observer_);
+    if (!limit || start_ >= *limit) return run_checked(tick);
+    Event event = run_checked(std::min(tick, *limit));
     if (event.kind != Event::Kind::Paused || guest_.machine().now() < *limit) return event;
     return {.kind = Event::Kind::Stopped, .message = fmt::format("stopped at the --limit of {} ticks", *limit)};
+}
+
+// Adds what `monitor checks` asks for.
+Event Runner::run_checked(Tick tick) {
+    const Tick now = guest_.machine().now();
+    const bool lets_pass = checked_return_ == now;
+    observer_.probes.stop_at_bad_return = guest_.checks == Guest::Checks::Stop && !lets_pass;
+    Event event = guest_.timeline().run(lets_pass ? now + 1 : tick, observer_);
+    if (event.kind == Event::Kind::BadReturn ||
+        (observer_.probes.stop_at_bad_return && is_failed_return(guest_.machine(), event))) {
+        checked_return_ = guest_.machine().now();
+        const auto report = stack::explain_bad_return(guest_);
+        if (report) return {.kind = Event::Kind::BadReturn, .message = *report};
+        if (event.kind == Event::Kind::BadReturn) return {};
+    }
+    if (event.kind == Event::Kind::Signal && signal_is_crash(event.number) && event.number != SIGTRAP) {
+        if (const auto report = stack::explain_crash(guest_))
+            event.message += (event.message.empty() ? "" : "\nemustub: ") + *report;
+    }
+    return event;
 }
 
 std::optional<Event> Runner::search_back(gdbproto::Console& console) {

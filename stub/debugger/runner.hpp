@@ -32,6 +32,7 @@ private:
     std::optional<targets::Event> run_guessed_step(const std::vector<Address>& expected);
     std::optional<targets::Event> search_back(gdbproto::Console& console);
     targets::Event run_until(Tick tick);
+    targets::Event run_checked(Tick tick);
     gdbproto::Stop to_stop(const targets::Event& event);
     gdbproto::Stop breakpoint_stop();
 
@@ -45,7 +46,8 @@ private:
     Tick start_ = 0;
     bool searching_ = false;
     targets::HostTime next_report_ = 0;
-    std::optional<Tick> unseen_stop_;  // where the debugger does not know that it has a breakpoint to step over
+    std::optional<Tick> unseen_stop_;     // where the debugger does not know that it has a breakpoint to step over
+    std::optional<Tick> checked_return_;  // a bad one that has had its stop
     gdbproto::Signal stale_signal_ = gdbproto::kNoSignal;
 };
 

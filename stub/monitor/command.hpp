@@ -21,6 +21,7 @@ struct Request {
 
     // An address or machine word in JSON, where a number could not hold 64 bits.
     static std::string json_word(u64 value);
+    Timeline& recorded_timeline() const;  // throws if history is off
     // For a long move in history: reports its progress, and throws if the user interrupts it.
     Timeline::Patience patience() const;
 };
@@ -33,8 +34,15 @@ struct Report {
 
 Report call(const Request& request);
 Report hook(const Request& request);
+Report convention(const Request& request);
+Report draw_stack(const Request& request);
 Report disas(const Request& request);
 Report map(const Request& request);
+
+// frames.cpp
+Report frames(const Request& request);
+Report writer(const Request& request);
+Report checks(const Request& request);
 
 // moves.cpp
 Report now(const Request& request);

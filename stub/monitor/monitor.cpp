@@ -22,6 +22,11 @@ struct Command {
 };
 
 constexpr Command kCommands[] = {
+    {"frames", "[N]", 1, frames, "List the calls really made, innermost first"},
+    {"stack", "[N]", 1, draw_stack, "Draw frame N (0) word by word"},
+    {"convention", "[FUNC]", 1, convention, "Tell a function's calling convention from what it did"},
+    {"checks", "[off|report|stop]", 1, checks, "What a damaged return address does"},
+    {"writer", "ADDR [LEN]", 2, writer, "Find the instruction or system call that last wrote there"},
     {"now", "", 0, now, "Show the place in history, and how far history reaches"},
     {"goto", "TICK|MARK", 1, go_to, "Go to a tick or mark, +N or -N ticks away, or to the start or end"},
     {"mark", "[NAME]", 1, mark, "Name the present tick, or list the marks"},
@@ -41,7 +46,7 @@ std::string usage(const Command& command) {
 Report help(const Request& /*request*/) {
     Report report;
     for (const Command& command : kCommands) {
-        report.text += fmt::format("  {:24}{}\n", usage(command), command.summary);
+        report.text += fmt::format("  {:26}{}\n", usage(command), command.summary);
         report.json["commands"].push_back(
             {{"name", command.name}, {"arguments", command.arguments}, {"summary", command.summary}});
     }
@@ -91,6 +96,11 @@ std::string run(Guest& guest, std::string_view line, gdbproto::Console& console)
 }  // namespace
 
 std::string Request::json_word(u64 value) { return fmt::format("{:#x}", value); }
+
+Timeline& Request::recorded_timeline() const {
+    if (!guest.timeline().recording()) throw std::runtime_error("there is no history, since --history is 0");
+    return guest.timeline();
+}
 
 Timeline::Patience Request::patience() const {
     constexpr targets::HostTime kInterval = 1'000'000'000;

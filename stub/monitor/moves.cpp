@@ -16,11 +16,6 @@ bool is_number(const std::string& word) {
     return std::isdigit(static_cast<u8>(word[0])) != 0 || word[0] == '+' || word[0] == '-';
 }
 
-Timeline& recorded_timeline(Guest& guest) {
-    if (!guest.timeline().recording()) throw std::runtime_error("there is no history, since --history is 0");
-    return guest.timeline();
-}
-
 Tick tick_named(Timeline& timeline, const std::string& word) {
     if (word == "start") return timeline.earliest();
     if (word == "end") return timeline.latest();
@@ -68,7 +63,7 @@ Report now(const Request& request) {
 
 Report go_to(const Request& request) {
     if (request.words.empty()) throw std::runtime_error("usage: monitor goto TICK|MARK");
-    Timeline& timeline = recorded_timeline(request.guest);
+    Timeline& timeline = request.recorded_timeline();
     const Tick tick = tick_named(timeline, request.words[0]);
     if (tick > timeline.latest()) {
         throw std::runtime_error(
@@ -86,7 +81,7 @@ Report go_to(const Request& request) {
 }
 
 Report mark(const Request& request) {
-    Timeline& timeline = recorded_timeline(request.guest);
+    Timeline& timeline = request.recorded_timeline();
     if (!request.words.empty()) {
         const std::string& name = request.words[0];
         if (is_number(name) || name == "start" || name == "end") {

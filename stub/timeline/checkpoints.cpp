@@ -75,7 +75,7 @@ u64 Checkpoints::bytes() const {
 Event Checkpoints::run(Tick limit, const targets::Observer& observer) {
     const HostTime start = targets::host_now();
     const Tick first = machine_.now();
-    // What is left under the cap, which keep_within_cap makes at least a sixteenth where it can.
+    // What is left under the cap, which keep_within_cap makes at least an eighth where it can.
     const u64 room =
         machine_.memory().epoch_bytes() + std::max((cap_ - std::min(cap_, bytes())) / 2, cpu::kGranuleSize);
     Event event = run_slice(machine_, limit, observer, room);
@@ -194,7 +194,7 @@ void Checkpoints::drop_oldest() {
 
 // Merging costs only time, so it comes first, for as long as it frees enough.
 void Checkpoints::keep_within_cap() {
-    while (bytes() > cap_ - cap_ / 16 && list_.size() > 1) {
+    while (bytes() > cap_ - cap_ / 8 && list_.size() > 1) {
         if (list_.size() > 2) {
             const size_t index = least_missed();
             const cpu::UndoLog& older = list_[index - 1].undo;

@@ -46,7 +46,7 @@ WINDOWS = {
 }
 
 
-def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str = ".c") -> Path:
+def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str = ".c", clang: bool = False) -> Path:
     """Compiles a file (a Path, relative to tests/guests) or a program's text (a str, in the language of `suffix`).
 
     The result is cached in the build folder by the source, the headers beside it and the flags.
@@ -57,7 +57,7 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
         inputs = [file.read_bytes() for file in (path, *sorted(path.parent.glob("*.h")))] + [bytes(path)]
     else:
         inputs = [source.encode(), suffix.encode()]
-    digest = hashlib.sha256(repr((inputs, flags)).encode()).hexdigest()[:16]
+    digest = hashlib.sha256(repr((inputs, flags, *["clang"] * clang)).encode()).hexdigest()[:16]
     folder = BUILD / "guests" / f"{cpu}-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
     if not isinstance(source, Path):
@@ -69,9 +69,11 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
         if not program.exists():
             if not isinstance(source, Path):
                 path.write_text(source)
-            compiler = f"{cpu.triplet}-{'g++' if path.suffix == '.cpp' else 'gcc'}"
+            compiler = [f"{cpu.triplet}-{'g++' if path.suffix == '.cpp' else 'gcc'}"]
+            if clang:
+                compiler = ["clang", f"--target={cpu.triplet}"]
             partial = folder / f"partial{extension}"
-            subprocess.run([compiler, path, "-o", partial, *flags], check=True)
+            subprocess.run([*compiler, path, "-o", partial, *flags], check=True)
             partial.rename(program)
     return program
 

@@ -71,6 +71,17 @@ void set_fr(cpu::State& state, bool on) {
     restore_fpu(state, image);
 }
 
+// setcontext and swapcontext go on by sigreturn, so the call to one of them never returns. An interrupted leaf has the
+// same stack pointer, but still has its return address ahead of it.
+void drop_context_call(Machine& machine) {
+    const Registers& r = registers(machine.state());
+    cpu::CallStack& calls = machine.core().calls();
+    calls.unwind_to(r.gpr[kSp]);
+    const cpu::CallFrame& newest = *calls.top();
+    if (newest.stack_pointer == r.gpr[kSp] && machine.state().pc == r.gpr[kRa] && newest.return_slot == 0)
+        --calls.top();
+}
+
 void add_context(Record& frame, const cpu::State& state) {
     const Registers& r = registers(state);
     const bool fr1 = state.mode & kFr1Mode;
@@ -225,6 +236,7 @@ public:
             read_record(machine, kO32Abi, ucontext + (with_info ? kUcontextHead : 0), kContextSize + kMaskSize);
         if (!head || !context) return std::nullopt;
         restore_context(machine.state(), *context);
+        drop_context_call(machine);
         Resumption resumption{next_signal_set(context->seek(kContextSize), kO32Abi)};
         if (with_info) resumption.stack = read_stack(*head, 8, kO32Abi);
         return resumption;

@@ -1,0 +1,108 @@
+#include <fmt/core.h>
+
+#include <cstring>
+#include <fstream>
+#include <nlohmann/json.hpp>
+
+#include "stub/commands/guest_options.hpp"
+#include "stub/commands/run.hpp"
+#include "stub/messages.hpp"
+#include "stub/signals.hpp"
+#include "stub/stack/smash.hpp"
+#include "stub/trace/listing.hpp"
+#include "stub/trace/page.hpp"
+#include "stub/trace/tracer.hpp"
+#include "targets/numbers.hpp"
+
+namespace stub {
+namespace {
+
+using targets::Event;
+using Text = const std::string&;
+
+constexpr size_t kMostSteps = 50'000, kMostCalls = 1'000'000;
+
+struct Request {
+    trace::Options trace;
+    bool json = false;
+    std::string page;
+    size_t steps = 2000;
+};
+
+size_t parse_count(Text text, size_t least, size_t most) {
+    const u64 count = targets::parse_number(text);
+    if (count < least || count > most)
+        throw std::runtime_error(fmt::format("{} is not from {} to {}", count, least, most));
+    return count;
+}
+
+std::vector<Option> options_for(Request& request) {
+    trace::Options& trace = request.trace;
+    return {
+        {"--function", "FUNC", "Trace each call of FUNC, in place of main; repeatable",
+         [&](Text text) { trace.functions.push_back(text); }},
+        {"--depth", "N", "Show N levels of calls below the first",
+         [&](Text text) { trace.depth = parse_count(text, 0, kMostCalls); }},
+        flag("--libraries", "Go into library code too", trace.libraries),
+        {"--calls", "N", "End the trace after N calls (10000)",
+         [&](Text text) { trace.calls = parse_count(text, 1, kMostCalls); }},
+        flag("--json", "Print the calls as one line of JSON", request.json),
+        {"--html", "PAGE", "Write a page that steps through the run", [&](Text text) { request.page = text; }},
+        {"--steps", "N", "The most steps that the page holds (2000)",
+         [&](Text text) { request.steps = parse_count(text, 1, kMostSteps); }},
+    };
+}
+
+std::string describe_end(Guest& guest, const Event& end) {
+    if (end.kind == Event::Kind::Exited) return fmt::format("The program exited with status {}.", end.number);
+    if (end.kind == Event::Kind::Paused) return "The run reached its --limit.";
+    if (end.kind != Event::Kind::Killed) return end.message;
+    const auto smash = signal_is_crash(end.number) ? stack::explain_crash(guest) : std::nullopt;
+    return fmt::format("The program was killed by {}{}{}{}", signal_name(end.number), end.message.empty() ? "" : ": ",
+                       end.message, smash ? "\n" + *smash : "");
+}
+
+// In append mode it only checks that the file can be written.
+void write_page(const std::string& path, const std::string& html, std::ios::openmode mode) {
+    std::ofstream file(path, mode);
+    if (!(file << html).flush())
+        throw std::runtime_error(fmt::format("cannot write {}: {}", path, std::strerror(errno)));
+}
+
+}  // namespace
+
+int trace_command(CommandLine& line) {
+    Request request;
+    Guest guest(parse_guest(line, options_for(request)), false);
+    stack::Inspector inspector(guest);
+    FreeRun run(guest);
+    trace::Tracer tracer(inspector, run, request.trace);
+    trace::Page page(inspector, request.steps);
+    if (!request.page.empty()) {
+        write_page(request.page, "", std::ios::app);
+        tracer.on_step = [&](const stack::Effects& next) { page.add_step(next); };
+    }
+    tracer.trace();
+    const Event end = run.run_to_end();
+
+    if (!request.page.empty()) {
+        write_page(request.page, page.html(tracer.calls(), describe_end(guest, end), tracer.cut_short()),
+                   std::ios::trunc);
+    } else if (!request.json) {
+        fmt::print("{}", harmless(trace::tree_as_text(tracer.calls())));
+        std::fflush(stdout);
+    }
+    if (!tracer.cut_short().empty()) say(tracer.cut_short());
+    if (tracer.calls().empty() && !request.trace.functions.empty()) say("no --function was called");
+    const int status = conclude(guest, end, request.json);
+    guest.print_closing_notes(status != 0);
+    if (request.json) {
+        const nlohmann::ordered_json result{{"calls", trace::tree_as_json(tracer.calls())},
+                                            {"complete", tracer.cut_short().empty()},
+                                            {"status", status}};
+        fmt::print("\n{}\n", result.dump(-1, ' ', true, nlohmann::ordered_json::error_handler_t::replace));
+    }
+    return status;
+}
+
+}  // namespace stub

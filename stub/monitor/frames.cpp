@@ -1,0 +1,144 @@
+// The calls really made, and who wrote a word.
+#include "stub/stack/frames.hpp"
+
+#include <fmt/core.h>
+
+#include "gdbproto/text.hpp"
+#include "stub/messages.hpp"
+#include "stub/monitor/command.hpp"
+#include "stub/stack/writer.hpp"
+#include "targets/numbers.hpp"
+
+namespace stub::monitor {
+namespace {
+
+constexpr u64 kDefaultFrames = 1000, kMostFrames = 100'000, kLongestWatch = u64{1} << 20;
+
+Json json_word(std::optional<u64> value) { return value ? Json(Request::json_word(*value)) : Json(); }
+
+std::string describe_return(stack::Inspector& inspector, const stack::Frame& frame) {
+    if (!frame.call) return "was not called";
+    std::string text =
+        frame.signal ? "handles a signal" : "returns to " + inspector.names.place(frame.call->return_address);
+    if (!frame.return_slot) return fmt::format("{}, held in {}", text, inspector.convention.link_register);
+    text += fmt::format(", kept at {:#x}", *frame.return_slot);
+    const auto found = inspector.word_at(*frame.return_slot);
+    return found && found != frame.call->return_address ? fmt::format("{}: OVERWRITTEN with {:#x}", text, *found)
+                                                        : text;
+}
+
+Report list_frames(stack::Inspector& inspector, size_t limit) {
+    const stack::Frames frames = stack::frames_of(inspector, limit);
+    constexpr size_t kWidestAligned = 32;
+    size_t width = 0;
+    for (const stack::Frame& frame : frames.list)
+        width = std::max(width, std::min(frame.title().size(), kWidestAligned));
+    Report report{.json = {{"frames", Json::array()}, {"left_out", frames.left_out}}};
+    for (const stack::Frame& frame : frames.list) {
+        report.text += fmt::format("#{:<2} {} in {:{}}  {}\n", report.json["frames"].size(),
+                                   hex_word(frame.pc, inspector.word_size), frame.title(), width,
+                                   describe_return(inspector, frame));
+        report.json["frames"].push_back(
+            {{"function", frame.function.empty() ? Json() : Json(frame.function)},
+             {"entry", json_word(frame.call ? frame.call->entry : frame.start)},
+             {"return_address", frame.call ? json_word(frame.call->return_address) : Json()},
+             {"return_slot", json_word(frame.return_slot)},
+             {"pc", json_word(frame.pc)},
+             {"signal", frame.signal.has_value()}});
+    }
+    if (frames.left_out != 0) report.text += fmt::format("and {} more; `monitor frames N` shows N\n", frames.left_out);
+    return report;
+}
+
+Bytes contents(const targets::Machine& machine, Address start, u64 size) {
+    Bytes bytes(size);
+    bytes.resize(machine.memory().peek(start, bytes));
+    return bytes;
+}
+
+std::string show(const targets::Machine& machine, ByteView bytes) {
+    if (bytes.size() <= sizeof(u64))
+        return fmt::format("{:#x}", cpu::decode_integer(bytes, machine.traits().byte_order));
+    constexpr size_t kShown = 32;
+    return gdbproto::to_hex(bytes.first(std::min(bytes.size(), kShown))) + (bytes.size() > kShown ? "..." : "");
+}
+
+// The machine stands before the write.
+Report report_write(stack::Inspector& inspector, const stack::Writer& writer, Address start, const Bytes& present) {
+    constexpr std::string_view kKinds[] = {"instruction", "syscall", "signal", "hook"};
+    constexpr size_t kFramesShown = 32;
+    const targets::Machine& machine = inspector.machine;
+    const Report frames = list_frames(inspector, kFramesShown);
+    const std::string author = writer.describe(inspector);
+    const Bytes before = contents(machine, start, present.size());
+    inspector.replay_tick();
+    const Bytes after = contents(machine, start, present.size());
+    std::string text = fmt::format("written at tick {} by {}\nfrom {} to {}\n{}", writer.tick, author,
+                                   show(machine, before), show(machine, after), frames.text);
+    if (after != present)
+        text += fmt::format("since then a debugger or a new mapping has made it {}\n", show(machine, present));
+    return {text + fmt::format("`monitor goto {}` goes to just before the write\n", writer.tick),
+            {{"tick", writer.tick},
+             {"pc", json_word(writer.pc)},
+             {"kind", kKinds[static_cast<size_t>(writer.kind)]},
+             {"writer", writer.what},
+             {"before", gdbproto::to_hex(before)},
+             {"after", gdbproto::to_hex(after)},
+             {"frames", frames.json["frames"]}}};
+}
+
+}  // namespace
+
+Report frames(const Request& request) {
+    const u64 limit = request.words.empty() ? kDefaultFrames : targets::parse_number(request.words[0]);
+    if (limit == 0 || limit > kMostFrames) throw std::runtime_error(fmt::format("N must be from 1 to {}", kMostFrames));
+    stack::Inspector inspector(request.guest);
+    return list_frames(inspector, limit);
+}
+
+Report writer(const Request& request) {
+    if (request.words.empty()) throw std::runtime_error("usage: monitor writer ADDR [LEN]");
+    Timeline& timeline = request.recorded_timeline();
+    stack::Inspector inspector(request.guest);
+    const Address start = request.guest.symbols().resolve(request.words[0]);
+    // A small variable's neighbour is not part of it.
+    const auto symbol = request.guest.symbols().symbol_at(start);
+    const bool is_variable =
+        symbol && symbol->address == start && symbol->size != 0 && symbol->size < inspector.word_size;
+    const u64 size = request.words.size() > 1 ? targets::parse_number(request.words[1])
+                     : is_variable            ? symbol->size
+                                              : inspector.word_size;
+    if (size == 0 || size > kLongestWatch)
+        throw std::runtime_error(fmt::format("LEN must be from 1 to {}", kLongestWatch));
+    const Bytes present = contents(inspector.machine, start, size);
+    if (present.empty())
+        throw std::runtime_error(fmt::format("nothing is mapped at {:#x}; `monitor map` lists the regions", start));
+
+    Report report{
+        fmt::format("nothing has written to {:#x} since history began, at tick {}\n", start, timeline.earliest()),
+        {{"tick", nullptr}}};
+    timeline.look_around([&] {
+        if (const auto found = stack::go_to_last_write(inspector, start, present.size(), 0, request.patience())) {
+            report = report_write(inspector, *found, start, present);
+        }
+    });
+    return report;
+}
+
+Report checks(const Request& request) {
+    constexpr std::pair<std::string_view, std::string_view> kModes[] = {
+        {"off", "a damaged stack is not explained"},
+        {"report", "a damaged stack is explained when the guest crashes"},
+        {"stop", "the guest stops before it returns through a damaged address"}};
+    Guest::Checks& mode = request.guest.checks;
+    if (!request.words.empty()) {
+        const auto* found = std::find_if(std::begin(kModes), std::end(kModes),
+                                         [&](const auto& row) { return row.first == request.words[0]; });
+        if (found == std::end(kModes)) throw std::runtime_error("usage: monitor checks [off|report|stop]");
+        mode = static_cast<Guest::Checks>(found - kModes);
+    }
+    const auto& [name, meaning] = kModes[static_cast<size_t>(mode)];
+    return {fmt::format("checks {}: {}\n", name, meaning), {{"checks", name}}};
+}
+
+}  // namespace stub::monitor

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "stub/stack/effects.hpp"
+#include "targets/abi/convention.hpp"
+
+namespace stub::stack {
+
+class Inspector;
+
+// What a function does that shows how it is called. Offsets are from its first stack pointer.
+struct Behaviour {
+    static constexpr u64 kMaxArgumentWords = 64;
+
+    // Read before they were written, each with the first instruction that did.
+    std::map<Register, Address> registers;
+    std::map<u64, Address> words;
+    std::map<u64, Address> written_words;  // of the caller's, before they were read
+    std::set<u64> half_words;              // of which only a part was read
+    std::optional<i64> popped;             // besides the return address
+    std::vector<Register> changed;         // differ at the return from what they were at the call
+};
+
+// How well a convention explains a behaviour.
+struct Fit {
+    const targets::abi::Convention* convention = nullptr;
+    std::vector<Register> registers;  // the arguments that it takes there to be, used or not
+    u64 stack_words = 0;
+    u64 unused = 0;                    // of those arguments
+    std::vector<Register> unrestored;  // though it has the callee preserve them
+
+    u64 first_stack_offset() const { return convention->first_offset() + convention->home_size; }
+};
+
+// The conventions that fit, the one that assumes the fewest unused arguments first.
+std::vector<Fit> fits_for(const Inspector& inspector, const Behaviour& behaviour);
+
+}  // namespace stub::stack

@@ -1,0 +1,210 @@
+#include "stub/stack/debug_info.hpp"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "targets/image/elf_file.hpp"
+
+namespace stub::stack {
+namespace {
+
+constexpr int kMaxNesting = 32;
+
+// DWARF's numbers for the two registers that frames are addressed from.
+std::optional<Variable::Base> base_named(unsigned machine, unsigned number) {
+    const auto [sp, fp] = machine == EM_386      ? std::pair(4U, 5U)
+                          : machine == EM_X86_64 ? std::pair(7U, 6U)
+                                                 : std::pair(29U, 30U);
+    if (number == sp) return Variable::Base::StackPointer;
+    return number == fp ? std::optional(Variable::Base::FramePointer) : std::nullopt;
+}
+
+std::vector<Dwarf_Die> children_of(Dwarf_Die die) {
+    std::vector<Dwarf_Die> children;
+    for (int status = dwarf_child(&die, &die); status == 0; status = dwarf_siblingof(&die, &die))
+        children.push_back(die);
+    return children;
+}
+
+// clang writes no table of addresses, so each unit is asked.
+std::optional<Dwarf_Die> unit_at(Dwarf* dwarf, Address pc) {
+    Dwarf_Die die;
+    if (dwarf == nullptr) return std::nullopt;
+    if (dwarf_addrdie(dwarf, pc, &die) != nullptr) return die;
+    for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
+        if (dwarf_haspc(&die, pc) == 1) return die;
+    }
+    return std::nullopt;
+}
+
+std::optional<Dwarf_Die> function_at(Dwarf* dwarf, Address pc) {
+    struct Search {
+        Address pc;
+        std::optional<Dwarf_Die> found;
+    } search{pc};
+    const auto visit = [](Dwarf_Die* function, void* argument) -> int {
+        auto& wanted = *static_cast<Search*>(argument);
+        if (dwarf_haspc(function, wanted.pc) == 1) wanted.found = *function;
+        return wanted.found ? DWARF_CB_ABORT : DWARF_CB_OK;
+    };
+    if (auto unit = unit_at(dwarf, pc)) dwarf_getfuncs(&*unit, visit, &search, 0);
+    return search.found;
+}
+
+std::optional<Dwarf_Die> type_of(Dwarf_Die die) {
+    Dwarf_Attribute attribute;
+    if (dwarf_formref_die(dwarf_attr_integrate(&die, DW_AT_type, &attribute), &die) == nullptr) return std::nullopt;
+    return dwarf_peel_type(&die, &die) == 0 ? std::optional(die) : std::nullopt;
+}
+
+u64 size_of(Dwarf_Die type) {
+    Dwarf_Word size = 0;
+    return dwarf_aggregate_size(&type, &size) == 0 ? size : 0;
+}
+
+std::string name_of(Dwarf_Die die) {
+    const char* name = dwarf_diename(&die);
+    return name != nullptr ? name : "";
+}
+
+// If the location is a single operation.
+std::optional<Dwarf_Op> location_of(Dwarf_Die die, unsigned name, Address pc) {
+    Dwarf_Attribute attribute;
+    Dwarf_Op* operations = nullptr;
+    size_t count = 0;
+    const int found = dwarf_getlocation_addr(dwarf_attr(&die, name, &attribute), pc, &operations, &count, 1);
+    return found == 1 && count == 1 ? std::optional(*operations) : std::nullopt;
+}
+
+struct VariableSearch {
+    unsigned machine;
+    Address pc;
+    std::optional<Variable::Base> frame_base;
+    std::vector<Variable> found;
+
+    void visit(const Dwarf_Die& scope, int nesting) {
+        for (Dwarf_Die die : children_of(scope)) {
+            const int tag = dwarf_tag(&die);
+            if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
+                add(die, tag == DW_TAG_formal_parameter && nesting == 0);
+            } else if (nesting < kMaxNesting && dwarf_haspc(&die, pc) == 1) {
+                visit(die, nesting + 1);
+            }
+        }
+    }
+
+    void add(const Dwarf_Die& die, bool is_parameter) {
+        const auto location = location_of(die, DW_AT_location, pc);
+        const auto type = type_of(die);
+        if (!location || !type || name_of(die).empty()) return;
+        const auto base =
+            location->atom == DW_OP_fbreg ? frame_base : base_named(machine, location->atom - DW_OP_breg0);
+        if (base)
+            found.push_back({name_of(die), *base, static_cast<i64>(location->number), size_of(*type), is_parameter});
+    }
+};
+
+std::optional<Prototype::Scalar> scalar_of(const Dwarf_Die& die, unsigned word_size) {
+    using targets::abi::Type;
+    std::optional<Dwarf_Die> type = type_of(die);
+    if (!type) return Prototype::Scalar{};
+    const int tag = dwarf_tag(&*type);
+    Prototype::Scalar scalar{.name = name_of(die), .size = static_cast<unsigned>(size_of(*type))};
+    scalar.is_pointer = tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type;
+    if (scalar.is_pointer) scalar.size = word_size;
+    if ((!scalar.is_pointer && tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || scalar.size > 8) {
+        return std::nullopt;
+    }
+    Dwarf_Attribute attribute;
+    Dwarf_Word encoding = 0;
+    dwarf_formudata(dwarf_attr(&*type, DW_AT_encoding, &attribute), &encoding);
+    scalar.is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+    if (scalar.size > word_size) scalar.type = Type::Long;
+    if (encoding == DW_ATE_float) scalar.type = scalar.size == 4 ? Type::Float : Type::Double;
+    return scalar;
+}
+
+}  // namespace
+
+DebugInfo::DebugInfo(std::shared_ptr<const Bytes> bytes)
+    : bytes_(std::move(bytes)), file_(std::make_unique<targets::image::ElfFile>(*bytes_)) {
+    if (!file_->header()) return;
+    dwarf_ = dwarf_begin_elf(file_->get(), DWARF_C_READ, nullptr);
+    read_imports();
+}
+
+DebugInfo::~DebugInfo() { dwarf_end(dwarf_); }
+
+std::vector<Variable> DebugInfo::variables_at(Address pc) const {
+    const auto function = function_at(dwarf_, pc);
+    if (!function) return {};
+    VariableSearch search{file_->header()->e_machine, pc};
+    if (const auto base = location_of(*function, DW_AT_frame_base, pc)) {
+        search.frame_base = base->atom == DW_OP_call_frame_cfa ? Variable::Base::CallersStackPointer
+                                                               : base_named(search.machine, base->atom - DW_OP_reg0);
+    }
+    search.visit(*function, 0);
+    return search.found;
+}
+
+std::optional<Prototype> DebugInfo::prototype_of(Address entry) const {
+    auto function = function_at(dwarf_, entry);
+    // An assembler describes functions too, but knows nothing of their parameters.
+    if (!function || dwarf_hasattr_integrate(&*function, DW_AT_decl_line) == 0) return std::nullopt;
+    const unsigned word_size = file_->header()->e_machine == EM_X86_64 ? 8 : 4;
+    const auto result = scalar_of(*function, word_size);
+    if (!result) return std::nullopt;
+    Prototype prototype{.result = *result};
+    for (Dwarf_Die die : children_of(*function)) {
+        if (dwarf_tag(&die) == DW_TAG_unspecified_parameters) return std::nullopt;
+        if (dwarf_tag(&die) != DW_TAG_formal_parameter) continue;
+        const auto parameter = scalar_of(die, word_size);
+        if (!parameter || parameter->size == 0) return std::nullopt;
+        prototype.parameters.push_back(*parameter);
+    }
+    return prototype;
+}
+
+std::optional<SourceLine> DebugInfo::line_at(Address pc) const {
+    auto unit = unit_at(dwarf_, pc);
+    Dwarf_Line* line = unit ? dwarf_getsrc_die(&*unit, pc) : nullptr;
+    const char* path = dwarf_linesrc(line, nullptr, nullptr);
+    int number = 0;
+    if (path == nullptr || dwarf_lineno(line, &number) != 0) return std::nullopt;
+    return SourceLine{path, number};
+}
+
+std::optional<Address> DebugInfo::got() const { return file_->dynamic_value(DT_PLTGOT); }
+
+void DebugInfo::read_imports() {
+    const auto table = [&](GElf_Sxword address, u64 size, Elf_Type type) {
+        const ByteView bytes = file_->loaded_from(file_->dynamic_value(address).value_or(~u64{0}));
+        return file_->convert(bytes.first(std::min<u64>(bytes.size(), size)), type);
+    };
+    const auto size_at = [&](GElf_Sxword tag) { return file_->dynamic_value(tag).value_or(0); };
+    constexpr u64 kMostSymbolBytes = 4 << 20;
+    Elf_Data* symbols = table(DT_SYMTAB, kMostSymbolBytes, ELF_T_SYM);
+    GElf_Sym symbol;
+    const auto add = [&](const auto& relocation) {
+        const auto index = static_cast<int>(GELF_R_SYM(relocation.r_info));
+        if (index != 0 && gelf_getsym(symbols, index, &symbol))
+            imports_[relocation.r_offset] = file_->dynamic_string(symbol.st_name);
+    };
+    const bool has_addends = file_->dynamic_value(DT_RELA) || file_->dynamic_value(DT_PLTREL) == DT_RELA;
+    for (const auto& [address, size] : {std::pair(DT_JMPREL, DT_PLTRELSZ),
+                                        has_addends ? std::pair(DT_RELA, DT_RELASZ) : std::pair(DT_REL, DT_RELSZ)}) {
+        Elf_Data* relocations = table(address, size_at(size), has_addends ? ELF_T_RELA : ELF_T_REL);
+        GElf_Rela with;
+        GElf_Rel without;
+        for (int i = 0; has_addends && gelf_getrela(relocations, i, &with); ++i) add(with);
+        for (int i = 0; !has_addends && gelf_getrel(relocations, i, &without); ++i) add(without);
+    }
+    // On MIPS an undefined symbol's value is its stub.
+    const u64 count = file_->header()->e_machine == EM_MIPS ? size_at(DT_MIPS_SYMTABNO) : 0;
+    for (u64 i = 0; i < count && gelf_getsym(symbols, static_cast<int>(i), &symbol); ++i) {
+        if (symbol.st_shndx == SHN_UNDEF && symbol.st_value != 0)
+            imports_[symbol.st_value] = file_->dynamic_string(symbol.st_name);
+    }
+}
+
+}  // namespace stub::stack

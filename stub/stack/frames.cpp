@@ -1,0 +1,109 @@
+#include "stub/stack/frames.hpp"
+
+#include <fmt/core.h>
+
+namespace stub::stack {
+namespace {
+
+// Code learns where it is, or where its data is, by calling a `pop`. Such a call never returns.
+bool only_asks_for_address(Inspector& inspector, const cpu::CallFrame& call) {
+    if (inspector.link || inspector.machine.state().pc == call.entry) return false;
+    const Effects first = inspector.decoder.at(call.entry);
+    return first.flow == Effects::Flow::Jump && first.moves_stack && first.loads.size() == 1 && first.stores.empty() &&
+           inspector.word_at(call.return_slot) != call.return_address;
+}
+
+void identify(Inspector& inspector, Frame& frame) {
+    const auto& here = inspector.names.function_at(frame.place());
+    const bool is_whole = here && here->size != 0 && here->name.find(".cold") == std::string::npos;
+    if (!frame.call) {
+        const Address first = inspector.guest.first_pc();
+        const auto& started = inspector.names.function_at(first);
+        const bool stayed = !is_whole && started && inspector.names.module_at(frame.pc) &&
+                            inspector.names.module_at(frame.pc)->start == inspector.names.module_at(first)->start;
+        frame.function = stayed ? started->name : here ? here->name : "";
+        frame.start = here && !stayed ? here->start : first;
+        return;
+    }
+    // The name that was called is the better one for an alias, and for a variant that a library chose for this CPU.
+    const std::string& called = inspector.names.callee(frame.call->entry);
+    const bool is_named = is_whole && (!here->name.starts_with("FUN_") || called.empty() || called.starts_with("FUN_"));
+    frame.function = is_named ? here->name : called;
+    frame.start = is_whole ? here->start : frame.call->entry;
+}
+
+// Where the return address is in a register at first, the shadow stack knows its first slot, which a tail call leaves.
+std::optional<Address> find_return_slot(Inspector& inspector, const Frame& frame) {
+    const Address first = frame.call->return_slot;
+    if (!inspector.link) return first;
+    if (first >= frame.sp && first < frame.base && inspector.word_at(first) == frame.call->return_address) return first;
+    Survey& survey = survey_of(inspector, frame);
+    const Survey::Point point = point_of(inspector, frame);
+    for (const auto& [offset, mark] : *point.marks) {
+        if (mark.kind == Mark::Kind::ReturnAddress) return frame.base + offset;
+    }
+    const bool is_released = first != 0 && survey.return_slot == static_cast<i64>(first - frame.base) &&
+                             frame.is_innermost && inspector.read(*inspector.link) != frame.call->return_address;
+    return is_released ? std::optional(first) : std::nullopt;
+}
+
+}  // namespace
+
+std::string Frame::title() const {
+    return function.empty() ? fmt::format("{:#x}", call ? call->entry : start) : function;
+}
+
+Survey& survey_of(Inspector& inspector, const Frame& frame) { return inspector.survey(frame.start, frame.base); }
+
+Survey::Point point_of(Inspector& inspector, const Frame& frame) {
+    Survey& survey = survey_of(inspector, frame);
+    return frame.is_calling ? survey.during_call(frame.pc) : survey.at(frame.pc);
+}
+
+Frames frames_of(Inspector& inspector, size_t limit) {
+    const targets::Machine& machine = inspector.machine;
+    Frame frame{.pc = machine.state().pc, .sp = inspector.read(inspector.sp), .is_innermost = true};
+    std::vector<cpu::CallFrame> calls = machine.core().calls().live_frames(frame.sp);
+    Frames frames;
+    for (; !calls.empty() && frames.list.size() < limit; calls.pop_back()) {
+        const cpu::CallFrame& call = calls.back();
+        if (only_asks_for_address(inspector, call)) continue;
+        frame.call = call;
+        frame.base = call.stack_pointer;
+        frame.signal =
+            inspector.dialect.signal_layout(inspector.code_at(call.return_address), machine.traits().byte_order);
+        identify(inspector, frame);
+        frame.return_slot = find_return_slot(inspector, frame);
+        const Frame& inner = frames.list.emplace_back(std::move(frame));
+
+        frame = {.pc = call.return_address, .sp = inner.base + inspector.convention.first_offset()};
+        frame.is_calling = !inner.signal;
+        if (inner.signal) {
+            frame.pc = inspector.word_at(inner.base + inner.signal->pc_offset).value_or(0);
+            frame.sp = inspector.word_at(inner.base + inner.signal->sp_offset).value_or(0);
+        }
+    }
+    // A function that emustub itself called returns to no code.
+    const bool has_root = frames.list.empty() || inspector.names.module_at(frame.pc).has_value();
+    if (frames.list.size() == limit) {
+        frames.left_out = calls.size() + (has_root ? 1 : 0);
+    } else if (has_root) {
+        frame.base = inspector.guest.first_stack_pointer();
+        identify(inspector, frame);
+        frames.list.push_back(std::move(frame));
+    }
+    return frames;
+}
+
+std::string call_chain(Inspector& inspector) {
+    constexpr size_t kLongest = 12;
+    const Frames frames = frames_of(inspector, kLongest);
+    std::string chain;
+    for (const Frame& frame : frames.list) {
+        chain += (chain.empty() ? "" : " <- ") + frame.title();
+        if (frame.function == "main") return chain;
+    }
+    return frames.left_out == 0 ? chain : fmt::format("{} <- {} more", chain, frames.left_out);
+}
+
+}  // namespace stub::stack

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "stub/stack/inspector.hpp"
+
+namespace stub::stack {
+
+// A call that has not returned. The outermost frame is the code that nothing called.
+struct Frame {
+    std::string function;  // the one it is in now, after any tail call; empty if that has no name
+    Address start = 0;     // of that function, as far as is known
+    Address pc = 0;
+    Address sp = 0;
+    Address base = 0;  // the stack pointer at its first instruction
+    bool is_innermost = false;
+    bool is_calling = false;  // so the pc is a return address
+    std::optional<cpu::CallFrame> call;
+    std::optional<Address> return_slot;
+    std::optional<SignalLayout> signal;  // if it handles one
+
+    Address place() const { return is_calling ? pc - 1 : pc; }  // within the instruction that it is at
+    std::string title() const;                                  // never empty
+};
+
+struct Frames {
+    std::vector<Frame> list;  // innermost first
+    size_t left_out = 0;
+};
+
+// At most `limit` of them.
+Frames frames_of(Inspector& inspector, size_t limit);
+Survey& survey_of(Inspector& inspector, const Frame& frame);
+Survey::Point point_of(Inspector& inspector, const Frame& frame);
+
+// "copy <- greet <- main"
+std::string call_chain(Inspector& inspector);
+
+}  // namespace stub::stack

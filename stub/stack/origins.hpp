@@ -1,0 +1,65 @@
+#pragma once
+
+#include "stub/stack/inspector.hpp"
+
+namespace stub::stack {
+
+// Follows values through registers and the stack as the guest runs. When one is used, each open call that it is older
+// than learns where it lay at that call's start: so an argument counts even if only a callee's callee looks at it.
+class Origins {
+public:
+    explicit Origins(const Inspector& inspector) : inspector_(inspector) {}
+
+    // At a function's first instruction. `behaviour` is filled in until `leave`.
+    void enter(Behaviour& behaviour);
+    void leave() { calls_.pop_back(); }
+    // Before the machine runs the instruction. `is_own` says that the innermost call's own code does, for which copying
+    // an argument is evidence enough; libraries save every register at the slightest cause.
+    void apply(const Effects& effects, bool is_own);
+    void forget();  // after a stretch that was not followed
+    bool is_written_since(Register which, Tick tick) const;
+
+private:
+    struct Stay;
+
+    struct Holding {
+        Tick since = 0;
+        Tick anchor = 0;  // when it was derived from the stack pointer, which tells va_list from a pointer argument
+        std::shared_ptr<const Stay> before;
+    };
+
+    // A value's time in one place.
+    struct Stay {
+        bool in_register = false;
+        u64 place = 0;
+        Holding holding;
+        Tick until = 0;
+        Tick address_anchor = 0;
+        unsigned size = 0;  // of the access, in the stack
+        unsigned hops = 0;
+    };
+
+    struct Call {
+        Tick entered;
+        Address base;
+        Behaviour* behaviour;
+    };
+
+    Stay in_register(Register which) const;
+    Stay in_word(Address address, const Effects::Access& access) const;
+    std::optional<Stay> source_of(const Effects& effects, const Datum& datum) const;
+    Holding copy_of(const std::optional<Stay>& source) const;
+    std::vector<Address> words_of(const Effects::Access& access) const;
+    std::optional<u64> argument_offset(const Call& call, const Stay& stay) const;
+    void credit(const Call& call, const Stay& stay, Address pc) const;
+    void use(const Stay& stay, Address pc) const;
+    void store(const Effects& effects, const Effects::Access& access, const std::optional<Stay>& source);
+
+    const Inspector& inspector_;
+    std::vector<Call> calls_;
+    std::unordered_map<Register, Holding> registers_;
+    std::unordered_map<Address, Holding> words_;
+    Tick known_since_ = 0;
+};
+
+}  // namespace stub::stack

@@ -1,0 +1,151 @@
+#include "stub/stack/study.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "stub/stack/origins.hpp"
+
+namespace stub::stack {
+namespace {
+
+constexpr Tick kReach = Tick{1} << 28;  // how far back a call is looked for
+constexpr Tick kWatchedTicks = 200'000;
+
+// Watches one call, from its first instruction.
+class Watcher {
+public:
+    Watcher(Inspector& inspector, Study& study)
+        : entry_values(inspector, Behaviour::kMaxArgumentWords),
+          inspector_(inspector),
+          study_(study),
+          origins_(inspector),
+          base_(inspector.read(inspector.sp)),
+          return_address_(inspector.link ? inspector.read(*inspector.link) : inspector.word_at(base_).value_or(0)) {}
+
+    void watch() {
+        const cpu::State& state = inspector_.machine.state();
+        const Tick start = state.tick;
+        const targets::Module home = inspector_.names.module_at(state.pc).value_or(targets::Module{.end = ~Address{0}});
+        origins_.enter(study_.behaviour);
+        while (depth_ >= 0 && state.tick - start < kWatchedTicks && state.tick < inspector_.guest.timeline().latest()) {
+            const Effects effects = inspector_.decoder.next();
+            origins_.apply(effects, depth_ == 0 && state.pc >= home.start && state.pc < home.end);
+            inspector_.replay_tick();
+            follow(effects);
+        }
+        study_.is_from_code = !study_.has_returned;
+        if (depth_ >= 0) run_to_return();
+        if (!study_.has_returned) return;
+        study_.behaviour.popped = cpu::sign_extend(inspector_.read(inspector_.sp) - base_, 8 * inspector_.word_size) -
+                                  inspector_.convention.first_offset();
+        for (const Register which : inspector_.followed_registers()) {
+            if (inspector_.read(which) != entry_values.of_register(which)) study_.behaviour.changed.push_back(which);
+        }
+        study_.result = guess_result(inspector_, origins_, start);
+    }
+
+    const EntryValues entry_values;
+
+private:
+    void follow(const Effects& effects) {
+        const Address pc = inspector_.machine.state().pc;
+        const Address sp = inspector_.read(inspector_.sp);
+        if (effects.flow == Effects::Flow::Call)
+            callees_.push_back({.return_address = effects.next, .stack_pointer = sp});
+        const bool was_own = callees_.empty();
+        while (!callees_.empty() && (sp > callees_.back().stack_pointer || pc == callees_.back().return_address))
+            callees_.pop_back();
+        depth_ = static_cast<int>(callees_.size());
+        if (!was_own || effects.flow != Effects::Flow::Return) {
+            if (sp > base_ && effects.is_computed && pc != return_address_) depth_ = -1;  // by longjmp
+            return;
+        }
+        study_.has_returned = pc == return_address_;
+        if (!study_.has_returned && sp <= base_ && inspector_.machine.memory().find(pc) != nullptr)
+            return;  // as a jump
+        depth_ = -1;
+        if (study_.has_returned) return;
+        const i64 error =
+            effects.loads.empty() ? 0 : static_cast<i64>(effects.loads[0].address.value_or(base_) - base_);
+        study_.problems.push_back(
+            error != 0 ? fmt::format("does not restore {}: at its return that is {} bytes too {}, so it goes to {:#x}",
+                                     inspector_.name_of(inspector_.sp), std::abs(error), error < 0 ? "low" : "high", pc)
+                       : fmt::format("returns to {}, and not to {}", inspector_.names.place(pc),
+                                     inspector_.names.place(return_address_)));
+    }
+
+    void run_to_return() {
+        Timeline& timeline = inspector_.guest.timeline();
+        targets::Observer observer;
+        observer.probes.breakpoints.insert(return_address_);
+        observer.probes.condition = [&](Address) {
+            return inspector_.read(inspector_.sp) >= base_ + inspector_.convention.first_offset();
+        };
+        const Tick end = std::min(timeline.latest(), timeline.now() + kReach);
+        while (!study_.has_returned && timeline.now() < end) {
+            timeline.run(end, observer);
+            study_.has_returned = inspector_.machine.state().pc == return_address_ && observer.probes.condition(0);
+        }
+    }
+
+    Inspector& inspector_;
+    Study& study_;
+    Origins origins_;
+    Address base_;
+    Address return_address_;
+    std::vector<cpu::CallFrame> callees_;
+    int depth_ = 0;  // below 0 once the call is over
+};
+
+void add_code_evidence(Behaviour& behaviour, const Behaviour& code) {
+    behaviour.registers.insert(code.registers.begin(), code.registers.end());
+    behaviour.words.insert(code.words.begin(), code.words.end());
+    behaviour.written_words.insert(code.written_words.begin(), code.written_words.end());
+    if (!behaviour.popped) behaviour.popped = code.popped;
+}
+
+void find_problems(const Inspector& inspector, Study& study) {
+    const i64 popped = study.behaviour.popped.value_or(0);
+    if (popped < 0 || (popped > 0 && !inspector.callees_may_pop())) {
+        study.problems.push_back(fmt::format("does not restore {}: it returns with that {} bytes too {}",
+                                             inspector.name_of(inspector.sp), std::abs(popped),
+                                             popped < 0 ? "low" : "high"));
+    }
+    for (const Register which : study.behaviour.changed) {
+        const bool is_owed = study.fits.empty() ? inspector.is_preserved(which)
+                                                : std::count(study.fits[0].unrestored.begin(),
+                                                             study.fits[0].unrestored.end(), which) != 0;
+        if (is_owed)
+            study.problems.push_back(
+                fmt::format("does not restore {}, which belongs to its caller", inspector.name_of(which)));
+    }
+}
+
+}  // namespace
+
+Study study_function(Inspector& inspector, Address entry, std::optional<Address> base,
+                     const Timeline::Patience& patience) {
+    Timeline& timeline = inspector.guest.timeline();
+    Study study{.is_from_code = true};
+    std::optional<Watcher> watcher;
+    timeline.look_around([&] {
+        cpu::Probes probes{.condition = [&](Address) { return !base || inspector.read(inspector.sp) == *base; }};
+        probes.breakpoints.insert(entry);
+        const bool is_here = inspector.machine.state().pc == entry;
+        if (!is_here && !timeline.find_last(probes, timeline.now() - std::min(timeline.now(), kReach), patience))
+            return;
+        study.called_at = timeline.now();
+        watcher.emplace(inspector, study);
+        watcher->watch();
+    });
+    if (study.is_from_code) add_code_evidence(study.behaviour, inspector.survey(entry, base.value_or(0)).behaviour);
+    study.fits = fits_for(inspector, study.behaviour);
+    if (watcher)
+        study.arguments =
+            watcher->entry_values.by_behaviour(study.behaviour, study.fits.empty() ? nullptr : study.fits.data());
+    find_problems(inspector, study);
+    return study;
+}
+
+}  // namespace stub::stack

@@ -1,0 +1,150 @@
+#include "stub/trace/call_tree.hpp"
+
+#include <algorithm>
+
+namespace stub::trace {
+namespace {
+
+using stack::Effects;
+
+constexpr size_t kStackWordsKept = 16;
+
+}  // namespace
+
+CallTree::CallTree(stack::Inspector& inspector, OwnCode& own_code, size_t max_depth)
+    : inspector_(inspector), own_code_(own_code), max_depth_(max_depth), origins_(inspector) {}
+
+bool CallTree::is_in_view() {
+    return (open_.empty() || open_.back().is_in_view) && own_code_.holds(inspector_.machine.state().pc);
+}
+
+cpu::AddressSet CallTree::ways_into_view() const {
+    cpu::AddressSet addresses;
+    if (open_.empty() || open_.back().depth <= max_depth_) {
+        for (const Address function : own_code_.functions()) addresses.insert(function);
+    }
+    const auto shown =
+        std::find_if(open_.rbegin(), open_.rend(), [](const OpenCall& call) { return call.details != nullptr; });
+    if (shown != open_.rend()) addresses.insert(shown->frame.return_address);
+    return addresses;
+}
+
+void CallTree::before_tick(const Effects& effects) {
+    origins_.apply(effects, !open_.empty() && open_.back().details && is_in_view());
+}
+
+void CallTree::after_tick(const Effects& effects) {
+    if (effects.flow == Effects::Flow::Call) {
+        enter(Call::Kind::Call, effects.pc);
+        return;
+    }
+    close_finished(effects.flow == Effects::Flow::Return);
+    const Address pc = inspector_.machine.state().pc;
+    if (pc == effects.next || open_.empty() || !open_.back().is_in_view ||
+        inspector_.read(inspector_.sp) != open_.back().frame.stack_pointer)
+        return;
+    const auto& target = inspector_.names.function_at(pc);
+    const auto& source = inspector_.names.function_at(effects.pc);
+    const bool is_start =
+        target && target->start == pc && target->size != 0 && target->name.find(".cold") == std::string::npos;
+    if (source && source->size != 0 && source->start != pc && (is_start || inspector_.names.is_stub(pc))) {
+        cpu::CallFrame frame = open_.back().frame;
+        frame.entry = pc;
+        open(frame, Call::Kind::TailCall, effects.pc);
+    }
+}
+
+bool CallTree::enter(Call::Kind kind, Address from) {
+    cpu::CallStack& calls = inspector_.machine.core().calls();
+    cpu::CallFrame frame = *calls.top();
+    if (calls.depth() == 0 || frame.stack_pointer != inspector_.read(inspector_.sp)) return false;
+    frame.entry = inspector_.machine.state().pc;
+    open(frame, kind, from);
+    return true;
+}
+
+void CallTree::open(const cpu::CallFrame& frame, Call::Kind kind, Address from) {
+    const size_t depth = open_.empty() ? 0 : open_.back().depth;
+    const bool is_first = open_.empty() && from == frame.entry;  // it is the one that was asked for
+    const bool is_own = own_code_.is_called_by(frame.entry);
+    const bool is_from_own = (open_.empty() || open_.back().is_own) && own_code_.holds(from);
+    const bool is_wanted =
+        (is_first || is_own || is_from_own) && !inspector_.names.callee(frame.entry).starts_with("__x86.get_pc_thunk");
+    const bool is_shown = is_wanted && depth <= max_depth_;
+    OpenCall& call =
+        open_.emplace_back(OpenCall{frame, depth + (is_wanted ? 1 : 0), is_own, is_own && depth <= max_depth_});
+    if (!is_shown) return;
+    calls_.push_back({inspector_.names.callee(frame.entry), frame.entry, depth, inspector_.machine.now(), kind});
+    call.details = std::make_unique<Details>(Details{calls_.back(), {}, {inspector_, kStackWordsKept}});
+    origins_.enter(call.details->behaviour);
+}
+
+void CallTree::close_finished(bool after_return) {
+    const Address pc = inspector_.machine.state().pc;
+    const Address sp = inspector_.read(inspector_.sp);
+    while (!open_.empty()) {
+        const cpu::CallFrame& frame = open_.back().frame;
+        const bool is_back = pc == frame.return_address &&
+                             (sp >= frame.stack_pointer + inspector_.convention.first_offset() || after_return);
+        const cpu::CallFrame& newest = *inspector_.machine.core().calls().top();
+        const bool is_left = sp > frame.stack_pointer || (sp == frame.stack_pointer && newest.stack_pointer != sp);
+        if (!is_back && !is_left) return;
+        const bool is_shared = open_.size() > 1 && open_.end()[-2].frame.stack_pointer == frame.stack_pointer &&
+                               open_.end()[-2].frame.return_address == frame.return_address;
+        close(is_back ? Call::End::Returned : Call::End::Unwound);
+        if (is_back && !is_shared) return;
+    }
+}
+
+void CallTree::catch_up() {
+    origins_.forget();
+    close_finished(false);
+    const Address pc = inspector_.machine.state().pc;
+    if (!open_.empty() && open_.back().depth > max_depth_) return;
+    if (std::binary_search(own_code_.functions().begin(), own_code_.functions().end(), pc)) enter(Call::Kind::Call, 0);
+}
+
+void CallTree::close_all(Call::End end) {
+    while (!open_.empty()) close(end);
+}
+
+void CallTree::close(Call::End end) {
+    OpenCall& call = open_.back();
+    if (call.details) {
+        call.details->call.end = end;
+        if (end == Call::End::Returned) {
+            call.details->behaviour.popped = static_cast<i64>(
+                inspector_.read(inspector_.sp) - call.frame.stack_pointer - inspector_.convention.first_offset());
+        }
+        settle(*call.details, call.is_own);
+        origins_.leave();
+    }
+    open_.pop_back();
+}
+
+void CallTree::settle(Details& details, bool is_own) {
+    Call& call = details.call;
+    const std::vector<stack::Fit> fits = stack::fits_for(inspector_, details.behaviour);
+    const stack::Fit* fit = fits.empty() ? nullptr : fits.data();
+    // A library keeps to the program's convention, whichever arguments it happened to ignore.
+    for (const stack::Fit& other : fits) {
+        if (!is_own && other.convention == &inspector_.convention) fit = &other;
+    }
+    const auto [known, is_new] = prototypes_.try_emplace(call.entry);
+    if (is_new) known->second = inspector_.names.prototype_of(call.entry);
+    // A compiler's own variant of a function, such as f.constprop.0, has other parameters than the source says.
+    const bool is_typed = known->second && fit != nullptr && call.function.find('.') == std::string::npos;
+    call.arguments = is_typed ? details.values.by_prototype(*known->second, *fit->convention)
+                              : details.values.by_behaviour(details.behaviour, fit);
+    if (call.end != Call::End::Returned) return;
+    if (is_typed) {
+        const stack::Prototype::Scalar& type = known->second->result;
+        if (type.size != 0) call.result = stack::read_result(inspector_, inspector_.convention, &type);
+    } else if (inspector_.machine.core().intercepts().contains(call.entry)) {
+        call.result = stack::read_result(inspector_, inspector_.convention, nullptr);
+    } else {
+        call.result = stack::guess_result(inspector_, origins_, call.tick);
+    }
+}
+
+}  // namespace stub::trace

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <deque>
+
+#include "stub/stack/arguments.hpp"
+#include "stub/stack/origins.hpp"
+#include "stub/trace/own_code.hpp"
+
+namespace stub::trace {
+
+struct Call {
+    enum class Kind : u8 { Call, TailCall, Signal };
+    enum class End : u8 { Never, Returned, Unwound, Unseen };  // Unseen: the trace ended first
+
+    std::string function;  // empty if it has no name
+    Address entry = 0;
+    size_t depth = 0;
+    Tick tick = 0;
+    Kind kind{};
+    End end{};
+    std::vector<stack::Value> arguments;
+    std::optional<stack::Value> result;
+};
+
+// Follows the calls that the guest makes, a tick at a time, and keeps those that the program's own code takes part in.
+class CallTree {
+public:
+    CallTree(stack::Inspector& inspector, OwnCode& own_code, size_t max_depth);
+
+    void before_tick(const stack::Effects& effects);
+    void after_tick(const stack::Effects& effects);
+    // At a function's first instruction, if the newest frame is its own. Says whether it is.
+    bool enter(Call::Kind kind, Address from);
+    void catch_up();  // after a stretch that was not followed
+    void forget_values() { origins_.forget(); }
+    void close_all(Call::End end);
+
+    const std::deque<Call>& calls() const { return calls_; }  // in the order in which they began
+    bool is_empty() const { return open_.empty(); }
+    bool is_in_view();  // whether the code at the pc is among what is shown
+    // Where it will be again, if it is not.
+    cpu::AddressSet ways_into_view() const;
+
+private:
+    struct Details {
+        Call& call;
+        stack::Behaviour behaviour;
+        stack::EntryValues values;
+    };
+
+    struct OpenCall {
+        cpu::CallFrame frame;
+        size_t depth = 0;  // of the calls that it makes
+        bool is_own = false;
+        bool is_in_view = false;
+        std::unique_ptr<Details> details;  // if it is shown
+    };
+
+    void open(const cpu::CallFrame& frame, Call::Kind kind, Address from);
+    void close_finished(bool after_return);
+    void close(Call::End end);
+    void settle(Details& details, bool is_own);
+
+    stack::Inspector& inspector_;
+    OwnCode& own_code_;
+    size_t max_depth_;
+    stack::Origins origins_;
+    std::vector<OpenCall> open_;
+    std::deque<Call> calls_;
+    std::unordered_map<Address, std::optional<stack::Prototype>> prototypes_;
+};
+
+}  // namespace stub::trace

@@ -1,0 +1,66 @@
+#include "stub/trace/listing.hpp"
+
+#include <fmt/core.h>
+
+#include <nlohmann/json.hpp>
+
+namespace stub::trace {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json to_json(const stack::Value& value) {
+    return {{"name", text_or_null(value.name)},
+            {"where", value.where},
+            {"value", fmt::format("{:#x}", value.bits)},
+            {"text", value.text}};
+}
+
+}  // namespace
+
+std::string signature(const Call& call) {
+    constexpr std::string_view kKinds[] = {"", " [tail call]", " [signal handler]"};
+    constexpr std::string_view kEnds[] = {" [did not return]", "", " [left without returning]",
+                                          " [the trace ends within it]"};
+    std::string text = call.function.empty() ? fmt::format("{:#x}(", call.entry) : call.function + '(';
+    for (const stack::Value& argument : call.arguments) {
+        text += fmt::format("{}{}{}{}", &argument == call.arguments.data() ? "" : ", ", argument.name,
+                            argument.name.empty() ? "" : "=", argument.text);
+    }
+    return fmt::format("{}){}{}{}", text, call.result ? " = " + call.result->text : "",
+                       kKinds[static_cast<size_t>(call.kind)], kEnds[static_cast<size_t>(call.end)]);
+}
+
+std::string tree_as_text(const std::deque<Call>& calls) {
+    constexpr size_t kDeepestIndented = 32;
+    std::string text;
+    for (const Call& call : calls) {
+        text.append(2 * std::min(call.depth, kDeepestIndented), ' ');
+        if (call.depth > kDeepestIndented) text += fmt::format("[{}] ", call.depth);
+        text += signature(call) + '\n';
+    }
+    return text;
+}
+
+Json tree_as_json(const std::deque<Call>& calls) {
+    constexpr std::string_view kKinds[] = {"call", "tail-call", "signal"};
+    constexpr std::string_view kEnds[] = {"never", "returned", "unwound", "unseen"};
+    Json list = Json::array();
+    for (const Call& call : calls) {
+        Json arguments = Json::array();
+        for (const stack::Value& argument : call.arguments) arguments.push_back(to_json(argument));
+        list.push_back({{"function", text_or_null(call.function)},
+                        {"entry", fmt::format("{:#x}", call.entry)},
+                        {"depth", call.depth},
+                        {"tick", call.tick},
+                        {"kind", kKinds[static_cast<size_t>(call.kind)]},
+                        {"end", kEnds[static_cast<size_t>(call.end)]},
+                        {"arguments", std::move(arguments)},
+                        {"result", call.result ? to_json(*call.result) : Json()}});
+    }
+    return list;
+}
+
+}  // namespace stub::trace

@@ -1,0 +1,107 @@
+#include "stub/trace/tracer.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+namespace stub::trace {
+namespace {
+
+using targets::Event;
+
+// By then a library function has looked at its arguments, and the rest of it runs at full speed.
+constexpr Tick kLongestUnseen = 20'000;
+
+}  // namespace
+
+Tracer::Tracer(stack::Inspector& inspector, FreeRun& run, const Options& options)
+    : inspector_(inspector),
+      run_(run),
+      options_(options),
+      own_code_(inspector, options.libraries),
+      tree_(inspector, own_code_, options.depth) {
+    all_signals_.signals.set();
+    find_starts();
+}
+
+void Tracer::find_starts() {
+    Symbols& symbols = inspector_.guest.symbols();
+    const auto reach_program = [&] {
+        cpu::AddressSet entry;
+        entry.insert(own_code_.program_entry());
+        run_to(entry);
+    };
+    for (const std::string& name : options_.functions) {
+        if (!symbols.find(name)) reach_program();  // it may be a library's
+        starts_.insert(symbols.resolve(name));
+    }
+    if (!starts_.empty()) return;
+    const bool is_called = inspector_.machine.core().calls().depth() > 0;
+    const std::optional<Address> main = is_called ? std::nullopt : symbols.find("main");
+    starts_.insert(is_called ? inspector_.machine.state().pc : main.value_or(own_code_.program_entry()));
+}
+
+bool Tracer::run_to(const cpu::AddressSet& addresses) {
+    const targets::Observer observer{.probes = {.breakpoints = addresses}};
+    while (!run_.end()) {
+        if (run_.run(~Tick{0}, observer).kind == Event::Kind::Breakpoint) return true;
+    }
+    return false;
+}
+
+void Tracer::trace() {
+    while (cut_short_.empty() && run_to(starts_)) {
+        follow_call();
+        if (options_.functions.empty()) break;
+    }
+    tree_.close_all(cut_short_.empty() ? Call::End::Never : Call::End::Unseen);
+}
+
+void Tracer::follow_call() {
+    const targets::Machine& machine = inspector_.machine;
+    tree_.forget_values();
+    const bool has_end = tree_.enter(Call::Kind::Call, machine.state().pc);
+    for (Tick last_seen = machine.now(); !run_.end() && !(has_end && tree_.is_empty());) {
+        if (tree_.calls().size() >= options_.calls)
+            cut_short_ = fmt::format("the trace ends after {} calls; --calls N allows more", options_.calls);
+        if (++stepped_ > kMostTicks) {
+            cut_short_ =
+                fmt::format("the trace ends after {} instructions; --function or --depth narrows it", kMostTicks);
+        }
+        if (!cut_short_.empty()) return;
+        if (tree_.is_in_view()) last_seen = machine.now();
+        if (machine.now() - last_seen < kLongestUnseen || own_code_.functions().empty()) {
+            step();
+        } else if (run_to(tree_.ways_into_view())) {
+            tree_.catch_up();
+            if (!tree_.is_in_view() && !tree_.is_empty()) step();
+        }
+    }
+    if (on_step && has_end && tree_.is_empty()) on_step(inspector_.decoder.next());
+}
+
+void Tracer::step() {
+    const targets::Machine& machine = inspector_.machine;
+    const Tick tick = machine.now();
+    const Address pc = machine.state().pc;
+    stack::Effects effects = inspector_.decoder.next();
+    if (on_step && tree_.is_in_view()) on_step(effects);
+    tree_.before_tick(effects);
+    Event event;
+    while (machine.now() == tick && !run_.end() && event.kind != Event::Kind::Signal)
+        event = run_.run(tick + 1, all_signals_);
+    if (machine.now() != tick) {
+        // A hook may have stood in for the instruction, and returned.
+        if (machine.core().intercepts().contains(pc) && effects.target.number != machine.state().pc)
+            effects.flow = stack::Effects::Flow::Return;
+        tree_.after_tick(effects);
+    }
+    if (run_.end() || !machine.environment().pending_signal()) return;
+    // Entering a handler is a tick of its own.
+    const Tick before = machine.now();
+    const size_t depth = machine.core().calls().depth();
+    while (machine.now() == before && !run_.end()) run_.run(before + 1, {});
+    if (machine.core().calls().depth() > depth) tree_.enter(Call::Kind::Signal, pc);
+}
+
+}  // namespace stub::trace

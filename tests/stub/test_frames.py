@@ -1,0 +1,120 @@
+"""`monitor frames`, against gdb's backtrace from DWARF."""
+
+import json
+import random
+from pathlib import Path
+
+import pytest
+
+from debuggers import Client, Server, debug, symbols
+from guests import compile_guest, run
+
+# Prints the pc and name of each real frame, at each tick, up to main.
+BACKTRACES = """
+import json
+for tick in {ticks}:
+    gdb.execute(f"monitor goto {{tick}}", to_string=True)
+    frame, frames = gdb.newest_frame(), []
+    while frame:
+        if frame.type() == gdb.NORMAL_FRAME:
+            frames.append([frame.pc(), frame.name()])
+        frame = frame.older()
+    print("backtrace", json.dumps(frames))
+"""
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_frames_equal_gdbs_backtrace(cpu, compiler, level, tmp_path):
+    program = tmp_path / "whole" / "calls"
+    stripped = tmp_path / "strip" / "calls"  # a path of the same length gives the same ticks
+    built = compile_guest(cpu, Path("stack/calls.c"), "-g", level, "-static", "-fasynchronous-unwind-tables",
+                          clang=compiler == "clang")
+    for path, option in ((program, "--keep-section=*"), (stripped, "--strip-all")):
+        path.parent.mkdir()
+        run([f"{cpu.triplet}-objcopy", option, built, path], check=True)
+    names = symbols(cpu, program)
+    own = ["leaf", "tail", "fib", "many", "roomy", "choose", "dive", "on_signal", "main"]
+
+    with Server(program) as server, Client(server.endpoint) as client:
+        client.ask("QPassSignals:1e")
+        client.run_to(names["main"])
+        start, outside = client.json("now")["tick"], len(client.json("frames")["frames"]) - 1
+        client.run_to(names["done"])
+        end = client.json("now")["tick"]
+        found = {}
+        for tick in random.Random(f"{cpu} {compiler} {level}").sample(range(start, end), 150):
+            client.monitor(f"goto {tick}")
+            frames = client.json("frames")["frames"][:-outside]
+            if frames[0]["function"] in own:  # the C library's own unwind data has holes
+                found[tick] = frames
+    assert len(found) >= 50
+
+    (tmp_path / "script.py").write_text(BACKTRACES.format(ticks=list(found)))
+    session = debug([program], "handle SIGUSR1 nostop noprint", "break done", "continue", f"source {tmp_path}/script.py")
+    expected = [json.loads(line[10:]) for line in session.text.splitlines() if line.startswith("backtrace [")]
+    assert len(expected) == len(found), session.text
+    for (tick, frames), backtrace in zip(found.items(), expected):
+        assert [int(frame["pc"], 16) for frame in frames] == [pc for pc, _ in backtrace], (tick, frames, backtrace)
+        assert all(frame["function"] == name for frame, (_, name) in zip(frames, backtrace) if name in own)
+
+    with Server(stripped) as server, Client(server.endpoint) as client:
+        client.ask("QPassSignals:1e")
+        client.run_to(names["done"])
+        for tick, backtrace in zip(found, expected):
+            client.monitor(f"goto {tick}")
+            frames = client.json("frames")["frames"][:-outside]
+            assert [int(frame["pc"], 16) for frame in frames] == [pc for pc, _ in backtrace], tick
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_frames_are_right_after_exceptions_longjmp_and_switches_of_stack(cpu, engine, level):
+    program = compile_guest(cpu, Path("stack/unwinding.cpp"), level, "-static")
+    names = symbols(cpu, program)
+    with Server("--engine", engine, program) as server, Client(server.endpoint) as client:
+        client.ask("QPassSignals:1e")
+        for scene in range(5):
+            client.run_to(names["landed"])
+            assert [frame["function"] for frame in client.json("frames")["frames"][:3]] == ["landed", "scenes", "main"], scene
+            client.ask("s")
+
+
+def test_a_lazily_bound_call_is_one_frame(cpu):
+    source = '#include <stdlib.h>\nint compare() { return 0; }\nint main() { char a[2]; bsearch(a, a, 2, 1, compare); }'
+    session = debug([compile_guest(cpu, source, "-w", "-Wl,-z,lazy")], "break compare", "continue", "monitor frames --json")
+    assert [frame["function"] for frame in json.loads(session.outputs[-1])["frames"][:3]] == ["compare", "bsearch", "main"]
+
+
+@pytest.mark.parametrize("code", [
+    "e800000000 58 50 cc",  # call next; pop eax; push eax
+    "eb04 5e 6a00 cc e8f7ffffff 6869",  # jmp 2f; 1: pop esi; push 0; int3; 2: call 1b; "hi"
+])
+def test_a_call_that_only_asks_for_an_address_is_no_frame(code):
+    with Server("--arch", "i386", "hex:" + code) as server, Client(server.endpoint) as client:
+        before = len(client.json("frames")["frames"])
+        client.ask("c")
+        assert len(client.json("frames")["frames"]) == before
+
+
+def test_frames_outlast_damage_in_stripped_code(cpu, tmp_path):
+    chain = "".join(f"__attribute__((noipa)) int f{n}(int x) {{ return f{n + 1}(x) + 1; }}\n" for n in range(4, 0, -1))
+    program = compile_guest(cpu, f"__attribute__((noipa)) int f5(int x) {{ return x; }}\n{chain}int main() {{ return f1(0) + 1; }}",
+                            "-O2", "-static")
+    names = symbols(cpu, program)
+    run([f"{cpu.triplet}-strip", "-o", tmp_path / "stripped", program], check=True)
+    with Server(tmp_path / "stripped") as server, Client(server.endpoint) as client:
+        client.run_to(names["f5"])
+        before = client.json("frames")["frames"]
+        assert [int(frame["entry"], 16) for frame in before[:5]] == [names[f"f{n}"] for n in range(5, 0, -1)]
+        assert client.ask(f"M{before[2]['return_slot'][2:]},4:44444444") == "OK"
+        assert client.json("frames")["frames"] == before
+        assert client.monitor("frames").count("OVERWRITTEN") == 1
+        client.ask("c")
+        assert "return address of" in client.console and "the debugger" in client.console
+
+
+def test_deep_recursion_is_cut_short():
+    program = compile_guest("x86-64", "void done() {}\nint f(int n) { return n ? f(n - 1) + 1 : (done(), 0); }\n"
+                            "int main() { return f(100000); }", "-static")
+    debug([program], "break done", "continue", ("monitor frames", r"#999 [^\n]*\nand 99\d\d\d more"),
+          ("monitor stack 5000", "#5000 f at"))

@@ -1,0 +1,151 @@
+"""`monitor stack`, `convention` and `writer`."""
+
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from debuggers import Client, Server, debug, symbols
+from guests import compile_guest
+
+REGISTERS = {"cdecl": [], "stdcall": [], "fastcall": ["ecx", "edx"], "thiscall": ["ecx"],
+             "sysv64": ["rdi", "rsi", "rdx"], "win64": ["rcx", "rdx", "r8"], "o32": ["a0", "a1", "a2"]}
+POPS = {"stdcall": 12, "fastcall": 4, "thiscall": 8}
+
+
+def answer(operands, *commands):
+    return json.loads(debug(operands, *commands[:-1], f"monitor {commands[-1]} --json").outputs[-1])
+
+
+def column(report, key):
+    return [slot[key] for slot in report["slots"]]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_conventions_are_named(cpu, compiler, level):
+    program = compile_guest(cpu, Path("stack/conventions.c"), level, "-static", "-fPIE", clang=compiler == "clang")
+    names = symbols(cpu, program)
+    usual = {"i386": "cdecl", "x86-64": "sysv64"}.get(cpu.name, "o32")
+    cases = {name: name[3:] for name in names if name.startswith("by_")} | {"passes_on": usual}
+    with Server(program) as server, Client(server.endpoint) as client:
+        def check(function, convention):
+            report = client.json(f"convention {function}")
+            assert (report["convention"], report["register_arguments"], report["callee_pops"], report["problems"]) == (
+                convention, REGISTERS[convention], POPS.get(convention, 0), []), report
+            return report
+
+        def values(function):
+            report = client.json(f"convention {function}")
+            assert (report["convention"], report["problems"]) == (usual, []), report
+            return [argument["text"] for argument in report["arguments"]]
+
+        for function in cases.keys() - {"passes_on"}:
+            assert check(function, cases[function])["tick"] is None  # from its code, before any call
+        client.run_to(names["done"])
+        now = client.json("now"), client.ask("g")
+        for function, convention in cases.items():
+            assert [argument["text"] for argument in check(function, convention)["arguments"]] == ["1", "2", "3"]
+        assert values("eight") == list("12345678")
+        assert len(values("through_pointer")) == 1
+        assert values("nothing") == []
+        assert cpu.name == "i386" or values("scaled") == ["0.5"]
+        assert (client.json("now")["tick"], client.ask("g")) == (now[0]["tick"], now[1])
+
+
+@pytest.mark.parametrize("cpu_name, code, problem", [
+    ("i386", "e802000000 cc90 bb07000000 c3", "does not restore ebx"),
+    ("i386", "e802000000 cc90 6a00 c3", "does not restore esp: at its return that is 4 bytes too low"),
+    ("x86-64", "e802000000 cc90 c20800", "does not restore rsp: it returns with that 8 bytes too high"),
+    ("mips", "04110002 00000000 0000000d 03e00008 24100007", "does not restore s0"),
+    ("mips", "04110002 00000000 0000000d 03e00008 27bdfff8", "does not restore sp: it returns with that 8 bytes too low"),
+])
+def test_a_function_that_breaks_its_convention_is_reported(cpu_name, code, problem):
+    with Server("--arch", cpu_name, "hex:" + code) as server, Client(server.endpoint) as client:
+        function = int(client.json("now")["pc"], 16) + (12 if cpu_name == "mips" else 7)
+        client.ask("c")
+        assert problem in client.monitor(f"convention {function:#x}")
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_words_agree_with_what_gdb_knows(cpu, compiler, level):
+    source = """
+        __attribute__((noinline)) void look(void* p) { __asm__ volatile("" : : "r"(p) : "memory"); }
+        __attribute__((noinline)) long f(long a, long b, long c, long d, long e, long g, long h, long last) {
+            char buffer[24] = "text";
+            look(buffer);
+            return a + b + c + d + e + g + h + last + buffer[0];
+        }
+        int main(int n, char** v) { return f(n, n, n, n, n, n, n, 76 + n) == 0; }"""
+    program = compile_guest(cpu, source, "-g", level, "-static", "-fstack-protector-all", "-fasynchronous-unwind-tables",
+                            clang=compiler == "clang")
+    session = debug([program], "break look", "continue", "up", "info frame", "print &buffer", "monitor stack 1 --json",
+                    "monitor stack 1")
+    slots = {int(slot["address"], 16): slot for slot in json.loads(session.outputs[-2])["slots"]}
+    saved = {name: int(address, 16) for name, address in re.findall(r"(\w+) at (0x\w+)", session.outputs[3].split("Saved registers")[1])}
+    for name, address in saved.items():
+        roles = ["return-address"] if name in ("rip", "eip", "ra", "pc") else ["saved-register", "saved-frame-pointer"]
+        assert slots[address]["role"] in roles, session.text
+        assert roles == ["return-address"] or slots[address]["label"] == f"saved {name}"
+    buffer = int(session.outputs[4].split()[-1], 16)
+    assert (slots[buffer]["role"], slots[buffer]["variable"], slots[buffer]["meaning"]) == ("local", "buffer", '"text"')
+    last = slots[max(address for address, slot in slots.items() if slot["name"] == "param_8")]
+    assert (last["role"], last["value"]) == ("argument", "0x4d"), session.text
+    assert [slot["role"] for slot in slots.values()].count("canary") == 1, session.text
+    assert "OVERWRITTEN" not in session.text
+
+
+def test_offsets_and_names_are_those_that_people_use():
+    report = answer(["example:addme32"], "break *addme", "continue", "stepi 2", "stack")
+    assert column(report, "offset") == ["[ebp+0x10]", "[ebp+0xc]", "[ebp+0x8]", "[ebp+0x4]", "[ebp]"]
+    assert column(report, "name")[:3] == ["param_3", "param_2", "param_1"]
+    assert column(report, "role")[2:] == ["argument", "return-address", "saved-frame-pointer"]
+    slots = {slot["offset"]: slot for slot in answer(["example:mips-frame"], "break *twice", "continue", "stack 1")["slots"]}
+    assert (slots["0x3c(sp)"]["role"], slots["0x3c(sp)"]["name"]) == ("return-address", "local_4")
+    assert (slots["0x40(sp)"]["role"], slots["0x40(sp)"]["name"]) == ("shadow-space", "local_res0")
+    assert (slots["0x1c(sp)"]["label"], slots["0x1c(sp)"]["value"]) == ("saved s0", "0x64")
+
+
+def test_special_frames():
+    block = answer(["example:pushad"], "break *careful", "continue", "stepi", "stack")
+    assert column(block, "label")[1:] == [f"pushad: {name}" for name in "eax ecx edx ebx esp ebp esi edi".split()]
+    win64 = answer(["example:win64"], "break *sum6", "continue", "stack")
+    assert column(win64, "name") == ["param_6", "param_5", "local_res20", "local_res18", "local_res10", "local_res8", None]
+    assert column(win64, "role")[2:6] == ["shadow-space"] * 4
+    leaf = answer(["example:argv"], "break *print_line", "continue", "stack")
+    assert column(leaf, "label") == ["return address", "local (red zone)"]
+    start = answer(["example:argv", "one"], "stack")["slots"][::-1]
+    assert [slot["variable"] for slot in start[:5]] == ["argc", "argv[0]", "argv[1]", "end of argv", "envp[0]"]
+    assert (start[0]["value"], start[2]["meaning"], start[-2]["label"]) == ("0x2", '-> "one"', "auxv: AT_NULL")
+
+
+@pytest.mark.parametrize("flags", ["0", "SA_SIGINFO"])
+def test_a_signal_frame_holds_the_interrupted_registers(cpu, flags):
+    program = compile_guest(cpu, f"""#include <signal.h>
+        void handler(int n) {{}}
+        int main() {{ sigaction(SIGUSR1, &(struct sigaction){{.sa_handler = handler, .sa_flags = {flags}}}, 0); raise(SIGUSR1); }}""",
+                            "-static")
+    session = debug([program], "break *handler", "continue", "print/x $pc", "continue", "monitor stack --json")
+    pc = session.outputs[2].split()[-1]
+    labels = [slot["label"] for slot in json.loads(session.outputs[-1])["slots"] if slot["value"] == pc and slot["role"] == "signal-context"]
+    assert {"interrupted pc", "interrupted eip", "interrupted rip"} & set(labels), session.text
+
+
+def test_writer_finds_instructions_and_system_calls_and_stays_put(cpu, tmp_path):
+    (tmp_path / "input").write_text("a line\n")
+    program = compile_guest(cpu, Path("history.c"), "-g", "-O0", "-w", "-static")
+    session = debug(
+        ["--stdin", tmp_path / "input", program, "world"],
+        "catch syscall write", "continue", "monitor now",
+        ("monitor writer line", r"by the system call read\(0, 0x\w+, 64\)", r"in world .*in main "),
+        ("monitor writer caught", r"by `[^`]+` at on_signal\+", "from 0x0 to 0x1\n", "handles a signal"),
+        ("monitor writer total", "nothing has written"),
+        ("monitor writer 8", "nothing is mapped at 0x8"),
+        "monitor now",
+        ("continue", "returned from syscall write"),
+        "set var caught = 7",
+        ("monitor writer caught", "a debugger or a new mapping has made it 0x7"),
+    )
+    assert session.outputs[2] == session.outputs[7]

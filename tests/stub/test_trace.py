@@ -1,0 +1,135 @@
+"""`emustub trace`: the tree as text and JSON, and the page in a real browser."""
+
+import json
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+
+from guests import EMUSTUB, compile_guest, run
+
+PROGRAM = r"""
+    #include <stdio.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #define APART __attribute__((noipa))
+    APART int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }
+    APART double mean(double a, long long b, float c) { return (a + (int) b + c) / 2; }
+    APART void say(const char* text) { puts(text); }
+    APART int compare(const void* a, const void* b) { return *(char*) a - *(char*) b; }
+    int main(int argc, char** argv) {
+        char pair[] = "ba";
+        say(argc > 1 ? argv[1] : "hello");
+        mean(1.5, -4, 0.5);
+        qsort(pair, 2, 1, compare);
+        return fib(argc > 2 ? atoi(argv[2]) : 2);
+    }"""
+
+
+def trace(*arguments, **options):
+    return run([EMUSTUB, "trace", *arguments], **options)
+
+
+@pytest.mark.parametrize("linking", ["-static", "-Wl,-z,lazy"])
+def test_the_tree_has_arguments_and_results(cpu, linking):
+    result = trace(compile_guest(cpu, PROGRAM, "-g", "-O0", linking))
+    assert (result.returncode, result.stderr) == (1, "")
+    assert re.fullmatch(r"""hello
+main\(argc=1, argv=0x\w+\) = 1
+  say\(text="hello"\)
+    puts\("hello"\) = 6
+  mean\(a=1.5, b=-4, c=0.5\) = -1.0
+  qsort\("ba", 2, 1, &compare\).*
+    compare\(a="ba", b=\S+\) = 1
+  fib\(n=2\) = 1
+    fib\(n=1\) = 1
+    fib\(n=0\) = 0
+""", result.stdout), result.stdout
+
+
+def test_without_debug_information_arguments_come_from_behaviour(cpu):
+    result = trace(compile_guest(cpu, PROGRAM, "-O2"))
+    assert re.search(r'\n  say\("hello"\).*\n    puts\("hello"\) = 6( \[tail call\])?\n.*\n  fib\(2\) = 1', result.stdout, re.S), result.stdout
+    assert cpu.name != "x86-64" or "[tail call]" in result.stdout
+
+
+def test_function_depth_and_calls_narrow_the_tree(cpu):
+    program = compile_guest(cpu, PROGRAM, "-g", "-O0", "-Wl,-z,lazy")
+    assert trace("--function", "fib", "--depth", "1", program, "x", "30").stdout == (
+        "x\nfib(n=30) = 832040\n  fib(n=29) = 514229\n  fib(n=28) = 317811\n")
+    assert trace("--function", "puts", program).stdout == 'hello\nputs("hello") = 6\n'
+    result = trace("--calls", "20", program, "x", "30")
+    assert (len(result.stdout.splitlines()), result.returncode) == (21, 832040 % 256)
+    assert "ends after 20 calls" in result.stderr and "did not return" not in result.stdout
+
+
+def test_json_is_the_last_line():
+    result = trace("--json", "example:syscall32")
+    calls = json.loads(result.stdout.splitlines()[-1])["calls"]
+    assert [(call["function"], call["depth"], call["result"]["value"]) for call in calls] == [("main", 0, "0x0"), ("write", 1, "0x6")]
+    assert [argument["text"] for argument in calls[1]["arguments"]] == ["1", '"hello\\n"', "6"]
+
+
+def test_frames_that_are_left_without_a_return_are_marked(cpu):
+    lines = trace(compile_guest(cpu, Path("stack/unwinding.cpp"), "-O0", "-static")).stdout.splitlines()
+    assert "    jumper(3) [left without returning]" in lines
+    assert sum(line.startswith("    landed(") for line in lines[:200]) >= 3
+    assert any("on_signal(" in line and "[signal handler]" in line for line in lines)
+
+
+@pytest.mark.parametrize("arguments, message", [
+    (["--function", "nowhere"], "no loaded symbol has that name"),
+    (["--html", "/nonexistent/page.html"], "cannot write /nonexistent/page.html"),
+    (["--steps", "1M"], "is not from 1 to 50000"),
+])
+def test_mistakes_are_refused_before_the_guest_runs(arguments, message):
+    result = trace(*arguments, "example:syscall32")
+    assert (result.returncode, result.stdout) == (125, "") and message in result.stderr
+
+
+# Presses each group of keys, and writes what the page then shows into an element of its own.
+DRIVER = """<script>
+const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
+const views = %s.map((keys) => {
+  for (const key of keys) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+  return Object.fromEntries(["#position", "#effects", "#limit", "#ending:not([hidden])", ".frame b", ".line.current", ".meaning",
+    ".word.pushed .label", ".word.popped .label", ".word.written .label", ".word.damaged .label", "img", "script"]
+    .map((selector) => [selector, selector === "script" ? document.scripts.length : texts(selector)]));
+});
+document.body.append(Object.assign(document.createElement("xmp"), { id: "views", textContent: encodeURI(JSON.stringify(views)) }));
+</script>"""
+
+
+def browse(tmp_path, operands, *presses):
+    page = tmp_path / "page.html"
+    trace("--html", page, *operands)
+    page.write_text(page.read_text() + DRIVER % json.dumps(presses))
+    flags = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+             "--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}/profile"]
+    shown = run(["chromium", *flags, *["--no-sandbox"] * (os.geteuid() == 0), "--dump-dom", page.as_uri()]).stdout
+    return json.loads(unquote(re.search('<xmp id="views">(.*?)</xmp>', shown)[1]))
+
+
+def test_the_page_steps_through_a_smash_from_the_keyboard(tmp_path):
+    right = ["ArrowRight"]
+    start, pushed, called, back, out, popped, end = browse(
+        tmp_path, ["example:smash"], [], right, right * 3, ["ArrowLeft"], right * 7 + ["f"], right, ["End"])
+    assert start[".frame b"] == ["main"] and "push rbp" in start[".line.current"][0]
+    assert pushed[".word.pushed .label"] == ["saved rbp"]
+    assert called[".frame b"] == ["main", "greet"] and called[".word.pushed .label"] == ["return address"]
+    assert back["#position"][0].startswith("step 4 of")
+    assert out[".word.damaged .label"] == ["return address", "saved rbp"]
+    assert "saved rbp" in popped[".word.popped .label"]
+    assert "the return address of greet was overwritten" in end["#ending:not([hidden])"][0]
+
+
+def test_the_page_states_its_limit_and_keeps_guest_text_as_text(tmp_path):
+    attack = "</script><img src=x><!--<script>"
+    program = compile_guest("mipsel", PROGRAM, "-g", "-O0", "-static")
+    *views, end = browse(tmp_path, ["--steps", "90", program, attack], *[["ArrowRight"] * 4] * 20, ["End"])
+    assert any(f'→ "{attack}"' in view[".meaning"] for view in views)
+    assert all(view["img"] == [] and view["script"] == 3 for view in views)
+    assert {name for view in views for name in view[".frame b"]} <= {"main", "say", "mean", "compare", "qsort", "qsort_r"}
+    assert end["#position"][0].startswith("step 90 of 90") and "first 90 steps" in end["#limit"][0]
