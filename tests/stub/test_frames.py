@@ -48,20 +48,23 @@ def test_frames_equal_gdbs_backtrace(cpu, compiler, level, tmp_path):
             frames = client.json("frames")["frames"][:-outside]
             if frames[0]["function"] in own:  # the C library's own unwind data has holes
                 found[tick] = frames
-    assert len(found) >= 50
 
     (tmp_path / "script.py").write_text(BACKTRACES.format(ticks=list(found)))
     session = debug([program], "handle SIGUSR1 nostop noprint", "break done", "continue", f"source {tmp_path}/script.py")
     expected = [json.loads(line[10:]) for line in session.text.splitlines() if line.startswith("backtrace [")]
     assert len(expected) == len(found), session.text
-    for (tick, frames), backtrace in zip(found.items(), expected):
+    # clang describes no epilogue on MIPS, so there gdb itself gets lost.
+    backtraces = {tick: backtrace for tick, backtrace in zip(found, expected) if backtrace[-1][1] == "main"}
+    assert len(backtraces) >= 50
+    for tick, backtrace in backtraces.items():
+        frames = found[tick]
         assert [int(frame["pc"], 16) for frame in frames] == [pc for pc, _ in backtrace], (tick, frames, backtrace)
         assert all(frame["function"] == name for frame, (_, name) in zip(frames, backtrace) if name in own)
 
     with Server(stripped) as server, Client(server.endpoint) as client:
         client.ask("QPassSignals:1e")
         client.run_to(names["done"])
-        for tick, backtrace in zip(found, expected):
+        for tick, backtrace in backtraces.items():
             client.monitor(f"goto {tick}")
             frames = client.json("frames")["frames"][:-outside]
             assert [int(frame["pc"], 16) for frame in frames] == [pc for pc, _ in backtrace], tick
