@@ -10,13 +10,14 @@ using ir::Op;
 using ir::Type;
 using Cond = x64::CondCode;
 
-const x64::Mem kTop = in_frame(offsetof(Frame, shared.top));
 const x64::Mem kMxcsr = in_frame(offsetof(Frame, mxcsr), 4);
 const x64::Mem kFloatStatus = in_state(offsetof(State, float_status), 4);
 
-// While rdx points to a CallFrame. For a 32-bit guest only the return address is written whole: the other fields' upper
+// Of the newest shadow frame. For a 32-bit guest only the return address is written whole: the other fields' upper
 // halves are always zero, and that one tells the frame below the first from any real one.
-x64::Mem frame_field(size_t offset, Type type) { return x64::ptr(x64::rdx, static_cast<i32>(offset), bytes_of(type)); }
+x64::Mem frame_field(size_t offset, Type type) {
+    return x64::ptr(kTopRegister, static_cast<i32>(offset), bytes_of(type));
+}
 
 }  // namespace
 
@@ -31,6 +32,7 @@ const u8* Compiler::compile(const ir::Block& block, Counts* counts, std::vector<
     links_ = &links;
     counts_ = counts;
     in_rax_.reset();
+    top_lacks_slot_ = false;
     checked_origins_.clear();
     plan_.make(block);
     allocator_.begin_block();
@@ -194,11 +196,10 @@ void Compiler::emit_call(const Inst& inst) {
     const std::pair<size_t, asmjit::Operand> fields[] = {{offsetof(CallFrame, entry), source(inst.a)},
                                                          {offsetof(CallFrame, stack_pointer), source(inst.b)},
                                                          {offsetof(CallFrame, return_slot), source(inst.c)}};
-    hot_.mov(x64::rdx, kTop);
-    hot_.cmp(x64::rdx, in_frame(offsetof(Frame, shared.last_usable)));
+    hot_.cmp(kTopRegister, in_frame(offsetof(Frame, shared.last_usable)));
     leave_if(Cond::kE);
-    hot_.add(x64::rdx, sizeof(CallFrame));
-    hot_.mov(kTop, x64::rdx);
+    hot_.add(kTopRegister, sizeof(CallFrame));
+    top_lacks_slot_ = inst.c == 0;
     for (const auto& [offset, value] : fields) hot_.emit(x64::Inst::kIdMov, frame_field(offset, word), value);
 
     const x64::Mem return_address = frame_field(offsetof(CallFrame, return_address), Type::I64);
@@ -219,20 +220,22 @@ void Compiler::emit_return(const Inst& inst) {
         hot_.mov(take_rax(word), target);
         target = x64::rax;
     }
-    hot_.mov(x64::rdx, kTop);
     hot_.cmp(target.r64(), frame_field(offsetof(CallFrame, return_address), Type::I64));
     hot_.jump_if(Cond::kNE, mismatch);
     hot_.cmp(stack_pointer, frame_field(offsetof(CallFrame, stack_pointer), word));
     hot_.jump_if(Cond::kNE, mismatch);
-    hot_.sub(x64::rdx, sizeof(CallFrame));
-    hot_.mov(kTop, x64::rdx);
+    hot_.sub(kTopRegister, sizeof(CallFrame));
+    top_lacks_slot_ = false;
 }
 
 void Compiler::emit_return_slot(const Inst& inst) {
     const x64::Gp slot = general_operand(inst.a);
-    const x64::Gp known = take_rax(plan_[inst.a].type);
     const x64::Mem field = frame_field(offsetof(CallFrame, return_slot), plan_[inst.a].type);
-    hot_.mov(x64::rdx, kTop);
+    if (std::exchange(top_lacks_slot_, false)) {
+        hot_.mov(field, slot);
+        return;
+    }
+    const x64::Gp known = general(x64::rdx.id(), plan_[inst.a].type);
     hot_.mov(known, field);
     hot_.test(known, known);
     hot_.cmovz(known, slot);

@@ -117,6 +117,7 @@ private:
     Address pc_ = 0;
     u32 ticks_ = 0;
     u32 ticks_begun_ = 0;
+    bool top_lacks_slot_ = false;  // the block has just pushed the newest shadow frame, without a return slot
     std::optional<Pointer> in_rax_;
     std::vector<ir::Index> checked_origins_;
 };

@@ -57,7 +57,7 @@ public:
         if (code == nullptr) return Exit::Missing;
 
         runtime_.budget = static_cast<i64>(budget);
-        runtime_.shared.top = parts_.calls.top();
+        runtime_.top = parts_.calls.top();
         runtime_.shared.last_usable = parts_.calls.last_usable();
         runtime_.mxcsr = state.float_status & 0xffff;
         const GuardedRun guard(memory_.start(), kHotSize, thunks_.fault, parts_.memory.window());
@@ -71,7 +71,7 @@ public:
         state.tick += ticks;
         ticks_since_watch_ += ticks;
         state.float_status |= runtime_.mxcsr & parts_.architecture.traits().host_float_flags;
-        parts_.calls.top() = runtime_.shared.top;
+        parts_.calls.top() = runtime_.top;
         return exit;
     }
 

@@ -6,7 +6,8 @@
 
 // What generated code and the C++ around it agree on.
 //
-// rbp points to State, r15 counts the budget down, rsp points to a Frame, and gs's base is the window's origin.
+// rbp points to State, r14 to the newest shadow frame, and rsp to a Frame. r15 counts the budget down, and gs's base
+// is the window's origin.
 // rax, rdx, xmm14 and xmm15 are scratch. The rest hold values, and between blocks the busiest slots are pinned to them.
 namespace cpu::jit {
 
@@ -19,15 +20,16 @@ constexpr Register kFirstVector = 16;
 constexpr Register kNoRegister = 0xff;
 constexpr RegisterSet only(Register reg) { return RegisterSet{1} << reg; }
 
-constexpr Register kGeneralRegisters[] = {3, 12, 13, 14, 6, 7, 1, 8, 9, 10, 11};  // those that calls preserve first
-constexpr size_t kPinnedGeneral = 9;
+constexpr Register kGeneralRegisters[] = {3, 12, 13, 6, 7, 1, 8, 9, 10, 11};  // those that calls preserve first
+constexpr size_t kPinnedGeneral = 8;
 constexpr size_t kVectorRegisters = 14;
 constexpr size_t kPinnedVectors = 12;
-constexpr RegisterSet kGeneralSet = 0x7fca;
+constexpr RegisterSet kGeneralSet = 0x3fca;
 constexpr RegisterSet kVectorSet = ((RegisterSet{1} << kVectorRegisters) - 1) << kFirstVector;
-constexpr RegisterSet kPreservedSet = only(3) | only(12) | only(13) | only(14);
+constexpr RegisterSet kPreservedSet = only(3) | only(12) | only(13);
 
 constexpr x64::Gp kStateRegister = x64::rbp;
+constexpr x64::Gp kTopRegister = x64::r14;
 constexpr x64::Gp kBudgetRegister = x64::r15;
 
 // Types narrower than I32 are worked on as I32, and what lies above a value's width is unspecified.
@@ -59,7 +61,6 @@ struct alignas(16) Frame {
 
     // Copied from the Runtime on entry.
     struct Shared {
-        CallFrame* top;
         const CallFrame* last_usable;
         JumpTarget* jump_targets;
         const u8* watch_filter;
@@ -78,6 +79,7 @@ inline x64::Mem in_frame(size_t offset, unsigned size = 8) {
 // What crosses the boundary when generated code starts and ends.
 struct Runtime {
     Frame::Shared shared{};
+    CallFrame* top = nullptr;
     i64 budget = 0;
     u32 site = 0;  // for a fault, the offset of the host instruction instead
     u32 mxcsr = 0;

@@ -9,6 +9,17 @@ constexpr size_t kFrameSize = sizeof(Frame) + 8;  // with the return address and
 // While rdx points to the Runtime.
 x64::Mem in_runtime(size_t offset) { return x64::ptr(x64::rdx, static_cast<i32>(offset)); }
 
+// Loading MXCSR stalls the host, and mostly changes no bit that matters.
+void switch_mxcsr(CodeBuffer& code, const x64::Mem& present, const x64::Mem& wanted, u32 bits_that_matter) {
+    const asmjit::Label done = code.newLabel();
+    code.mov(x64::ecx, present);
+    code.xor_(x64::ecx, wanted);
+    code.test(x64::ecx, bits_that_matter);
+    code.jz(done);
+    code.vldmxcsr(wanted);
+    code.bind(done);
+}
+
 const u8* emit_enter(CodeBuffer& code, Runtime& runtime, State& state, std::span<const Pin> pins) {
     const u8* start = code.here();
     for (const x64::Gp& reg : kSaved) code.push(reg);
@@ -19,8 +30,9 @@ const u8* emit_enter(CodeBuffer& code, Runtime& runtime, State& state, std::span
         code.mov(in_frame(offsetof(Frame, shared) + offset), x64::rax);
     }
     code.vstmxcsr(in_frame(offsetof(Frame, host_mxcsr), 4));
-    code.vldmxcsr(in_runtime(offsetof(Runtime, mxcsr)));
+    switch_mxcsr(code, in_frame(offsetof(Frame, host_mxcsr), 4), in_runtime(offsetof(Runtime, mxcsr)), ~u32{0});
     code.mov(kBudgetRegister, in_runtime(offsetof(Runtime, budget)));
+    code.mov(kTopRegister, in_runtime(offsetof(Runtime, top)));
     code.mov(kStateRegister, &state);
     code.mov(x64::rax, x64::rdi);
     for (const Pin& pin : pins) emit_load(code, pin.reg, in_state(pin.slot.offset, 0), pin.slot.type);
@@ -32,10 +44,10 @@ const u8* emit_enter(CodeBuffer& code, Runtime& runtime, State& state, std::span
 const u8* emit_return(CodeBuffer& code) {
     const u8* start = code.here();
     code.mov(in_runtime(offsetof(Runtime, budget)), kBudgetRegister);
-    code.mov(x64::rcx, in_frame(offsetof(Frame, shared.top)));
-    code.mov(in_runtime(offsetof(Runtime, shared.top)), x64::rcx);
+    code.mov(in_runtime(offsetof(Runtime, top)), kTopRegister);
     code.vstmxcsr(in_runtime(offsetof(Runtime, mxcsr)));
-    code.vldmxcsr(in_frame(offsetof(Frame, host_mxcsr), 4));
+    switch_mxcsr(code, in_runtime(offsetof(Runtime, mxcsr)), in_frame(offsetof(Frame, host_mxcsr), 4),
+                 ~float_status::kFlags);
     code.add(x64::rsp, kFrameSize);
     for (size_t i = std::size(kSaved); i-- > 0;) code.pop(kSaved[i]);
     code.ret();

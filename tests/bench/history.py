@@ -71,5 +71,6 @@ def shadow_stack(options):
         for pattern, replacement in UNSEEN[cpu]:
             jumps, count = re.subn(pattern, lambda found: found.expand(replacement.format(next(labels))), jumps)
             assert count > 0
-        commands = [[EMUSTUB, "run", compile_guest(cpu, text, "-no-pie", suffix=".s")] for text in (jumps, calls)]
+        commands = [[EMUSTUB, "run", compile_guest(cpu, text, *flags, "-no-pie", "-Wl,--no-warn-mismatch", suffix=".s")]
+                    for text in (jumps, calls)]
         table.row(cpu, *overhead(*commands, options))
