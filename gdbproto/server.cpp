@@ -36,7 +36,8 @@ void Server::serve(Client client) {
 // A detached target runs until a packet comes, so a mere connection does not disturb it.
 void Server::talk(const Client& client) {
     const FileView view = client.trusted ? FileView::Guest : FileView::ProgramOnly;
-    Session session(*client.stream, target_, {view, packet_log_});
+    const auto awkward = quirks_.any() ? with_quirks(*client.stream, quirks_) : nullptr;
+    Session session(awkward ? *awkward : *client.stream, target_, {view, packet_log_});
     while (!session.finished) {
         while (running_ && session.link.idle()) session.link.poll(advance());
         const auto packet = session.link.receive();

@@ -2,6 +2,7 @@
 
 #include <cstdio>
 
+#include "gdbproto/quirks.hpp"
 #include "gdbproto/target.hpp"
 #include "gdbproto/transport/listener.hpp"
 
@@ -19,6 +20,8 @@ public:
     // Serves the only client that there will be. If that detaches, the target runs to its end.
     void serve(Client client);
 
+    void set_quirks(const Quirks& quirks) { quirks_ = quirks; }
+
 private:
     void talk(const Client& client);
     void run_free();
@@ -29,6 +32,7 @@ private:
     Target& target_;
     Console& console_;
     std::FILE* packet_log_;
+    Quirks quirks_;
     Triggers no_triggers_;
     bool running_ = false;
 };

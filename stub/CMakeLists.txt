@@ -12,6 +12,8 @@ target_link_libraries(stub PUBLIC targets gdbproto PRIVATE examples CLI11::CLI11
 set_source_files_properties(command_line.cpp PROPERTIES
   COMPILE_OPTIONS -O0 COMPILE_DEFINITIONS EMUSTUB_VERSION="${PROJECT_VERSION}")
 
+set_source_files_properties(conform_report.cpp reference.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
 add_executable(emustub main.cpp)
 target_link_libraries(emustub PRIVATE stub)
 
@@ -36,3 +38,9 @@ endforeach()
 string(CONFIGURE "${page_html}" page @ONLY)
 file(CONFIGURE OUTPUT trace_page.inc CONTENT "R\"page(@page@)page\"" @ONLY)
 set_source_files_properties(trace/page.cpp PROPERTIES INCLUDE_DIRECTORIES ${CMAKE_CURRENT_BINARY_DIR})
+add_custom_command(TARGET emustub POST_BUILD
+  COMMAND emustub --man-page | gzip -9n > emustub.1.gz
+  COMMAND emustub --bash-completion > emustub.bash)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/emustub.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/emustub.bash RENAME emustub
+        DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)

@@ -8,6 +8,7 @@
 
 #include "stub/commands/command.hpp"
 #include "stub/messages.hpp"
+#include "stub/reference.hpp"
 
 namespace stub {
 namespace {
@@ -25,6 +26,7 @@ constexpr Subcommand kSubcommands[] = {
     {"run", "FILE [ARGS...]", run_command, "Run a program to its end, with no debugger"},
     {"trace", "FILE [ARGS...]", trace_command,
      "Run a program and show its calls, or write a page that steps through it"},
+    {"conform", "[ENDPOINT]", conform_command, "Check any stub against the protocol"},
     {"examples", "[NAME]", examples_command, "List the built-in programs, or print the source of one"},
     {"imports", "", imports_command, "List the Windows functions that emustub serves"},
 };
@@ -106,11 +108,26 @@ std::string list_subcommands() {
     return text + "\n`emustub COMMAND --help` lists a command's options. To begin: emustub debug example:callme";
 }
 
+Reference reference() {
+    Reference all{EMUSTUB_VERSION, kSummary, kFileHelp};
+    for (const Subcommand& row : kSubcommands) {
+        all.commands.push_back({row.name, row.operands, row.summary, options_of(row.run)});
+    }
+    return all;
+}
+
 int dispatch(std::vector<std::string> words) {
     Level top("emustub", "COMMAND ...", kSummary, std::move(words));
     top.app().set_version_flag("--version", "emustub " EMUSTUB_VERSION);
     top.app().footer(list_subcommands());
-    words = top.parse({});
+    std::string (*document)(const Reference&) = nullptr;
+    words = top.parse(
+        {{"--man-page", "", "Print the man page", [&](auto&) { document = man_page; }},
+         {"--bash-completion", "", "Print the completion script", [&](auto&) { document = bash_completion; }}});
+    if (document) {
+        fmt::print("{}", document(reference()));
+        return 0;
+    }
     if (words.empty()) top.refuse("a command is missing, as in `emustub debug example:callme`");
     for (const Subcommand& row : kSubcommands) {
         if (row.name != words[0]) continue;

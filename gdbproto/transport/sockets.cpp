@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "gdbproto/text.hpp"
+#include "gdbproto/transport/connect.hpp"
 #include "gdbproto/transport/listener.hpp"
 #include "gdbproto/transport/peer.hpp"
 
@@ -100,6 +101,25 @@ bool wait_readable(int descriptor, const Wait& other) {
     for (const int extra : other.readable) set.push_back({.fd = extra, .events = POLLIN});
     for (const int extra : other.writable) set.push_back({.fd = extra, .events = POLLOUT});
     return poll(set.data(), set.size(), other.timeout_ms) > 0 && set.front().revents != 0;
+}
+
+int connect_to(const Endpoint& endpoint, int timeout_ms) {
+    asio::io_context context;
+    Protocol::endpoint address;
+    try {
+        address = endpoint.path.empty() ? Protocol::endpoint(resolve(context, endpoint))
+                                        : Protocol::endpoint(asio::local::stream_protocol::endpoint(endpoint.path));
+    } catch (const asio::system_error& error) {
+        throw std::runtime_error(
+            fmt::format("cannot connect to {}: {}", printable(endpoint.to_string()), error.code().message()));
+    }
+    Protocol::socket socket(context);
+    asio::error_code result = asio::error::timed_out;
+    socket.async_connect(address, [&](const asio::error_code& error) { result = error; });
+    context.run_for(std::chrono::milliseconds(timeout_ms));
+    if (result) return -result.value();
+    if (endpoint.path.empty()) socket.set_option(tcp::no_delay(true));
+    return socket.release();
 }
 
 struct Listener::Sockets {

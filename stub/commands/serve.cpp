@@ -42,12 +42,15 @@ void serve_clients(Service& service, const Endpoint& endpoint) {
 
 int serve_command(CommandLine& line) {
     std::optional<Endpoint> endpoint;
+    gdbproto::Quirks quirks;
     bool stdio = false;
     bool log_packets = false;
     GuestOptions options = parse_guest(
         line, {{"--listen", "ENDPOINT", "HOST:PORT, PORT or unix:PATH (127.0.0.1:1234); port 0 picks a free one",
                 [&](const std::string& text) { endpoint = Endpoint::parse(text); }},
                flag("--stdio", "Speak on stdin and stdout, for `target remote | emustub serve --stdio FILE`", stdio),
+               {"--quirks", "LIST", "Be legal but awkward: split, retransmit, short-reads, run-lengths or all; seed=N",
+                [&](const std::string& text) { quirks.add(text); }},
                flag("--log-packets", "Write the protocol's packets to stderr", log_packets)});
     if (stdio && endpoint) throw std::runtime_error("--stdio and --listen exclude each other: choose one");
     if (stdio) {
@@ -56,6 +59,7 @@ int serve_command(CommandLine& line) {
     }
 
     Service service(std::move(options), log_packets);
+    service.server.set_quirks(quirks);
     if (stdio) {
         service.server.serve({gdbproto::descriptor_stream(STDIN_FILENO, STDOUT_FILENO), true});
     } else {

@@ -1,0 +1,49 @@
+"""A server that has had a thousand clients and a million packets is no larger than after its first hundred clients."""
+
+import os
+import re
+from pathlib import Path
+
+from debuggers import Client, Server
+
+ROUNDS = 50  # of the 20 packets below, for each client
+
+
+def visit(endpoint, number):
+    """Leaves files, breakpoints and memory behind, and at times half a packet."""
+    with Client(endpoint) as client:
+        pc, sp = (int.from_bytes(bytes.fromhex(client.ask(name)), "little") for name in ("p10", "p7"))
+        assert client.ask("QStartNoAckMode") == "OK"
+        packets = ["?", "g", "p7", f"m{pc:x},8", f"x{sp:x},20", "m0,4", "qC", "qfThreadInfo", "vCont?", "unknown", "Mzz",
+                   f"Z0,{pc + 4096 + number:x},1", f"Z2,{number + 4096:x},4", "qXfer:auxv:read::0,40", "qSupported", "s",
+                   "bs", f"qMemoryRegionInfo:{pc:x}", "vFile:open:" + b"/proc/self/maps".hex() + ",0,0", "Hg0"]
+        batch = "".join(f"${each}#{sum(each.encode()) % 256:02x}" for each in packets)
+        client.socket.sendall(batch.encode() * ROUNDS)
+        replies = 0
+        while replies < len(packets) * ROUNDS:
+            data = client.socket.recv(1 << 20)
+            assert data
+            replies += data.count(b"$")
+        if number % 3 == 0:
+            client.socket.sendall(b"$m40")
+
+
+def footprint(server):
+    with Client(server.endpoint) as client:
+        client.ask("?")
+        folder = Path(f"/proc/{server.process.pid}")
+        kilobytes = int(re.search(r"VmRSS:\s*(\d+)", (folder / "status").read_text())[1])
+        return kilobytes, len(os.listdir(folder / "fd"))
+
+
+def test_memory_and_descriptors_stay_flat():
+    no_quarantine = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}
+    with Server("example:callme", env=no_quarantine) as server:
+        for number in range(100):
+            visit(server.endpoint, number)
+        early_memory, early_descriptors = footprint(server)
+        for number in range(100, 1000):
+            visit(server.endpoint, number)
+        memory, descriptors = footprint(server)
+    assert descriptors == early_descriptors
+    assert memory - early_memory < 1024
