@@ -25,7 +25,7 @@ size_t count(const std::vector<Finding>& findings, Result result) {
     return std::count_if(findings.begin(), findings.end(), [&](auto& one) { return one.outcome.result == result; });
 }
 
-std::string last_packets(const Outcome& outcome) {
+std::string last_packets(const Outcome& outcome, bool as_xml = false) {
     constexpr size_t kShown = 10;
     std::vector<std::string> lines = outcome.exchange;
     if (outcome.check.section != "Packet Acknowledgment" && !outcome.check.name.starts_with("framing/")) {
@@ -33,7 +33,7 @@ std::string last_packets(const Outcome& outcome) {
     }
     std::string out = lines.size() > kShown ? "        ...\n" : "";
     for (size_t i = lines.size() - std::min(lines.size(), kShown); i < lines.size(); ++i) {
-        out += fmt::format("        {}\n", lines[i]);
+        out += fmt::format("        {}\n", as_xml ? escape_xml(lines[i]) : lines[i]);
     }
     return out;
 }
@@ -86,7 +86,7 @@ std::string junit_report(const std::vector<Finding>& findings) {
             fmt::format(R"(<testcase classname="{}" name="{}">)", name_of(outcome.check.level), outcome.check.name);
         const std::string reason = escape_xml(outcome.result == Result::Pass ? kPassedThoughListed : outcome.reason);
         if (finding.is_surprise()) {
-            cases += fmt::format("<failure message=\"{}\">\n{}</failure>", reason, escape_xml(last_packets(outcome)));
+            cases += fmt::format("<failure message=\"{}\">\n{}</failure>", reason, last_packets(outcome, true));
             ++failures;
         } else if (outcome.result != Result::Pass) {
             cases += fmt::format(R"(<skipped message="{}"/>)", reason);

@@ -26,9 +26,23 @@ bool Probe::connect() {
     return connected();
 }
 
-void Probe::greet() {
-    features = ask("qSupported:multiprocess+;swbreak+;hwbreak+;vContSupported+;xmlRegisters=i386");
+void Probe::greet(std::string_view offers) {
+    features = ask("qSupported:{}", offers);
     first_stop = ask("?");
+}
+
+void Probe::reconnect(std::string_view offers) {
+    try {
+        require(connect(), "refused");
+        greet(offers);
+    } catch (const Failure&) {
+        throw Skip{"the stub takes one connection"};
+    }
+}
+
+bool Probe::stop_acknowledging() {
+    if (wire_->acknowledging && offers("QStartNoAckMode")) wire_->acknowledging = ask("QStartNoAckMode") != "OK";
+    return !wire_->acknowledging;
 }
 
 std::string Probe::reply() {

@@ -11,6 +11,8 @@
 
 namespace gdbproto::conform {
 
+constexpr std::string_view kGdbOffers = "multiprocess+;swbreak+;hwbreak+;vContSupported+;xmlRegisters=i386";
+
 void require(bool holds, std::string_view otherwise);
 void skip_unless(bool holds, std::string_view otherwise);
 // Whether all of `text` fits a POSIX extended regular expression.
@@ -34,7 +36,10 @@ public:
     // Drops the connection, if there is one. False if the stub takes no other.
     bool connect();
     // Opens as gdb does, with `qSupported` and `?`.
-    void greet();
+    void greet(std::string_view offers = kGdbOffers);
+    // Connects and greets again, and skips the check if the stub serves only one client.
+    void reconnect(std::string_view offers = kGdbOffers);
+    bool stop_acknowledging();
     bool connected() const { return wire_ != nullptr; }
     Wire& wire() { return *wire_; }
 

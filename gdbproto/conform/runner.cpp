@@ -17,6 +17,11 @@ namespace {
 constexpr int kStartMs = 10'000;
 constexpr int kReconnectMs = 300;
 
+// Other checks do without acknowledgements, as debuggers do, so that one fault in those does not fail them all.
+bool is_about_the_link(const Check& check) {
+    return check.name.starts_with("framing/") || check.name.starts_with("no-ack/");
+}
+
 }  // namespace
 
 // Those that disturb a live stub least come first.
@@ -101,6 +106,7 @@ Outcome Runner::run(const Check& check) {
             skip_unless(check.effect != kChanges || plan_.allow_changes, "writes or resumes: needs --allow-changes");
         }
         open();
+        if (!is_about_the_link(check)) probe_->stop_acknowledging();
         check.run(*probe_);
     } catch (const Failure& failure) {
         outcome = {check, Result::Fail, printable(failure.reason)};

@@ -6,21 +6,19 @@ from pathlib import Path
 
 from debuggers import Client, Server
 
-ROUNDS = 50  # of the 20 packets below, for each client
-
 
 def visit(endpoint, number):
     """Leaves files, breakpoints and memory behind, and at times half a packet."""
     with Client(endpoint) as client:
         pc, sp = (int.from_bytes(bytes.fromhex(client.ask(name)), "little") for name in ("p10", "p7"))
         assert client.ask("QStartNoAckMode") == "OK"
-        packets = ["?", "g", "p7", f"m{pc:x},8", f"x{sp:x},20", "m0,4", "qC", "qfThreadInfo", "vCont?", "unknown", "Mzz",
-                   f"Z0,{pc + 4096 + number:x},1", f"Z2,{number + 4096:x},4", "qXfer:auxv:read::0,40", "qSupported", "s",
-                   "bs", f"qMemoryRegionInfo:{pc:x}", "vFile:open:" + b"/proc/self/maps".hex() + ",0,0", "Hg0"]
-        batch = "".join(f"${each}#{sum(each.encode()) % 256:02x}" for each in packets)
-        client.socket.sendall(batch.encode() * ROUNDS)
+        once = ["s", "bs", "vFile:open:" + b"/proc/self/maps".hex() + ",0,0", "_M1000,rw", "qXfer:auxv:read::0,40",
+                f"qMemoryRegionInfo:{pc:x}", f"Z0,{pc + 4096 + number:x},1", f"Z2,{number + 4096:x},4"]
+        often = ["?", "p7", f"m{pc:x},8", f"x{sp:x},20", "m0,4", "qC", "vCont?", "unknown", "Mzz", "Hg0"]
+        packets = once + often * 100
+        client.socket.sendall("".join(f"${each}#{sum(each.encode()) % 256:02x}" for each in packets).encode())
         replies = 0
-        while replies < len(packets) * ROUNDS:
+        while replies < len(packets):
             data = client.socket.recv(1 << 20)
             assert data
             replies += data.count(b"$")

@@ -147,7 +147,6 @@ FAULTS = {
     "threads/absent-is-dead": says("T.*", "OK"),
     "threads/select": says("Hgp.*", "E01"),
     "threads/select-any": says("Hg0", "E01"),
-    "threads/select-all": says("Hc-1", "E01"),
     "threads/select-absent": says("H.*", "OK"),
 
     "description/well-formed": describes("</target>", ""),

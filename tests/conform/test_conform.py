@@ -18,7 +18,7 @@ HANGS = {"framing/split-payload", "framing/split-checksum", "framing/joined-ackn
 
 
 def spinner(cpu="x86-64"):
-    return compile_guest(cpu, Path("spinner.c"), "-static", "-O1")
+    return compile_guest(cpu, Path("spinner.c"), "-static", "-nostdlib")
 
 
 def sound(cpu="x86-64", *options):
@@ -84,7 +84,7 @@ def test_junit_keeps_a_stub_s_bytes_as_text():
     finished = conform("--junit", "--only", "description", "--spawn", faulty("description/sizes"))
     suite = ElementTree.fromstring(finished.stdout)
     assert (suite.get("tests"), suite.get("failures")) == ("5", "1")
-    assert "</target>" in suite.find("testcase[@name='description/sizes']/failure").text
+    assert "<reg name=" in suite.find("testcase[@name='description/sizes']/failure").text
 
 
 def test_a_live_stub_is_left_as_it_was():
@@ -96,7 +96,7 @@ def test_a_live_stub_is_left_as_it_was():
         assert results("--allow-changes", "--only", "memory/write", server.endpoint)["memory/write"]["result"] == "pass"
 
 
-def test_a_stub_with_no_description_needs_its_cpu_named():
+def test_a_stub_with_no_description_is_checked_once_its_cpu_is_named():
     words = ["--only", "breakpoint/hit", "--spawn", f"qemu-mips -g {{socket}} {shlex.quote(str(spinner('mips')))}"]
     assert results("--program", spinner("mips"), *words)["breakpoint/hit"]["result"] == "pass"
     assert results("--arch", "MIPSBE", *words)["breakpoint/hit"]["result"] == "pass"

@@ -130,7 +130,7 @@ constexpr Check kChecks[] = {
      [](Probe& p) {
          p.need("qXfer:auxv:read");
          p.step();
-         require(p.ask_optional("C09").starts_with("X09"), "expected the end of the process by SIGKILL");
+         require(matches(p.ask_optional("C09"), "X0?9(;.*)?"), "expected the end of the process by SIGKILL");
      }},
     {"signal/catch-syscall", kRequired, kEnds, "General Query Packets",
      [](Probe& p) {

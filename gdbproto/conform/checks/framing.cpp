@@ -38,8 +38,13 @@ void ask_again(Probe& p, int times) {
 // Whatever the stub makes of these bytes, it must answer a later packet.
 void survive(Probe& p, const std::string& bytes) {
     constexpr int kMostReplies = 4;
+    constexpr int kQuietMs = 300;
     p.wire().write(bytes);
-    if (p.wire().speaks_within(20) && p.wire().next().kind == '$') p.wire().write("+");
+    while (p.wire().speaks_within(kQuietMs)) {
+        if (p.wire().next().kind != '$') continue;
+        p.wire().write("+");
+        break;
+    }
     p.wire().send("?");
     for (int i = 0; i < kMostReplies; ++i) {
         if (is_stop(p.reply())) return;

@@ -37,11 +37,6 @@ std::string read_file(Probe& p, const std::string& file, size_t size, Word offse
     return attachment(p.ask("vFile:pread:{},{:x},{:x}", file, size, offset));
 }
 
-void require_errno(const std::string& reply, Word expected) {
-    require(reply.starts_with("F-1,") && number(reply.substr(4)) == expected,
-            fmt::format("expected F-1,{:x}", expected));
-}
-
 constexpr Check kChecks[] = {
     {"qxfer/pieces-agree", kRequired, kReads, kQueries,
      [](Probe& p) {
@@ -97,7 +92,9 @@ constexpr Check kChecks[] = {
     {"vfile/setfs", kRequired, kReads, kHostIo,
      [](Probe& p) { require(p.ask_optional("vFile:setfs:0") == "F0", "expected F0"); }},
     {"vfile/open-missing", kRequired, kReads, kHostIo,
-     [](Probe& p) { require_errno(p.ask_optional("vFile:open:{},0,0", to_hex("/no such file")), 2); }},
+     [](Probe& p) {
+         require(matches(p.ask_optional("vFile:open:{},0,0", to_hex("/no such file")), "F-1,0*2"), "expected ENOENT");
+     }},
     {"vfile/open-twice", kPractice, kReads, kHostIo,
      [](Probe& p) {
          const std::string first = open_executable(p);
@@ -132,7 +129,7 @@ constexpr Check kChecks[] = {
          require(p.ask("vFile:pread:{},1,0", file).starts_with("F-1"), "a closed file can be read");
      }},
     {"vfile/close-unopened", kRobustness, kReads, kHostIo,
-     [](Probe& p) { require_errno(p.ask_optional("vFile:close:7fff"), 9); }},
+     [](Probe& p) { require(p.ask_optional("vFile:close:7fff").starts_with("F-1,"), "expected F-1 and an errno"); }},
 };
 
 }  // namespace

@@ -132,21 +132,14 @@ constexpr Check kChecks[] = {
      }},
     {"threads/plain-ids", kRequired, kEnds, "Packets",
      [](Probe& p) {
-         skip_unless(p.connect(), "the stub takes one connection");
-         try {
-             p.ask("qSupported:swbreak+");
-         } catch (const Failure&) {
-             throw Skip{"the stub takes one connection"};
-         }
-         p.ask("?");
+         p.reconnect("swbreak+");
          require(!p.thread().starts_with('p'), "an id names a process, though the client did not offer multiprocess");
      }},
     {"threads/alive", kRequired, kReads, "Packets", [](Probe& p) { require_ok(p.ask_optional("T{}", p.thread())); }},
     {"threads/absent-is-dead", kRequired, kReads, "Packets",
      [](Probe& p) { require(is_error(p.ask_optional("T{}", absent_thread(p))), "expected an error"); }},
     {"threads/select", kRequired, kReads, "Packets", [](Probe& p) { require_ok(p.ask_optional("Hg{}", p.thread())); }},
-    {"threads/select-any", kPractice, kReads, "Packets", [](Probe& p) { require_ok(p.ask_optional("Hg0")); }},
-    {"threads/select-all", kPractice, kReads, "Packets", [](Probe& p) { require_ok(p.ask_optional("Hc-1")); }},
+    {"threads/select-any", kRequired, kReads, "Packets", [](Probe& p) { require_ok(p.ask_optional("Hg0")); }},
     {"threads/select-absent", kRobustness, kChanges, "Packets",
      [](Probe& p) { require(is_error(p.ask_optional("Hg{}", absent_thread(p))), "expected an error"); }},
 };

@@ -7,18 +7,7 @@ namespace {
 
 void start_no_ack(Probe& p) {
     p.need("QStartNoAckMode");
-    if (p.wire().acknowledging) require(p.ask("QStartNoAckMode") == "OK", "it is advertised, but refused");
-    p.wire().acknowledging = false;
-}
-
-void reconnect(Probe& p) {
-    skip_unless(p.connect(), "the stub takes one connection");
-    try {
-        p.greet();
-    } catch (const Failure& failure) {
-        skip_unless(failure.reason != "the stub hung up", "the stub takes one connection");
-        throw;
-    }
+    require(p.stop_acknowledging(), "it is advertised, but refused");
 }
 
 std::string process(Probe& p) {
@@ -52,20 +41,22 @@ constexpr Check kChecks[] = {
      [](Probe& p) {
          p.step();
          const Address pc = p.pc();
-         reconnect(p);
+         p.reconnect();
          require(p.pc() == pc, "the program moved between two connections");
      }},
     {"reconnect/acknowledges-again", kPractice, kEnds, "Packet Acknowledgment",
      [](Probe& p) {
          start_no_ack(p);
-         reconnect(p);
+         p.reconnect();
          p.wire().send("g");
          require(p.wire().next().kind == '+', "a new connection must begin with acknowledgements");
      }},
     {"reconnect/after-half-a-packet", kRobustness, kEnds, "Connecting",
      [](Probe& p) {
+         p.reconnect();
          p.wire().write("$m10");
-         reconnect(p);
+         require(p.connect(), "the stub takes no further connection");
+         p.greet();
          require(is_stop(p.first_stop), "the last client's bytes spoiled the new connection");
      }},
 
