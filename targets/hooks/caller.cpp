@@ -48,7 +48,9 @@ void set_global_pointer(Machine& machine, Address function) {
     if (!index) return;
     const bool is_firmware = machine.environment().auxv().empty();
     if (is_firmware && machine.architecture().read_register(machine.state(), *index) != 0) return;
-    for (const Module& module : machine.environment().modules(machine)) {
+    std::vector<Module> modules = machine.environment().modules(machine);
+    if (!is_firmware) std::reverse(modules.begin(), modules.end());  // a library may lie in a gap of the loader's
+    for (const Module& module : modules) {
         if (!is_firmware && (function < module.start || function >= module.end)) continue;
         const FileContents file = machine.environment().read_file(machine, module.path);
         const auto value =

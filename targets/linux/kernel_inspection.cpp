@@ -64,7 +64,9 @@ std::vector<Module> Kernel::modules(const Machine& machine) const {
     enum LinkMapField : u8 { kBias, kName, kDynamic, kNext };
     std::vector<Module> modules = process_.program->modules;
     const LoaderData data(machine);
-    const Address record = data.debug_record(modules.front().dynamic);
+    Address record = data.debug_record(modules.front().dynamic);
+    // musl 1.2.3 leaves no pointer in a position-independent MIPS program.
+    if (record == 0 && process_.program->debug_pointer != 0) record = data.word(process_.program->debug_pointer, 0);
     Address link = record == 0 ? 0 : data.word(record, 1);
     for (unsigned i = 0; i < kMaxListLength && link != 0; ++i, link = data.word(link, kNext)) {
         const Address dynamic = data.word(link, kDynamic);

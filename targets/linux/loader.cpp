@@ -96,6 +96,9 @@ Address map_program(cpu::Memory& memory, Program& program, const image::Elf& elf
     if (!is_dynamic) return elf.entry + main.bias;
     const auto [loader, path] = read_interpreter(guest.view, elf, guest.folder, options);
     program.modules.push_back(map_elf(memory, program, loader, path, std::nullopt));
+    for (const image::Symbol& symbol : image::read_exports(loader)) {
+        if (symbol.name == "_dl_debug_addr") program.debug_pointer = symbol.address + program.modules.back().bias;
+    }
     if (elf.interpreter.starts_with('/')) program.modules.back().path = elf.interpreter;
     return loader.entry + program.modules.back().bias;
 }

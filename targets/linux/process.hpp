@@ -31,6 +31,7 @@ struct Program {
     std::vector<Module> modules;  // the program, then its loader if it has one
     bool reads_imply_execution = false;
     Address heap_start = 0;
+    Address debug_pointer = 0;  // where the loader keeps the address of its r_debug, if it says
     Address signal_page = 0;
     Bytes auxv;
 

@@ -25,7 +25,7 @@ class Terminal:
         run([*self.tmux, "kill-server"])
 
     def expect(self, pattern):
-        deadline = time.monotonic() + 30
+        deadline = time.monotonic() + 25
         while not re.search(pattern, screen := run([*self.tmux, "capture-pane", "-p"]).stdout, re.S):
             assert time.monotonic() < deadline, f"no /{pattern}/ on the screen:\n{screen}"
             time.sleep(0.05)
@@ -41,18 +41,18 @@ class Terminal:
 
 @pytest.mark.parametrize("options", [[], ["--tui"]], ids=["plain", "tui"])
 def test_function_keys(options, tmp_path):
-    source = "main: call f\nsecond: call f\nthird: jmp third\nf: nop\ninside: ret\n.globl main\n"
+    source = ".globl main\nmain: call f; call f; jmp .\nf: nop; ret\n"
     program = compile_guest("i386", source, "-nostdlib", "-static", "-Wl,-e,main", suffix=".s")
     with Terminal(tmp_path, *options, program) as terminal:
         def expect_pc(key, name):
             terminal.press(key, "")
-            terminal.type(f'printf "<{key}:%d>\\n", $pc == {name}', f"<{key}:1>")
+            terminal.type(f'printf "<{key}:%d>\\n", $pc == (char *){name}', f"<{key}:1>")
 
         terminal.expect(r"\(gdb\)")
-        expect_pc("F8", "second")
+        expect_pc("F8", "main + 5")
         expect_pc("F7", "f")
         terminal.press("F2", "Breakpoint 1 at")
-        expect_pc("S-F7", "second")
+        expect_pc("S-F7", "main + 5")
         expect_pc("F9", "f")
         terminal.press("F2", "Deleted breakpoint 1")
 

@@ -57,18 +57,41 @@ def bind_keys(program: Any) -> list[bytes]:
     return bound
 
 
+class CursesBridge:
+    """In the TUI, curses turns a key into one code, which readline cannot bind. This turns it back."""
+
+    FIRST_CODE = 480  # of those that curses leaves free
+
+    def __init__(self, program: Any, sequences: list[bytes]) -> None:
+        self.program = program
+        self.sequences = dict(enumerate(sequences, self.FIRST_CODE))
+        self.reader_type = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+        self.reader = self.reader_type(self.read)
+        self.inner: Any = None
+        gdb.events.before_prompt.connect(self.step_in)
+
+    def step_in(self) -> None:
+        slot = ctypes.c_void_p.in_dll(self.program, "rl_getc_function")
+        own = ctypes.cast(self.reader, ctypes.c_void_p).value
+        is_open = ctypes.c_void_p.in_dll(self.program, "stdscr").value and not self.program.isendwin() & 0xff
+        if is_open and slot.value and slot.value != own:
+            for code, sequence in self.sequences.items():
+                self.program.define_key(sequence, code)
+            self.inner, slot.value = self.reader_type(slot.value), own
+
+    def read(self, stream: int) -> int:
+        code: int = self.inner(stream)
+        if code not in self.sequences:
+            return code
+        for character in self.sequences[code][1:]:
+            self.program.rl_stuff_char(character)
+        return self.sequences[code][0]
+
+
 def install() -> None:
     ToggleBreak()
     program = ctypes.CDLL(None)
-    if not hasattr(program, "rl_parse_and_bind"):
-        return
-    bound = bind_keys(program)
-
-    def pass_keys_through_curses() -> None:
-        """In the TUI, curses would turn them into codes that readline cannot bind."""
-        for sequence in bound:
-            if (code := program.key_defined(sequence)) > 0:
-                program.keyok(code, False)
-
-    if hasattr(program, "keyok"):
-        gdb.events.before_prompt.connect(pass_keys_through_curses)
+    if hasattr(program, "rl_parse_and_bind"):
+        bound = bind_keys(program)
+        if hasattr(program, "define_key") and hasattr(program, "stdscr"):
+            CursesBridge(program, bound)
