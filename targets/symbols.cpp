@@ -37,7 +37,9 @@ bool comes_before(const Symbol& a, const Symbol& b) {
 }
 
 std::optional<Module> module_at(const Machine& machine, Address address) {
-    for (Module& module : machine.environment().modules(machine)) {
+    std::vector<Module> modules = machine.environment().modules(machine);
+    std::reverse(modules.begin(), modules.end());  // a library may lie in a gap of the loader's
+    for (Module& module : modules) {
         if (address >= module.start && address < module.end) return std::move(module);
     }
     return std::nullopt;

@@ -1,5 +1,8 @@
 #include <fcntl.h>
+#include <termios.h>
 #include <unistd.h>
+
+#include <cstdlib>
 
 #include "stub/commands/guest_options.hpp"
 #include "stub/debugger/child.hpp"
@@ -12,14 +15,22 @@ namespace stub {
 
 namespace {
 
-// The guest writes to a file, which gdb's script copies to the command window.
-targets::files::Descriptor divert_output(FrontEnd& front_end, GuestOptions& guest, TemporaryFolder& folder) {
+// gdb's script copies the guest's output to the command window. It goes through a terminal, so that the guest does not
+// buffer it.
+targets::files::Descriptor divert_output(FrontEnd& front_end, GuestOptions& guest) {
     if (front_end.lldb) throw std::runtime_error("--tui is for gdb; in lldb, type `gui`");
-    if (front_end.batch || isatty(STDOUT_FILENO) == 0) throw std::runtime_error("--tui needs a terminal, and no --batch");
-    front_end.tui_output = folder.write("output", {});
-    targets::files::Descriptor file(open(front_end.tui_output.c_str(), O_WRONLY | O_APPEND | O_CLOEXEC));
-    guest.launch.output = guest.launch.errors = file.get();
-    return file;
+    if (front_end.batch || isatty(STDOUT_FILENO) == 0)
+        throw std::runtime_error("--tui needs a terminal, and no --batch");
+    targets::files::Descriptor terminal(posix_openpt(O_RDWR | O_NOCTTY | O_CLOEXEC));
+    termios mode{};
+    if (!terminal || unlockpt(terminal.get()) != 0 || tcgetattr(terminal.get(), &mode) != 0) {
+        throw std::runtime_error("--tui needs a pseudo-terminal, and none could be opened");
+    }
+    cfmakeraw(&mode);
+    tcsetattr(terminal.get(), TCSANOW, &mode);
+    front_end.tui_output = ptsname(terminal.get());
+    guest.launch.output = guest.launch.errors = terminal.get();
+    return terminal;
 }
 
 }  // namespace
@@ -40,7 +51,7 @@ int debug_command(CommandLine& line) {
     };
     GuestOptions guest = parse_guest(line, options);
     TemporaryFolder folder;
-    const targets::files::Descriptor output = tui ? divert_output(front_end, guest, folder) : targets::files::Descriptor{};
+    const targets::files::Descriptor output = tui ? divert_output(front_end, guest) : targets::files::Descriptor{};
     Service service(std::move(guest), log_packets);
 
     const std::string& socket = folder.reserve("socket");

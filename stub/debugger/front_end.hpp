@@ -12,7 +12,7 @@ struct FrontEnd {
     bool lldb = false;
     bool batch = false;
     std::string program;  // empty for the usual one on PATH
-    std::string tui_output;  // the file that takes the guest's output, if gdb is to open its TUI
+    std::string tui_output;  // the terminal that takes the guest's output, if gdb is to open its TUI
     std::vector<std::string> commands;
 
     // The command that opens it on the service's guest, attached to this unix socket. Throws if it is not installed.

@@ -61,8 +61,8 @@ def test_function_keys(options, tmp_path):
 def test_tui_shows_code_registers_stack_and_output(name, register, tmp_path):
     program = compile_guest(name, Path("windows/console.c"), "-g", "-lm")
     with Terminal(tmp_path, "--tui", "--env", "COLOUR=teal", "-x", "break sort", program) as terminal:
-        terminal.expect(rf"Registers.*{register} \w{{8}}.*Stack.*\(gdb\)")
-        terminal.press("F9", r"<sort\+\d+>.*Stack.*return.address.*teal")
+        terminal.expect(rf"Registers.*{register} \w{{8}}.*\(gdb\)")
+        terminal.press("F9", r"<sort\+\d+>.*local: numbers.*teal")
 
 
 def test_the_users_own_set_up_wins(tmp_path):

@@ -15,3 +15,8 @@ def monitor_json(command: str) -> Any:
         return json.loads(gdb.execute(f"monitor {command} --json", to_string=True).splitlines()[-1])
     except (gdb.error, ValueError, IndexError):
         return None
+
+
+def show(command: str) -> None:
+    """Runs a command. In the TUI, gdb would print its output past the command window."""
+    gdb.write(gdb.execute(command, to_string=True))

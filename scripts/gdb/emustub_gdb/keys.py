@@ -5,6 +5,7 @@ from typing import Any
 
 import gdb
 
+from . import show
 from .addresses import parse_address
 
 # What terminals send, and the command that it types.
@@ -40,7 +41,7 @@ Usage: toggle-break [ADDR]"""
             print(f"Deleted breakpoint {point.number}")
             point.delete()
         if not there:
-            gdb.execute(f"break *{address:#x}")
+            show(f"break *{address:#x}")
 
 
 def bind_keys(program: Any) -> list[bytes]:
@@ -60,7 +61,7 @@ def bind_keys(program: Any) -> list[bytes]:
 class CursesBridge:
     """In the TUI, curses turns a key into one code, which readline cannot bind. This turns it back."""
 
-    FIRST_CODE = 480  # of those that curses leaves free
+    FIRST_CODE = 0xf5  # gdb passes on only bytes, and UTF-8 has no use for these
 
     def __init__(self, program: Any, sequences: list[bytes]) -> None:
         self.program = program

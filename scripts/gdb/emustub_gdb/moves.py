@@ -4,7 +4,7 @@ from typing import Optional
 
 import gdb
 
-from . import monitor_json
+from . import monitor_json, show
 
 WATCHPOINTS = (gdb.BP_WATCHPOINT, gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
 
@@ -29,8 +29,8 @@ def catch_up() -> None:
     gdb.execute("maintenance flush register-cache", to_string=True)
     gdb.execute("maintenance flush dcache", to_string=True)
     refresh_watchpoints()
-    gdb.execute("frame 0")
-    gdb.execute("display")
+    show("frame 0")
+    show("display")
 
 
 class Follower(gdb.Command):  # type: ignore[misc]

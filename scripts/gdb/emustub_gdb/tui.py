@@ -1,7 +1,9 @@
 """`layout emustub`: code, registers and the labelled stack together."""
 
 import codecs
+import contextlib
 import os
+import select
 import threading
 import time
 from typing import Any, Optional
@@ -88,36 +90,34 @@ class Stack(Pane):
     def read(self) -> list[str]:
         level = gdb.selected_frame().level()
         try:
-            heading, *lines = gdb.execute(f"monitor stack {level}", to_string=True).splitlines()
+            lines = gdb.execute(f"monitor stack {level}", to_string=True).splitlines()
         except gdb.error:
             return [f"emustub has seen no call that makes frame {level}."]
-        self.window.title = f"Stack: {heading}"
         self.top = len(lines)  # the stack pointer is at the bottom
         return [line[:self.window.width - 1] for line in lines]
 
 
 def show_output(path: str) -> None:
     """Copies what the guest writes to the command window, since it would otherwise be drawn over the others."""
-    file = open(path, "rb")
+    terminal = os.open(path, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
     decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def copy() -> None:
-        if text := decoder.decode(file.read()):
-            gdb.write(text.replace("\0", ""))
+        with contextlib.suppress(OSError):  # there is nothing to read
+            gdb.write(decoder.decode(os.read(terminal, 1 << 16)).replace("\0", ""))
             gdb.flush()
 
     def watch() -> None:
-        while os.path.exists(path):
-            if os.fstat(file.fileno()).st_size > file.tell():
-                gdb.post_event(copy)
-            time.sleep(0.1)
+        while select.select([terminal], [], []):
+            gdb.post_event(copy)
+            time.sleep(0.02)
 
     gdb.events.before_prompt.connect(copy)
     threading.Thread(target=watch, daemon=True).start()
 
 
 class ShowOutput(gdb.Command):  # type: ignore[misc]
-    """For `emustub debug --tui`. The argument is the file that takes the guest's output."""
+    """For `emustub debug --tui`. The argument is the terminal that takes the guest's output."""
 
     def __init__(self) -> None:
         super().__init__("maintenance emustub-output", gdb.COMMAND_MAINTENANCE)
