@@ -20,7 +20,7 @@ namespace {
 using targets::Event;
 using Text = const std::string&;
 
-constexpr size_t kMostSteps = 50'000, kMostCalls = 1'000'000;
+constexpr size_t kMostSteps = 50'000, kMostCalls = 1 << 20;
 
 struct Request {
     trace::Options trace;

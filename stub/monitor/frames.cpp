@@ -20,6 +20,8 @@ std::string describe_return(stack::Inspector& inspector, const stack::Frame& fra
     if (!frame.call) return "was not called";
     std::string text =
         frame.signal ? "handles a signal" : "returns to " + inspector.names.place(frame.call->return_address);
+    if (const std::string called = stack::called_name(inspector, frame); !called.empty())
+        text.insert(0, "called as " + called + ", ");
     if (!frame.return_slot) return fmt::format("{}, held in {}", text, inspector.convention.link_register);
     text += fmt::format(", kept at {:#x}", *frame.return_slot);
     const auto found = inspector.word_at(*frame.return_slot);

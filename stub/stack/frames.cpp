@@ -95,12 +95,19 @@ Frames frames_of(Inspector& inspector, size_t limit) {
     return frames;
 }
 
+std::string called_name(Inspector& inspector, const Frame& frame) {
+    const std::string name = frame.call ? inspector.names.callee(frame.call->entry) : "";
+    return frame.function.find(name) == std::string::npos ? name : "";
+}
+
 std::string call_chain(Inspector& inspector) {
     constexpr size_t kLongest = 12;
     const Frames frames = frames_of(inspector, kLongest);
     std::string chain;
     for (const Frame& frame : frames.list) {
         chain += (chain.empty() ? "" : " <- ") + frame.title();
+        if (const std::string called = called_name(inspector, frame); !called.empty())
+            chain += " (called as " + called + ")";
         if (frame.function == "main") return chain;
     }
     return frames.left_out == 0 ? chain : fmt::format("{} <- {} more", chain, frames.left_out);

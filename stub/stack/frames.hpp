@@ -31,6 +31,8 @@ Frames frames_of(Inspector& inspector, size_t limit);
 Survey& survey_of(Inspector& inspector, const Frame& frame);
 Survey::Point point_of(Inspector& inspector, const Frame& frame);
 
+// The function that was called, if a tail call has left it. Else empty.
+std::string called_name(Inspector& inspector, const Frame& frame);
 // "copy <- greet <- main"
 std::string call_chain(Inspector& inspector);
 

@@ -16,6 +16,24 @@ void Origins::enter(Behaviour& behaviour) {
     calls_.push_back({inspector_.machine.now(), inspector_.read(inspector_.sp), &behaviour});
 }
 
+void Origins::apply_hook(Tick since) {
+    const targets::abi::Convention& rules = inspector_.convention;
+    const Address pc = inspector_.machine.state().pc;
+    const auto take = [&](const Stay& stay) {
+        if (stay.holding.since > since) use(stay, pc);
+        return stay.holding.since > since;
+    };
+    bool goes_on =
+        std::all_of(rules.integer_registers.begin(), rules.integer_registers.end(),
+                    [&](std::string_view name) { return take(in_register(inspector_.register_named(name))); });
+    const Address first = inspector_.read(inspector_.sp) + rules.first_offset() + rules.home_size;
+    for (u64 i = 0; goes_on && i < kMostAccesses; ++i) {
+        goes_on =
+            take(in_word(first + i * inspector_.word_size, {.size = inspector_.word_size, .base = inspector_.sp}));
+    }
+    registers_[inspector_.result_register] = copy_of(std::nullopt);
+}
+
 void Origins::forget() {
     registers_.clear();
     words_.clear();

@@ -16,6 +16,9 @@ public:
     // Before the machine runs the instruction. `is_own` says that the innermost call's own code does, for which copying
     // an argument is evidence enough; libraries save every register at the slightest cause.
     void apply(const Effects& effects, bool is_own);
+    // In place of `apply`, for a function that a hook serves. What it reads cannot be seen, so its arguments are taken
+    // to be the places that were written since the tick.
+    void apply_hook(Tick since);
     void forget();  // after a stretch that was not followed
     bool is_written_since(Register which, Tick tick) const;
 

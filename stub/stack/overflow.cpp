@@ -31,6 +31,22 @@ std::optional<Address> call_site_in(cpu::CallStack& calls, const cpu::CallFrame&
     return std::nullopt;
 }
 
+Bytes bytes_from(const Inspector& inspector, Address slot) {
+    Bytes bytes(cpu::kPageSize);
+    inspector.machine.memory().peek(slot, bytes);
+    return bytes;
+}
+
+// Of the write that a system call or hook has just made. Most give it as their result; else it ends where changes do.
+u64 served_size(const Inspector& inspector, Address start, Address slot, const Bytes& before) {
+    const u64 count = inspector.read(inspector.result_register);
+    if (count > 0 && count <= 2 * kReach) return count;
+    const Bytes after = bytes_from(inspector, slot);
+    const auto changed =
+        static_cast<u64>(after.rend() - std::mismatch(after.rbegin(), after.rend(), before.rbegin()).first);
+    return changed != 0 && slot + changed > start ? slot + changed - start : 1;
+}
+
 std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& victim, Address slot, Tick end) {
     const targets::Observer watcher{.probes = {.watches = {{slot - kReach, 2 * kReach, cpu::kWrite}}}};
     const targets::Observer nobody;
@@ -44,6 +60,7 @@ std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& vi
                          .call_number = call_number};
         const bool is_served =
             effects.flow == Effects::Flow::Trap || inspector.machine.core().intercepts().contains(effects.pc);
+        const Bytes before = is_served ? bytes_from(inspector, slot) : Bytes();
         targets::Event event;
         inspector.replay_tick(is_served ? watcher : nobody, &event);
         if (site == 0 && effects.flow == Effects::Flow::Call) ++call_number;
@@ -58,10 +75,9 @@ std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& vi
             const bool is_based = access.base == inspector.sp || (access.base == inspector.fp && here.call_site == 0);
             add(access.address.value_or(0), access.size, effects.moves_stack || (is_based && !access.is_indexed));
         }
-        // What fills a buffer gives the count as its result.
-        const u64 count = inspector.read(inspector.result_register);
-        if (event.kind == targets::Event::Kind::Watch)
-            add(event.watch.address, count > 0 && count <= 16 * kReach ? count : 1, false);
+        if (event.kind == targets::Event::Kind::Watch) {
+            add(event.watch.address, served_size(inspector, event.watch.address, slot, before), false);
+        }
     }
     return stores;
 }

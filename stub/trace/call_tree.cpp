@@ -1,6 +1,7 @@
 #include "stub/trace/call_tree.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace stub::trace {
 namespace {
@@ -30,6 +31,7 @@ cpu::AddressSet CallTree::ways_into_view() const {
 }
 
 void CallTree::before_tick(const Effects& effects) {
+    if (inspector_.machine.core().intercepts().contains(effects.pc)) return origins_.apply_hook(prepared_since_);
     origins_.apply(effects, !open_.empty() && open_.back().details && is_in_view());
 }
 
@@ -71,6 +73,7 @@ void CallTree::open(const cpu::CallFrame& frame, Call::Kind kind, Address from) 
     const bool is_wanted =
         (is_first || is_own || is_from_own) && !inspector_.names.callee(frame.entry).starts_with("__x86.get_pc_thunk");
     const bool is_shown = is_wanted && depth <= max_depth_;
+    prepared_since_ = std::exchange(last_turn_, inspector_.machine.now());
     OpenCall& call =
         open_.emplace_back(OpenCall{frame, depth + (is_wanted ? 1 : 0), is_own, is_own && depth <= max_depth_});
     if (!is_shown) return;
@@ -110,6 +113,7 @@ void CallTree::close_all(Call::End end) {
 
 void CallTree::close(Call::End end) {
     OpenCall& call = open_.back();
+    last_turn_ = inspector_.machine.now();
     if (call.details) {
         call.details->call.end = end;
         if (end == Call::End::Returned) {
@@ -140,8 +144,7 @@ void CallTree::settle(Details& details, bool is_own) {
     if (is_typed) {
         const stack::Prototype::Scalar& type = known->second->result;
         if (type.size != 0) call.result = stack::read_result(inspector_, inspector_.convention, &type);
-    } else if (inspector_.machine.core().intercepts().contains(call.entry)) {
-        call.result = stack::read_result(inspector_, inspector_.convention, nullptr);
+
     } else {
         call.result = stack::guess_result(inspector_, origins_, call.tick);
     }

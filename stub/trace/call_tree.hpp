@@ -67,6 +67,8 @@ private:
     stack::Origins origins_;
     std::vector<OpenCall> open_;
     std::deque<Call> calls_;
+    Tick last_turn_ = 0;       // the latest call or return
+    Tick prepared_since_ = 0;  // the one before the newest call
     std::unordered_map<Address, std::optional<stack::Prototype>> prototypes_;
 };
 

@@ -16,14 +16,16 @@ std::vector<std::pair<Address, Address>> own_ranges(std::vector<Symbol> symbols,
     const auto named = [&](std::string_view name) {
         return std::find_if(symbols.begin(), symbols.end(), [&](const Symbol& symbol) { return symbol.name == name; });
     };
-    const auto first = named("frame_dummy");
-    if (first == symbols.end() || named("__libc_start_main") == symbols.end()) return {};
+    const bool is_mingw = named("__tmainCRTStartup") != symbols.end();
+    const auto start_up_end = named(is_mingw ? "__gcc_deregister_frame" : "frame_dummy");
+    if (start_up_end == symbols.end() || (!is_mingw && named("__libc_start_main") == symbols.end())) return {};
+    const auto first = start_up_end + 1;
     const auto last = std::find_if(first, symbols.end(), [](const Symbol& symbol) {
         return symbol.kind == Symbol::Kind::Function && symbol.name.starts_with("__") &&
                !symbol.name.starts_with("__x86");
     });
     if (last == symbols.end()) return {};
-    std::vector<std::pair<Address, Address>> ranges{{first[1].address + bias, last->address + bias}};
+    std::vector<std::pair<Address, Address>> ranges{{first->address + bias, last->address + bias}};
     if (const auto main = named("main"); main != symbols.end())
         ranges.emplace_back(main->address + bias, main->address + bias + main->size);
     return ranges;

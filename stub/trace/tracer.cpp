@@ -36,7 +36,7 @@ void Tracer::find_starts() {
         starts_.insert(symbols.resolve(name));
     }
     if (!starts_.empty()) return;
-    const bool is_called = inspector_.machine.core().calls().depth() > 0;
+    const bool is_called = !inspector_.guest.options().launch.plan.call.empty();
     const std::optional<Address> main = is_called ? std::nullopt : symbols.find("main");
     starts_.insert(is_called ? inspector_.machine.state().pc : main.value_or(own_code_.program_entry()));
 }

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -46,15 +47,17 @@ def test_frames_equal_gdbs_backtrace(cpu, compiler, level, tmp_path):
         for tick in random.Random(f"{cpu} {compiler} {level}").sample(range(start, end), 150):
             client.monitor(f"goto {tick}")
             frames = client.json("frames")["frames"][:-outside]
-            if frames[0]["function"] in own:  # the C library's own unwind data has holes
+            # The C library's unwind data has holes, and clang's for MIPS leaves out the end of each epilogue.
+            is_leaving = re.search(r"jr \$ra|addiu \$sp, \$sp, [^-]", client.json("disas")["instructions"][0]["text"])
+            if frames[0]["function"] in own and not (is_leaving and compiler == "clang"):
                 found[tick] = frames
 
     (tmp_path / "script.py").write_text(BACKTRACES.format(ticks=list(found)))
-    session = debug([program], "handle SIGUSR1 nostop noprint", "break done", "continue", f"source {tmp_path}/script.py")
+    session = debug([program], "handle SIGUSR1 nostop noprint", "break done", "continue",
+                    f"source {tmp_path}/script.py")
     expected = [json.loads(line[10:]) for line in session.text.splitlines() if line.startswith("backtrace [")]
     assert len(expected) == len(found), session.text
-    # clang describes no epilogue on MIPS, so there gdb itself gets lost.
-    backtraces = {tick: backtrace for tick, backtrace in zip(found, expected) if backtrace[-1][1] == "main"}
+    backtraces = dict(zip(found, expected))
     assert len(backtraces) >= 50
     for tick, backtrace in backtraces.items():
         frames = found[tick]
@@ -78,14 +81,17 @@ def test_frames_are_right_after_exceptions_longjmp_and_switches_of_stack(cpu, en
         client.ask("QPassSignals:1e")
         for scene in range(5):
             client.run_to(names["landed"])
-            assert [frame["function"] for frame in client.json("frames")["frames"][:3]] == ["landed", "scenes", "main"], scene
+            frames = client.json("frames")["frames"]
+            assert [frame["function"] for frame in frames[:3]] == ["landed", "scenes", "main"], scene
             client.ask("s")
 
 
 def test_a_lazily_bound_call_is_one_frame(cpu):
     source = '#include <stdlib.h>\nint compare() { return 0; }\nint main() { char a[2]; bsearch(a, a, 2, 1, compare); }'
-    session = debug([compile_guest(cpu, source, "-w", "-Wl,-z,lazy")], "break compare", "continue", "monitor frames --json")
-    assert [frame["function"] for frame in json.loads(session.outputs[-1])["frames"][:3]] == ["compare", "bsearch", "main"]
+    session = debug([compile_guest(cpu, source, "-w", "-Wl,-z,lazy")], "break compare", "continue",
+                    "monitor frames --json")
+    frames = json.loads(session.outputs[-1])["frames"]
+    assert [frame["function"] for frame in frames[:3]] == ["compare", "bsearch", "main"]
 
 
 @pytest.mark.parametrize("code", [
@@ -101,8 +107,8 @@ def test_a_call_that_only_asks_for_an_address_is_no_frame(code):
 
 def test_frames_outlast_damage_in_stripped_code(cpu, tmp_path):
     chain = "".join(f"__attribute__((noipa)) int f{n}(int x) {{ return f{n + 1}(x) + 1; }}\n" for n in range(4, 0, -1))
-    program = compile_guest(cpu, f"__attribute__((noipa)) int f5(int x) {{ return x; }}\n{chain}int main() {{ return f1(0) + 1; }}",
-                            "-O2", "-static")
+    program = compile_guest(cpu, f"__attribute__((noipa)) int f5(int x) {{ return x; }}\n{chain}"
+                            "int main() { return f1(0) + 1; }", "-O2", "-static")
     names = symbols(cpu, program)
     run([f"{cpu.triplet}-strip", "-o", tmp_path / "stripped", program], check=True)
     with Server(tmp_path / "stripped") as server, Client(server.endpoint) as client:

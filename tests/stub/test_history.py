@@ -192,6 +192,17 @@ def test_a_search_can_be_interrupted_and_taken_up_again():
         assert client.json("now")["pc"] == hex(names["main"])
 
 
+def test_an_interrupted_search_for_a_writer_leaves_the_guest_where_it_was():
+    names = symbols(CPUS["x86-64"], program("x86-64"))
+    with Server(program("x86-64"), "spin", "100000") as server, Client(server.endpoint) as client:
+        client.run_to(names["done"])
+        before = client.json("now")["tick"], client.ask("g")
+        packet = b"qRcmd," + b"writer total".hex().encode()
+        client.socket.sendall(b"+$%s#%02x\x03" % (packet, sum(packet) % 256))
+        assert client.receive() != "OK" and "interrupted" in client.console
+        assert (client.json("now")["tick"], client.ask("g")) == before
+
+
 def peak_memory(server):
     return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.process.pid}/status").read_text())[1]) << 10
 

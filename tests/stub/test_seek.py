@@ -12,7 +12,8 @@ MAPPED = 0x2000_0000
 
 def wander(cpu):
     flags = ["-mno-abicalls", "-G0"] if cpu.is_mips else []
-    return compile_guest(cpu, Path("wander.c"), "-O2", "-static", "-nostdlib", "-fno-pic", "-fno-stack-protector", *flags)
+    return compile_guest(cpu, Path("wander.c"), "-O2", "-static", "-nostdlib", "-fno-pic", "-fno-stack-protector",
+                         *flags)
 
 
 def first_stack_pointer(cpu, client):

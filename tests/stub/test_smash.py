@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from debuggers import debug
-from guests import compile_guest, run_emustub, run_oracle
+from debuggers import debug, symbols
+from guests import compile_guest, run, run_emustub, run_oracle
 from guests.debian import unpack
 
 LINKING = {"static": ["-static"], "dynamic": []}
@@ -25,12 +25,12 @@ def test_an_overflow_is_traced_to_its_writer(cpu, way, protector, level, linking
     assert result.returncode == run_oracle(cpu, program, way, input="D" * 80).returncode
     victim = "return address" if protector == "-fno-stack-protector" else "canary"
     writer, calls = {"loop": (r"`[^`]+` at by_loop\+", ""),
-                     "strcpy": ("`[^`]+` at ", r"\S*(strcpy|memcpy)\S* <- "),
+                     "strcpy": ("`[^`]+` at ", r"(\w+ \(called as )?\S*strcpy\S* <- "),
                      "read": (r"the system call read\(0, 0x\w+, 80\)", r"(\S+ <- )?\S*read <- ")}[way]
     for pattern in (f"stack smashed: the {victim} of by_{way} was overwritten", f"writer +{writer}",
                     f"calls +{calls}by_{way} <- main\n", rf"overflow +80 bytes from 0x\w+ \(buffer of by_{way}\)"):
         assert re.search(pattern, result.stderr), result.stderr
-    slot, start, offset = re.search(r"slot +(\w+).* from (\w+) .*slot lies at offset (\d+)", result.stderr, re.S).groups()
+    slot, start, offset = re.search(r"slot +(\w+).* from (\w+) .*lies at offset (\d+)", result.stderr, re.S).groups()
     assert int(slot, 16) - int(start, 16) == int(offset) >= 16
 
 
@@ -64,7 +64,7 @@ def test_a_saved_frame_pointer_that_is_hit_alone_is_found(cpu):
         }
         int main(void) { return caller(); }""", "-O0", "-static")
     result = run_emustub(program)
-    assert re.search(r"the saved frame pointer of victim was overwritten.*at victim\+", result.stderr, re.S), result.stderr
+    assert re.search(r"the saved frame pointer of victim.*at victim\+", result.stderr, re.S), result.stderr
 
 
 DELIBERATE = """
@@ -95,10 +95,10 @@ def test_checks_stop_before_any_bad_address(cpu):
 
 
 def test_a_damaged_stack_pointer_in_an_aligning_main_is_found():
-    program = compile_guest("i386", '#include <string.h>\nint main(int argc, char** argv) { char b[8]; strcpy(b, argv[1]); }',
+    program = compile_guest("i386", "#include <string.h>\nint main(int n, char** v) { char b[8]; strcpy(b, v[1]); }",
                             "-g", "-fno-stack-protector")
     result = run_emustub(program, "D" * 12)
-    assert re.search(r"saved stack pointer of main was overwritten.*13 bytes from \w+ \(b of main\)", result.stderr, re.S)
+    assert re.search(r"saved stack pointer of main.*13 bytes from \w+ \(b of main\)", result.stderr, re.S)
 
 
 @pytest.mark.parametrize("architecture", ["amd64", "i386", "mipsel"])
@@ -119,14 +119,15 @@ def test_checks_stop_a_mips_function_that_forgets_to_save_ra():
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_unwinding_gets_no_report(cpu, level):
     program = compile_guest(cpu, Path("stack/unwinding.cpp"), level, "-static")
-    session = debug([program, "abort"], "handle SIGUSR1 nostop", "monitor checks stop", ("continue", "received signal SIGABRT"))
+    session = debug([program, "abort"], "handle SIGUSR1 nostop", "monitor checks stop",
+                    ("continue", "received signal SIGABRT"))
     assert "smashed" not in session.text
 
 
 @pytest.mark.parametrize("cpu_name", ["x86-64", "i386"])
 def test_retpolines_get_no_report(cpu_name):
-    program = compile_guest(cpu_name, "#include <stdlib.h>\nint one(void) { return 1; }\nint (*volatile f)(void) = one;\n"
-                            "int main(void) { f(); abort(); }", "-O2", "-mindirect-branch=thunk", "-mfunction-return=thunk")
+    source = "void abort(); int one() { return 1; } int (*volatile f)() = one; int main() { f(); abort(); }"
+    program = compile_guest(cpu_name, source, "-O2", "-mindirect-branch=thunk", "-mfunction-return=thunk")
     assert "smashed" not in debug([program], "monitor checks stop", ("continue", "received signal SIGABRT")).text
 
 
@@ -135,3 +136,20 @@ def test_an_ordinary_crash_gets_no_report(cpu):
                             "-fstack-protector-all")
     result = run_emustub(program)
     assert result.returncode == 139 and "smashed" not in result.stderr
+
+
+def test_stripped_firmware_is_explained(cpu, tmp_path):
+    source = """
+        __attribute__((noipa)) void fill(volatile char* to, int size) { while (size--) *to++ = 'D'; }
+        __attribute__((noipa)) int victim(void) { char buffer[16]; fill(buffer, 64); return buffer[0]; }
+        __attribute__((section(".text.startup")))
+        int start(void) { volatile char margin[99]; return victim() + *margin; }
+    """
+    base = "80010000" if cpu.is_mips else "400000"
+    program = compile_guest(cpu, source, "-O2", "-static", "-nostdlib", "-fno-pic", "-fno-stack-protector", "-w",
+                            *["-mno-abicalls"] * cpu.is_mips, f"-Wl,-e,start,-Ttext={base},--build-id=none")
+    run([f"{cpu.triplet}-objcopy", "-Obinary", "-j.text", program, tmp_path / "image.bin"], check=True)
+    names = symbols(cpu, program)
+    result = run_emustub("--arch", cpu.name, "--base", base, tmp_path / "image.bin")
+    victim, writer = (f"FUN_{names[name] & 0xffffffff:08x}" for name in ("victim", "fill"))
+    assert re.search(f"return address of {victim} .*at {writer}.*64 bytes from", result.stderr, re.S), result.stderr

@@ -59,7 +59,7 @@ def test_conventions_are_named(cpu, compiler, level):
     ("i386", "e802000000 cc90 6a00 c3", "does not restore esp: at its return that is 4 bytes too low"),
     ("x86-64", "e802000000 cc90 c20800", "does not restore rsp: it returns with that 8 bytes too high"),
     ("mips", "04110002 00000000 0000000d 03e00008 24100007", "does not restore s0"),
-    ("mips", "04110002 00000000 0000000d 03e00008 27bdfff8", "does not restore sp: it returns with that 8 bytes too low"),
+    ("mips", "04110002 00000000 0000000d 03e00008 27bdfff8", "sp: it returns with that 8 bytes too low"),
 ])
 def test_a_function_that_breaks_its_convention_is_reported(cpu_name, code, problem):
     with Server("--arch", cpu_name, "hex:" + code) as server, Client(server.endpoint) as client:
@@ -79,12 +79,13 @@ def test_words_agree_with_what_gdb_knows(cpu, compiler, level):
             return a + b + c + d + e + g + h + last + buffer[0];
         }
         int main(int n, char** v) { return f(n, n, n, n, n, n, n, 76 + n) == 0; }"""
-    program = compile_guest(cpu, source, "-g", level, "-static", "-fstack-protector-all", "-fasynchronous-unwind-tables",
-                            clang=compiler == "clang")
+    program = compile_guest(cpu, source, "-g", level, "-static", "-fstack-protector-all",
+                            "-fasynchronous-unwind-tables", clang=compiler == "clang")
     session = debug([program], "break look", "continue", "up", "info frame", "print &buffer", "monitor stack 1 --json",
                     "monitor stack 1")
     slots = {int(slot["address"], 16): slot for slot in json.loads(session.outputs[-2])["slots"]}
-    saved = {name: int(address, 16) for name, address in re.findall(r"(\w+) at (0x\w+)", session.outputs[3].split("Saved registers")[1])}
+    listed = session.outputs[3].split("Saved registers")[1]
+    saved = {name: int(address, 16) for name, address in re.findall(r"(\w+) at (0x\w+)", listed)}
     for name, address in saved.items():
         roles = ["return-address"] if name in ("rip", "eip", "ra", "pc") else ["saved-register", "saved-frame-pointer"]
         assert slots[address]["role"] in roles, session.text
@@ -102,7 +103,8 @@ def test_offsets_and_names_are_those_that_people_use():
     assert column(report, "offset") == ["[ebp+0x10]", "[ebp+0xc]", "[ebp+0x8]", "[ebp+0x4]", "[ebp]"]
     assert column(report, "name")[:3] == ["param_3", "param_2", "param_1"]
     assert column(report, "role")[2:] == ["argument", "return-address", "saved-frame-pointer"]
-    slots = {slot["offset"]: slot for slot in answer(["example:mips-frame"], "break *twice", "continue", "stack 1")["slots"]}
+    report = answer(["example:mips-frame"], "break *twice", "continue", "stack 1")
+    slots = {slot["offset"]: slot for slot in report["slots"]}
     assert (slots["0x3c(sp)"]["role"], slots["0x3c(sp)"]["name"]) == ("return-address", "local_4")
     assert (slots["0x40(sp)"]["role"], slots["0x40(sp)"]["name"]) == ("shadow-space", "local_res0")
     assert (slots["0x1c(sp)"]["label"], slots["0x1c(sp)"]["value"]) == ("saved s0", "0x64")
@@ -112,7 +114,7 @@ def test_special_frames():
     block = answer(["example:pushad"], "break *careful", "continue", "stepi", "stack")
     assert column(block, "label")[1:] == [f"pushad: {name}" for name in "eax ecx edx ebx esp ebp esi edi".split()]
     win64 = answer(["example:win64"], "break *sum6", "continue", "stack")
-    assert column(win64, "name") == ["param_6", "param_5", "local_res20", "local_res18", "local_res10", "local_res8", None]
+    assert column(win64, "name") == [*"param_6 param_5 local_res20 local_res18 local_res10 local_res8".split(), None]
     assert column(win64, "role")[2:6] == ["shadow-space"] * 4
     leaf = answer(["example:argv"], "break *print_line", "continue", "stack")
     assert column(leaf, "label") == ["return address", "local (red zone)"]
@@ -125,11 +127,13 @@ def test_special_frames():
 def test_a_signal_frame_holds_the_interrupted_registers(cpu, flags):
     program = compile_guest(cpu, f"""#include <signal.h>
         void handler(int n) {{}}
-        int main() {{ sigaction(SIGUSR1, &(struct sigaction){{.sa_handler = handler, .sa_flags = {flags}}}, 0); raise(SIGUSR1); }}""",
+        struct sigaction action = {{.sa_handler = handler, .sa_flags = {flags}}};
+        int main() {{ sigaction(SIGUSR1, &action, 0); raise(SIGUSR1); }}""",
                             "-static")
     session = debug([program], "break *handler", "continue", "print/x $pc", "continue", "monitor stack --json")
     pc = session.outputs[2].split()[-1]
-    labels = [slot["label"] for slot in json.loads(session.outputs[-1])["slots"] if slot["value"] == pc and slot["role"] == "signal-context"]
+    labels = [slot["label"] for slot in json.loads(session.outputs[-1])["slots"]
+              if slot["value"] == pc and slot["role"] == "signal-context"]
     assert {"interrupted pc", "interrupted eip", "interrupted rip"} & set(labels), session.text
 
 

@@ -51,7 +51,8 @@ main\(argc=1, argv=0x\w+\) = 1
 
 def test_without_debug_information_arguments_come_from_behaviour(cpu):
     result = trace(compile_guest(cpu, PROGRAM, "-O2"))
-    assert re.search(r'\n  say\("hello"\).*\n    puts\("hello"\) = 6( \[tail call\])?\n.*\n  fib\(2\) = 1', result.stdout, re.S), result.stdout
+    assert re.search(r'\n  say\("hello"\).*\n    puts\("hello"\) = 6( \[tail call\])?\n.*\n  fib\(2\) = 1',
+                     result.stdout, re.S), result.stdout
     assert cpu.name != "x86-64" or "[tail call]" in result.stdout
 
 
@@ -65,10 +66,23 @@ def test_function_depth_and_calls_narrow_the_tree(cpu):
     assert "ends after 20 calls" in result.stderr and "did not return" not in result.stdout
 
 
+@pytest.mark.parametrize("system", ["win32", "win64"])
+def test_a_windows_program_is_traced_without_its_runtime(system):
+    result = trace(compile_guest(system, PROGRAM, "-g", "-O0"))
+    assert re.search(r'\nmain\(argc=1, .*\n  say\(text="hello"\)\n    puts\("hello"[^\n]*= \d+\n'
+                     r'  mean\(a=1.5, b=-4, c=0.5\) = -1.0\n', result.stdout, re.S), result.stdout
+
+
+def test_the_trace_starts_at_a_called_function(cpu):
+    result = trace("--call", "fib(2)", compile_guest(cpu, PROGRAM, "-g", "-O0", "-static"))
+    assert result.stdout == "fib(n=2) = 1\n  fib(n=1) = 1\n  fib(n=0) = 0\n= 1 (0x1)\n"
+
+
 def test_json_is_the_last_line():
     result = trace("--json", "example:syscall32")
     calls = json.loads(result.stdout.splitlines()[-1])["calls"]
-    assert [(call["function"], call["depth"], call["result"]["value"]) for call in calls] == [("main", 0, "0x0"), ("write", 1, "0x6")]
+    assert [(call["function"], call["depth"], call["result"]["value"]) for call in calls] == [
+        ("main", 0, "0x0"), ("write", 1, "0x6")]
     assert [argument["text"] for argument in calls[1]["arguments"]] == ["1", '"hello\\n"', "6"]
 
 
@@ -94,11 +108,13 @@ DRIVER = """<script>
 const texts = (selector) => [...document.querySelectorAll(selector)].map((node) => node.textContent);
 const views = %s.map((keys) => {
   for (const key of keys) document.body.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
-  return Object.fromEntries(["#position", "#effects", "#limit", "#ending:not([hidden])", ".frame b", ".line.current", ".meaning",
+  return Object.fromEntries(["#position", "#effects", "#limit", "#ending:not([hidden])", ".frame b",
+    ".line.current", ".meaning",
     ".word.pushed .label", ".word.popped .label", ".word.written .label", ".word.damaged .label", "img", "script"]
     .map((selector) => [selector, selector === "script" ? document.scripts.length : texts(selector)]));
 });
-document.body.append(Object.assign(document.createElement("xmp"), { id: "views", textContent: encodeURI(JSON.stringify(views)) }));
+document.body.append(Object.assign(document.createElement("xmp"),
+  { id: "views", textContent: encodeURI(JSON.stringify(views)) }));
 </script>"""
 
 
@@ -131,5 +147,5 @@ def test_the_page_states_its_limit_and_keeps_guest_text_as_text(tmp_path):
     *views, end = browse(tmp_path, ["--steps", "90", program, attack], *[["ArrowRight"] * 4] * 20, ["End"])
     assert any(f'→ "{attack}"' in view[".meaning"] for view in views)
     assert all(view["img"] == [] and view["script"] == 3 for view in views)
-    assert {name for view in views for name in view[".frame b"]} <= {"main", "say", "mean", "compare", "qsort", "qsort_r"}
+    assert {name for view in views for name in view[".frame b"]} <= {"main", "say", "mean", "compare"}
     assert end["#position"][0].startswith("step 90 of 90") and "first 90 steps" in end["#limit"][0]

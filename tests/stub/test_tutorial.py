@@ -29,4 +29,4 @@ def test_examples_check_their_own_results(name, output):
 def test_the_smashing_examples_are_explained(name, offset):
     result = run_emustub(f"example:{name}")
     assert result.returncode == 139
-    assert re.search(f"return address of greet.*copy <- greet <- main.*slot lies at offset {offset}\n", result.stderr, re.S)
+    assert re.search(f"return address of greet.*copy <- greet <- main.*lies at offset {offset}\n", result.stderr, re.S)
