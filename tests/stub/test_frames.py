@@ -48,7 +48,8 @@ def test_frames_equal_gdbs_backtrace(cpu, compiler, level, tmp_path):
             client.monitor(f"goto {tick}")
             frames = client.json("frames")["frames"][:-outside]
             # The C library's unwind data has holes, and clang's for MIPS leaves out the end of each epilogue.
-            is_leaving = re.search(r"jr \$ra|addiu \$sp, \$sp, [^-]", client.json("disas")["instructions"][0]["text"])
+            instruction = client.json("disas")["instructions"][0]["text"]
+            is_leaving = re.search(r"jr \$ra|addiu \$sp, \$sp, [^-]|lw \$ra", instruction)
             if frames[0]["function"] in own and not (is_leaving and compiler == "clang"):
                 found[tick] = frames
 
