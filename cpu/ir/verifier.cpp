@@ -35,7 +35,7 @@ bool has_right_types(const Block& block, const Inst& inst) {
         case Op::LeaveIf:
         case Op::ExitIf: return a == Type::I1;
         case Op::Jump: return is_word(a);
-        case Op::Call:
+        case Op::Call: return is_word(a) && b == a && (inst.c == 0 || inst.c == inst.b);  // a slot is where sp points
         case Op::CallIf:
         case Op::Return: return is_word(a) && b == a;
         case Op::ZeroExtend:

@@ -13,8 +13,8 @@ using Cond = x64::CondCode;
 const x64::Mem kMxcsr = in_frame(offsetof(Frame, mxcsr), 4);
 const x64::Mem kFloatStatus = in_state(offsetof(State, float_status), 4);
 
-// Of the newest shadow frame. For a 32-bit guest only the return address is written whole: the other fields' upper
-// halves are always zero, and that one tells the frame below the first from any real one.
+// Of the newest shadow frame. The return address is always compared whole: that tells the frame below the first from
+// any real one.
 x64::Mem frame_field(size_t offset, Type type) {
     return x64::ptr(kTopRegister, static_cast<i32>(offset), bytes_of(type));
 }
@@ -187,28 +187,24 @@ void Compiler::emit_jump(const Inst& inst) {
     hot_.jmp(x64::qword_ptr(x64::rdx, offsetof(JumpTarget, code)));
 }
 
+// Two vector stores, since a run of calls is bound by how many stores there are.
 void Compiler::emit_call(const Inst& inst) {
-    const Type word = plan_[inst.a].type;
-    const auto source = [&](ir::Index value) -> asmjit::Operand {
-        if (value == 0 || plan_.immediate(value)) return asmjit::Imm(value == 0 ? 0 : *plan_.immediate(value));
-        return general_operand(value);
-    };
-    const std::pair<size_t, asmjit::Operand> fields[] = {{offsetof(CallFrame, entry), source(inst.a)},
-                                                         {offsetof(CallFrame, stack_pointer), source(inst.b)},
-                                                         {offsetof(CallFrame, return_slot), source(inst.c)}};
+    static_assert(offsetof(CallFrame, return_address) == 8 && offsetof(CallFrame, return_slot) == 24);
+    const asmjit::InstId move = plan_[inst.a].type == Type::I64 ? x64::Inst::kIdVmovq : x64::Inst::kIdVmovd;
+    const Inst& entry = plan_.inst(inst.a);
+    if (entry.op != Op::Const) hot_.emit(move, x64::xmm15, general_operand(inst.a));
+    hot_.emit(move, x64::xmm14, general_operand(inst.b));
     hot_.cmp(kTopRegister, in_frame(offsetof(Frame, shared.last_usable)));
     leave_if(Cond::kE);
     hot_.add(kTopRegister, sizeof(CallFrame));
-    top_lacks_slot_ = inst.c == 0;
-    for (const auto& [offset, value] : fields) hot_.emit(x64::Inst::kIdMov, frame_field(offset, word), value);
 
-    const x64::Mem return_address = frame_field(offsetof(CallFrame, return_address), Type::I64);
-    if (inst.imm <= low_bits(31)) {
-        hot_.mov(return_address, inst.imm);
-    } else {
-        hot_.mov(take_rax(), inst.imm);
-        hot_.mov(return_address, x64::rax);
-    }
+    top_lacks_slot_ = inst.c == 0;
+    if (!top_lacks_slot_) hot_.vpunpcklqdq(x64::xmm14, x64::xmm14, x64::xmm14);
+    entry.op == Op::Const ? hot_.vmovdqa(x64::xmm15, x64::ptr(x64::rip))
+                          : hot_.vpor(x64::xmm15, x64::xmm15, x64::ptr(x64::rip));
+    hot_.refer_to(cold_.add_constant({entry.op == Op::Const ? entry.imm : 0, inst.imm}));
+    hot_.vmovdqu(frame_field(offsetof(CallFrame, entry), Type::V128), x64::xmm15);
+    hot_.vmovdqu(frame_field(offsetof(CallFrame, stack_pointer), Type::V128), x64::xmm14);
 }
 
 void Compiler::emit_return(const Inst& inst) {

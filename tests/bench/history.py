@@ -58,7 +58,7 @@ UNSEEN = {
     "x86-64": [X86_CALL, (r"\tret\n", "\tpop %rcx\n\tjmp *%rcx\n")],
     "i386": [X86_CALL, (r"\tret\n", "\tpop %ecx\n\tjmp *%ecx\n")],
     "mipsel": [(r"\tjal\tfib\n(.*\n)", "\tlui $31,%hi(.L_{0})\n\taddiu $31,%lo(.L_{0})\n\tj fib\n\\1.L_{0}:\n"),
-               (r"\tjr\t\$31\n", "\tmove $3,$31\n\tjr $3\n")],
+               (r"\tjr\t\$31\n", "\tmove $3,$31\n\tjr $3\n"), (r"\tsw\t\$31,", "\tmove $3,$31\n\tsw $3,")],
 }
 
 
