@@ -1,6 +1,7 @@
 """Whole runs of real programs, against qemu-user."""
 
-from bench.measure import Table, geometric_mean, timed
+from bench.chart import write_chart
+from bench.measure import WORK, Table, geometric_mean, timed
 from bench.workloads import PACKAGES, WORKLOADS
 from guests import CPUS, EMUSTUB
 from guests.debian import unpack_with_dependencies
@@ -61,7 +62,7 @@ def throughput(options):
             table.row(workload.name, *(cell for run in times for cell in (*run, run[1] / run[2])))
         table.row("**geometric mean**", *(cell for column in zip(*ratios.values())
                                           for cell in ("", "", "", geometric_mean(column))))
-    return results
+    write_chart(WORK / "throughput.svg", results)
 
 
 def interpreter(options):
