@@ -49,7 +49,8 @@ bool Lifter::big_endian() const { return memory_.byte_order() == ByteOrder::Big;
 unsigned Lifter::lift(Address pc) {
     pc_ = static_cast<u32>(pc);
     size_ = 4;
-    if (pc % 2 != 0) {
+    // Where there is no code, an odd address is a wild jump, such as to 0x41414141.
+    if (pc % 2 != 0 && fetch_word(memory_, pc_ & ~3U)) {
         ir_.trap({.trap = Trap::Unsupported, .access = kExecute, .detail = "MIPS16e or microMIPS code"}, constant(pc_));
     } else if (pc % 4 != 0) {
         ir_.trap({.trap = Trap::Misaligned, .access = kExecute}, constant(pc_));

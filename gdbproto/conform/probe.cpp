@@ -172,10 +172,12 @@ Address Probe::unmapped() const {
     return 0;
 }
 
-void Probe::step() {
-    const std::string stop = ask_optional("s");
+std::string Probe::step() {
+    if (step_packet_.empty()) step_packet_ = matches(ask("vCont?"), ".*;s(;.*)?") ? "vCont;s" : "s";
+    std::string stop = ask_optional("{}", step_packet_);
     skip_unless(!stop.starts_with('W'), "the program ends too soon");
     require(is_trap(stop), "a step did not end in SIGTRAP");
+    return stop;
 }
 
 void Probe::scout(const std::function<void()>& look) {

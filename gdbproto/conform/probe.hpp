@@ -83,7 +83,8 @@ public:
     Address scratch() { return (sp() & ~Address{0xff}) - 0x200; }
     Address unmapped() const;
 
-    void step();
+    // With `vCont` where the stub has it, as debuggers do. Gives the stop reply.
+    std::string step();
     // Calls `look`, then puts back the registers and the top of the stack, so that the same steps can be run again.
     void scout(const std::function<void()>& look);
     // Where the next steps will lead: that many addresses, all different, and none the present one.
@@ -102,6 +103,7 @@ private:
     std::unique_ptr<Wire> wire_;
     std::optional<Layout> layout_;
     std::optional<bool> big_endian_;
+    std::string step_packet_;
 };
 
 }  // namespace gdbproto::conform

@@ -56,7 +56,8 @@ def test_vs_code(folder):
             commands = [f"-file-exec-and-symbols {settings['program']}", f"-target-select remote {started.split()[-1]}",
                         "-break-insert -f twice", "-exec-continue", "-stack-list-arguments 1", "-exec-finish",
                         '-interpreter-exec console "reverse-step"', "-gdb-exit"]
-            output = run([settings["miDebuggerPath"], "--nx", "--interpreter=mi"], input="\n".join(commands) + "\n").stdout
+            gdb = [settings["miDebuggerPath"], "--nx", "--interpreter=mi"]
+            output = run(gdb, input="\n".join(commands) + "\n").stdout
         finally:
             server.kill()
     assert "^error" not in output
@@ -66,7 +67,7 @@ def test_vs_code(folder):
 def test_pwntools(folder):
     (folder / ".pwn.conf").write_text("[update]\ninterval=never\n")
     output = follow(folder, sys.executable, "-c", recipe("python"))
-    assert "hello world" in output and re.search("received signal.*0x4141414", output, re.S)
+    assert "hello world" in output and re.search("received signal SIGBUS.*0x4141414", output, re.S)
 
 
 def test_ci(folder):

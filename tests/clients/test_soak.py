@@ -1,5 +1,6 @@
 """A server that has had a thousand clients and a million packets is no larger than after its first hundred clients."""
 
+import ctypes
 import os
 import re
 from pathlib import Path
@@ -34,9 +35,15 @@ def footprint(server):
         return kilobytes, len(os.listdir(folder / "fd"))
 
 
+def without_huge_pages():
+    """With them, memory grows 2 MiB at a time."""
+    PR_SET_THP_DISABLE = 41
+    ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
+
+
 def test_memory_and_descriptors_stay_flat():
     no_quarantine = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}
-    with Server("example:callme", env=no_quarantine) as server:
+    with Server("example:callme", env=no_quarantine, preexec_fn=without_huge_pages) as server:
         for number in range(100):
             visit(server.endpoint, number)
         early_memory, early_descriptors = footprint(server)

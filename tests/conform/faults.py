@@ -89,16 +89,6 @@ def from_second_connection(act):
     return Fault(on_connect=on_connect)
 
 
-def ignore_written_pc(proxy, found):
-    """The written pc reads back, but execution goes on from the old one."""
-    if found[0].startswith("P"):
-        proxy.written = found[0][4:]
-        return "OK"
-    if found[0] == "s":
-        proxy.written = None
-    return getattr(proxy, "written", None) or proxy.ask(found[0])
-
-
 XML = "qXfer:features:read:target.xml"
 STACK = "7ff[0-9a-f]{9}"
 
@@ -177,7 +167,7 @@ FAULTS = {
     "memory/read-last-byte": says("m.*fff,1", "E01"),
     "memory/read-across-edge": edits("m.*ff8,10", "$", "00"),
     "memory/read-wrapping": says("mf+,10", "00" * 16),
-    "memory/read-huge": dies("m.*,7fffffff"),
+    "memory/read-huge": dies("m.*,ffffff"),
     "memory/read-without-length": dies("m[^,]*"),
     "memory/read-binary": edits("x.*", "^b", ""),
     "memory/read-binary-escapes": edits("x.*", "}]", "}"),
@@ -250,11 +240,11 @@ FAULTS = {
     "watchpoint/access-by-load": does("Z4(.*)", r"Z2\1"),
     "watchpoint/access-by-store": does("Z4(.*)", r"Z3\1"),
 
-    "step/moves": does("s", "?"),
-    "step/many": edits("s", "^T05", "T02", after=10),
-    "step/reports-new-pc": on("s", lambda proxy, found: [proxy.ask("?"), proxy.ask("s")][0]),
-    "step/from-written-pc": on("P10=.*|p10|s", ignore_written_pc),
-    "step/vcont": does("vCont;s.*", "s", "s"),
+    "step/moves": does("vCont;s", "?"),
+    "step/many": edits("vCont;s", "^T05", "T02", after=10),
+    "step/reports-new-pc": on("vCont;s", lambda proxy, found: [proxy.ask("?"), proxy.ask("s")][0]),
+    "step/plain": does("s", "s", "s"),
+    "step/vcont": does("vCont;s:.*", "s", "s"),
     "step/vcont-leftmost-action": does("vCont;s.*;c", "c"),
     "step/empty-range": does("vCont;r.*", "?"),
     "step/vcont-unknown-action": does("vCont;y", "s"),
@@ -273,7 +263,7 @@ FAULTS = {
     "no-ack/starts": says("QStartNoAckMode", ""),
     "no-ack/sends-none": says("QStartNoAckMode", "OK"),
     "no-ack/joined-packets": hears(r"(\$g#67)\$.*", r"\1"),
-    "reconnect/keeps-state": from_second_connection(lambda proxy: proxy.ask("s")),
+    "reconnect/keeps-state": does("qSupported.*", "s", r"\g<0>", after=1),
     "reconnect/acknowledges-again": from_second_connection(lambda proxy: setattr(proxy, "acknowledging", False)),
     "reconnect/after-half-a-packet": from_second_connection(lambda proxy: proxy.write("$E01#a6")),
     "process/extended-mode": says("!", "E01"),

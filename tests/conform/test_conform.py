@@ -68,7 +68,7 @@ def test_a_check_catches_its_fault(name):
 def test_the_run_goes_on_after_a_crash_and_shows_the_packets():
     finished = conform("--spawn", faulty("memory/read-huge"), "--only", "memory/read-huge,memory/write")
     assert finished.returncode == 1
-    assert "the stub hung up" in finished.stdout and ",7fffffff#" in finished.stdout
+    assert "the stub hung up" in finished.stdout and ",ffffff#" in finished.stdout
     assert "1 passed, 1 failed, 0 skipped" in finished.stdout
 
 

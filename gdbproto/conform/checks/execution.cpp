@@ -9,10 +9,10 @@ void need_action(Probe& p, char action) {
     skip_unless(matches(p.ask_optional("vCont?"), fmt::format(".*;{}(;.*)?", action)), "vCont lacks the action");
 }
 
-void step_like_s(Probe& p, const std::string& packet) {
+void step_with(Probe& p, const std::string& packet) {
     const Address next = p.path(1)[0];
     require(is_trap(p.ask("{}", packet)), "expected SIGTRAP");
-    require(p.pc() == next, "it did not go where `s` goes");
+    require(p.pc() == next, "it did not go where the same step went before");
 }
 
 std::string interrupt(Probe& p) {
@@ -38,28 +38,28 @@ constexpr Check kChecks[] = {
      }},
     {"step/reports-new-pc", kRequired, kChanges, "Stop Reply Packets",
      [](Probe& p) {
-         for (const auto& [key, value] : stop_fields(p.ask_optional("s"))) {
+         for (const auto& [key, value] : stop_fields(p.step())) {
              if (!matches(key, fmt::format("0*{:x}", p.pc_slot().number))) continue;
              require(value == p.get(p.pc_slot()), "the stop reply holds a stale pc");
              return;
          }
          throw Skip{"the stop reply holds no pc"};
      }},
-    {"step/from-written-pc", kRequired, kChanges, "Packets", [](Probe& p) { step_like_s(p, "s"); }},
+    {"step/plain", kRequired, kChanges, "Packets", [](Probe& p) { step_with(p, "s"); }},
     {"step/vcont", kRequired, kChanges, "Packets",
      [](Probe& p) {
          need_action(p, 's');
-         step_like_s(p, "vCont;s:" + p.thread());
+         step_with(p, "vCont;s:" + p.thread());
      }},
     {"step/vcont-leftmost-action", kRequired, kChanges, "Packets",
      [](Probe& p) {
          need_action(p, 's');
-         step_like_s(p, "vCont;s:" + p.thread() + ";c");
+         step_with(p, "vCont;s:" + p.thread() + ";c");
      }},
     {"step/empty-range", kRequired, kChanges, "Packets",
      [](Probe& p) {
          need_action(p, 'r');
-         step_like_s(p, fmt::format("vCont;r{0:x},{0:x}:{1}", p.pc(), p.thread()));
+         step_with(p, fmt::format("vCont;r{0:x},{0:x}:{1}", p.pc(), p.thread()));
      }},
     {"step/vcont-unknown-action", kRobustness, kChanges, "Packets",
      [](Probe& p) {

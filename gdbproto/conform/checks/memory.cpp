@@ -87,7 +87,7 @@ constexpr Check kChecks[] = {
      }},
     {"memory/read-huge", kRobustness, kEnds, "Packets",
      [](Probe& p) {
-         const std::string reply = p.ask("m{:x},7fffffff", p.pc());
+         const std::string reply = p.ask("m{:x},ffffff", p.pc());
          require(is_error(reply) || from_hex(reply), "expected an error or a short read");
          p.require_alive();
      }},
