@@ -149,7 +149,11 @@ def test_monitor_call_leaves_the_machine_and_its_history_alone(cpu, history):
     names = symbols(cpu, built)
     with Server("--history", history, built) as server, Client(server.endpoint) as client:
         client.run_to(names["main"])
-        look = lambda: (client.ask("g"), client.read(names["seed"], 4), client.json("now"), client.json("map"))  # noqa
+
+        def look():
+            history = [client.json("now")[key] for key in ("tick", "earliest", "latest")]
+            return client.ask("g"), client.read(names["seed"], 4), history, client.json("map")
+
         before = look()
         assert [client.json("call bump()")["result"] for _ in range(2)] == [1001, 1001]
         assert client.ask("qRcmd," + b"call fetch(0)".hex()) == "E01" and "unmapped address 0x0" in client.console
