@@ -26,6 +26,13 @@ using targets::Machine;
 
 constexpr int kPatienceSeconds = 3;  // lldb waits for five
 
+// A debugger reaches no more than the guest does, and may be on another machine.
+void refuse_host_file(std::string_view value, std::string_view prefix, std::string_view option) {
+    if (!targets::trim(value).starts_with(prefix)) return;
+    throw std::runtime_error(
+        fmt::format("a debugger may not read the host's files; `{}` works with {}", prefix, option));
+}
+
 Report list_hooks(const Machine& machine) {
     const hooks::Layer& layer = hooks::layer_of(machine);
     Report report{layer.hooks().empty() ? "No hooks. Add one with `monitor hook FUNC=VALUE`.\n" : "",
@@ -56,6 +63,7 @@ Report call(const Request& request) {
     if (request.text.empty()) throw std::runtime_error("usage: monitor call FUNC(ARGS) [-> TYPE] [ABI]");
     if (machine.exit()) throw std::runtime_error("the guest has ended; go back first, as with `monitor goto -1`");
     const hooks::CallText text = hooks::parse_call(request.text);
+    for (const std::string& argument : text.arguments) refuse_host_file(argument, "file:", "--call");
     std::optional<hooks::Result> result;
     request.guest.timeline().try_out([&] {
         while (machine.environment().pending_signal()) machine.environment().deliver(machine, 0);
@@ -73,6 +81,7 @@ Report hook(const Request& request) {
     if (request.words.size() == 2 && request.words[0] == "delete") {
         remove_hook(machine, request.words[1]);
     } else if (!request.text.empty()) {
+        refuse_host_file(request.text.substr(request.text.find('=') + 1), "lookup:", "--hook");
         const hooks::Hook hook = hooks::parse_hook(std::string(request.text));
         hooks::layer_of(machine).check(machine, hook);
         machine.intervene([hook](Machine& changed) { hooks::layer_of(changed).add(changed, hook); });

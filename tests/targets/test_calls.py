@@ -167,6 +167,14 @@ def test_monitor_call_leaves_the_machine_and_its_history_alone(cpu, history):
         assert client.ask("c").startswith("W01")
 
 
+def test_monitor_commands_read_no_host_file(tmp_path):
+    outside = tmp_path / "outside"
+    outside.write_text("key=secret\n")
+    refused = "may not read the host's files"
+    debug([program(CPUS["mipsel"], "-static")], (f"monitor call bump( file:{outside})", refused),
+          (f"monitor hook bump = lookup:{outside}", refused))
+
+
 def test_monitor_call_gives_up_on_a_function_that_never_returns():
     debug([program(CPUS["mipsel"], "-static")], "break main", "continue",
           ("monitor call spin()", "the call is undone: it is still running, at spin"),
