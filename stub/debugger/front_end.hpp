@@ -11,7 +11,7 @@ struct Service;
 struct FrontEnd {
     bool lldb = false;
     bool batch = false;
-    std::string program;  // empty for the usual one on PATH
+    std::string program;     // empty for the usual one on PATH
     std::string tui_output;  // the terminal that takes the guest's output, if gdb is to open its TUI
     std::vector<std::string> commands;
 

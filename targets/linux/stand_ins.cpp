@@ -121,11 +121,12 @@ std::string glibc_loader(const image::Elf& elf) {
 
 image::Elf add_caller(files::DefaultView& guest, const image::Elf& library) {
     const auto [loader, libc] = choose_libc(guest.view, library);
-    const image::DynamicElf contents{.interpreter = loader,
-                                     .search_path = std::string(files::parent_of(guest.program)),
-                                     .needed = {guest.program, libc},
- // Without it glibc takes the program for one from before version 2.1, with other streams.
- .functions = {"_IO_stdin_used"}};
+    const image::DynamicElf contents{
+        .interpreter = loader,
+        .search_path = std::string(files::parent_of(guest.program)),
+        .needed = {guest.program, libc},
+        // Without it glibc takes the program for one from before version 2.1, with other streams.
+        .functions = {"_IO_stdin_used"}};
     guest.program = kCallerPath;
     image::Elf caller =
         image::read_elf(std::make_shared<const Bytes>(write_dynamic_elf(contents, library)), guest.program);
