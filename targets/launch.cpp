@@ -31,6 +31,10 @@ std::unique_ptr<Machine> start_elf(const image::Elf& elf, const LaunchOptions& o
             fmt::format("{} is a Linux program, which --base cannot move; add --bare to load it as firmware",
                         printable(options.file)));
     }
+    if (elf.position_independent && elf.entry == 0 && plan.call.empty() && options.entry.empty()) {
+        throw std::runtime_error(fmt::format(
+            "{} is a library with no entry point; name a function with --call 'FUNC(ARGS)'", printable(options.file)));
+    }
     std::unique_ptr<Machine> machine = linux::start_program(elf, options);
     for (const std::string& request : options.maps) map_ram(machine->memory(), request);
     if (!options.entry.empty()) machine->state().pc = find_entry(*machine, options);

@@ -32,7 +32,9 @@ bool has_no_way_to_symbols(const image::Elf& library) {
 
 // Of the names for one address the plainest comes last: `write` after `__libc_write`.
 bool comes_before(const Symbol& a, const Symbol& b) {
-    const auto rank = [](const Symbol& s) { return std::tuple(s.address, s.size != 0, ~s.name.size()); };
+    const auto rank = [](const Symbol& s) {
+        return std::tuple(s.address, s.size != 0, s.kind == Symbol::Kind::Function, ~s.name.size());
+    };
     return rank(a) < rank(b);
 }
 
@@ -83,7 +85,15 @@ Symbols::Table& Symbols::complete_table_of(const Module& module) {
 }
 
 std::shared_ptr<const Bytes> Symbols::completed_file(const Module& module) {
-    return complete_table_of(module).completed_file;
+    Table& table = complete_table_of(module);
+    if (table.completed_file || table.is_first || machine_.traits().isa != cpu::Isa::Mips) return table.completed_file;
+    // Most of a MIPS library has no .eh_frame, so without its debug file a backtrace ends at the first unnamed
+    // function.
+    const auto elf = read_module(machine_, module);
+    if (auto completion = elf ? analysis::complete(*elf, table.symbols, false) : std::nullopt) {
+        table.completed_file = std::make_shared<const Bytes>(std::move(completion->file));
+    }
+    return table.completed_file;
 }
 
 std::optional<Symbol> Symbols::symbol_at(Address address) {

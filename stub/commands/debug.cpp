@@ -33,6 +33,31 @@ targets::files::Descriptor divert_output(FrontEnd& front_end, GuestOptions& gues
     return terminal;
 }
 
+// While it lives, emustub's own messages go the way of the guest's output. Written past gdb, they would garble its
+// screen.
+class DivertedMessages {
+public:
+    explicit DivertedMessages(const targets::files::Descriptor& output)
+        : saved_(output && isatty(STDERR_FILENO) != 0 ? fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, 0) : -1) {
+        if (saved_) dup2(output.get(), STDERR_FILENO);
+    }
+    ~DivertedMessages() {
+        if (saved_) dup2(saved_.get(), STDERR_FILENO);
+    }
+
+private:
+    targets::files::Descriptor saved_;
+};
+
+// gdb cannot unwind through the MIPS C library as it lies on the host. This makes the socket's folder a root with a
+// copy that it can.
+void write_unwindable_libc(Guest& guest, TemporaryFolder& folder) {
+    if (guest.machine().traits().isa != cpu::Isa::Mips) return;
+    if (guest.machine().environment().modules(guest.machine()).size() < 2) return;
+    const auto copy = guest.symbols().completed_file({.path = "/lib/libc.so.6"});
+    if (copy && symlink(".", folder.reserve("lib").c_str()) == 0) folder.write("libc.so.6", *copy);
+}
+
 }  // namespace
 
 int debug_command(CommandLine& line) {
@@ -53,10 +78,12 @@ int debug_command(CommandLine& line) {
     TemporaryFolder folder;
     const targets::files::Descriptor output = tui ? divert_output(front_end, guest) : targets::files::Descriptor{};
     Service service(std::move(guest), log_packets);
+    if (!front_end.lldb) write_unwindable_libc(service.guest, folder);
 
     const std::string& socket = folder.reserve("socket");
     auto listener = std::make_unique<gdbproto::Listener>(gdbproto::Endpoint{.path = socket});
     const Child debugger(front_end.command_line(service, socket));
+    const DivertedMessages diverted(output);
     service.server.serve(*listener, debugger.descriptor());
     listener.reset();  // so that a debugger that tries again is refused, and not left waiting
     return debugger.wait();

@@ -83,8 +83,11 @@ std::vector<std::string> gdb_setup(const Service& service, const std::string& so
     if (service.debuggee.relabelled_program()) commands.emplace_back("set mipsfpu double");  // it reads the original
     // gdb could fetch the libraries, but would print seven lines for each, and miss their debug files.
     if (const auto root = library_root(service.guest)) {
-        commands.insert(commands.end(),
-                        {"set sysroot " + *root, "set solib-search-path " + own_library_folders(service.guest)});
+        const std::string copies(targets::files::parent_of(socket));
+        const bool has_copies = access((copies + "/lib").c_str(), F_OK) == 0;  // which are better than the originals
+        commands.push_back("set sysroot " + (has_copies ? copies : *root));
+        commands.push_back(fmt::format("set solib-search-path {}{}", has_copies ? *root + "/lib:" : "",
+                                       own_library_folders(service.guest)));
     }
     commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again
     if (const auto script = find_data_file("gdb/emustub.py")) commands.push_back("source " + *script);

@@ -16,6 +16,19 @@ constexpr u64 kDefaultFrames = 1000, kMostFrames = 100'000, kLongestWatch = u64{
 
 Json json_word(std::optional<u64> value) { return value ? Json(Request::json_word(*value)) : Json(); }
 
+// An ADDR, or a register and an offset, as in `$rbp+8`: gdb evaluates nothing in a monitor command.
+Address address_in(stack::Inspector& inspector, std::string_view text) {
+    if (!text.starts_with('$')) return inspector.guest.symbols().resolve(text);
+    const size_t sign = std::min(text.find_first_of("+-"), text.size());
+    const std::string_view name = text.substr(1, sign - 1);
+    const auto named = inspector.machine.architecture().find_register(name);
+    if (name != "sp" && !(named && inspector.followed_registers().contains(*named)))
+        throw std::runtime_error(fmt::format("'{}' is not a general register of this CPU", name));
+    const u64 base = inspector.read(named.value_or(inspector.sp));
+    const u64 offset = sign == text.size() ? 0 : targets::parse_number(text.substr(sign + 1));
+    return text.substr(sign).starts_with('-') ? base - offset : base + offset;
+}
+
 std::string describe_return(stack::Inspector& inspector, const stack::Frame& frame) {
     if (!frame.call) return "was not called";
     std::string text =
@@ -102,7 +115,7 @@ Report writer(const Request& request) {
     if (request.words.empty()) throw std::runtime_error("usage: monitor writer ADDR [LEN]");
     Timeline& timeline = request.recorded_timeline();
     stack::Inspector inspector(request.guest);
-    const Address start = request.guest.symbols().resolve(request.words[0]);
+    const Address start = address_in(inspector, request.words[0]);
     // A small variable's neighbour is not part of it.
     const auto symbol = request.guest.symbols().symbol_at(start);
     const bool is_variable =

@@ -116,8 +116,11 @@ void Origins::use(const Stay& stay, Address pc) const {
 void Origins::store(const Effects& effects, const Effects::Access& access, const std::optional<Stay>& source) {
     const std::vector<Address> words = words_of(access);
     if (words.empty() && source) use(*source, effects.pc);
+    // A store through a pointer or an index that reaches the caller's words has run off a buffer.
+    const bool is_aimed = !access.is_indexed && (access.base == inspector_.sp || access.base == inspector_.fp);
     for (const Address word : words) {
-        const auto offset = calls_.empty() ? std::nullopt : argument_offset(calls_.back(), in_word(word, access));
+        const auto offset =
+            calls_.empty() || !is_aimed ? std::nullopt : argument_offset(calls_.back(), in_word(word, access));
         if (offset && !calls_.back().behaviour->words.contains(*offset)) {
             calls_.back().behaviour->written_words.try_emplace(*offset, effects.pc);
         }

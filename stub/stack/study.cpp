@@ -26,6 +26,7 @@ public:
     void watch() {
         const cpu::State& state = inspector_.machine.state();
         const Tick start = state.tick;
+        const Address entry = state.pc;
         const targets::Module home = inspector_.names.module_at(state.pc).value_or(targets::Module{.end = ~Address{0}});
         origins_.enter(study_.behaviour);
         while (depth_ >= 0 && state.tick - start < kWatchedTicks && state.tick < inspector_.guest.timeline().latest()) {
@@ -42,12 +43,21 @@ public:
         for (const Register which : inspector_.followed_registers()) {
             if (inspector_.read(which) != entry_values.of_register(which)) study_.behaviour.changed.push_back(which);
         }
-        study_.result = guess_result(inspector_, origins_, start);
+        study_.result = result_of(entry, start);
     }
 
     const EntryValues entry_values;
 
 private:
+    // A compiler's own variant of a function, such as f.constprop.0, need not return what the source says.
+    std::optional<Value> result_of(Address entry, Tick start) {
+        const auto prototype = inspector_.names.prototype_of(entry);
+        if (!prototype || inspector_.names.place(entry).find('.') != std::string::npos)
+            return guess_result(inspector_, origins_, start);
+        if (prototype->result.size == 0) return std::nullopt;
+        return read_result(inspector_, inspector_.convention, &prototype->result);
+    }
+
     void follow(const Effects& effects) {
         const Address pc = inspector_.machine.state().pc;
         const Address sp = inspector_.read(inspector_.sp);

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "targets/hooks/caller.hpp"
+
 namespace stub::trace {
 namespace {
 
@@ -11,6 +13,16 @@ using targets::Event;
 
 // By then a library function has looked at its arguments, and the rest of it runs at full speed.
 constexpr Tick kLongestUnseen = 20'000;
+
+// The variant that glibc chooses for this CPU, of a function such as strlen. It is where a call would begin.
+Address chosen_variant(Guest& guest, const std::string& name) {
+    Address variant = 0;
+    guest.timeline().try_out([&] {
+        targets::hooks::enter_call(guest.machine(), targets::hooks::parse_call(name + "()"));
+        variant = guest.machine().state().pc;
+    });
+    return variant;
+}
 
 }  // namespace
 
@@ -26,17 +38,22 @@ Tracer::Tracer(stack::Inspector& inspector, FreeRun& run, const Options& options
 
 void Tracer::find_starts() {
     Symbols& symbols = inspector_.guest.symbols();
-    const auto reach_program = [&] {
-        cpu::AddressSet entry;
-        entry.insert(own_code_.program_entry());
-        run_to(entry);
+    const bool is_called = !inspector_.guest.options().launch.plan.call.empty();
+    const auto reach = [&](Address address) {
+        cpu::AddressSet place;
+        place.insert(address);
+        return run_to(place);
     };
     for (const std::string& name : options_.functions) {
-        if (!symbols.find(name)) reach_program();  // it may be a library's
-        starts_.insert(symbols.resolve(name));
+        if (!symbols.find(name)) reach(own_code_.program_entry());  // it may be a library's
+        const Address address = symbols.resolve(name);
+        const auto symbol = symbols.symbol_at(address);
+        const bool is_chooser = symbol && symbol->is_indirect && symbols.find(name);
+        // A static program has not looked at the CPU until main.
+        if (const auto main = symbols.find("main"); is_chooser && main && !is_called) reach(*main);
+        starts_.insert(is_chooser && !run_.end() ? chosen_variant(inspector_.guest, name) : address);
     }
     if (!starts_.empty()) return;
-    const bool is_called = !inspector_.guest.options().launch.plan.call.empty();
     const std::optional<Address> main = is_called ? std::nullopt : symbols.find("main");
     starts_.insert(is_called ? inspector_.machine.state().pc : main.value_or(own_code_.program_entry()));
 }

@@ -18,6 +18,7 @@ std::vector<Symbol> read_table(const ElfFile& file, ByteView table, ByteView nam
         const bool is_needed = entry.st_shndx == SHN_UNDEF && GELF_ST_BIND(entry.st_info) == STB_GLOBAL;
         if (which == Which::Needed ? !is_needed : entry.st_shndx == SHN_UNDEF) continue;
         if (!(is_function || type == STT_OBJECT || type == STT_NOTYPE)) continue;
+        if (entry.st_shndx == SHN_ABS && entry.st_value == 0 && type == STT_OBJECT) continue;  // a version's name
         std::string name = string_at(names, entry.st_name);
         if (name.empty()) continue;
         using enum Symbol::Kind;

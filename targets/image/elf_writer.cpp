@@ -63,6 +63,7 @@ public:
             table.put(GELF_ST_INFO(STB_GLOBAL, type), 1).put(0, 1).put(section_at(sections_, symbol.address), 2);
             if (is_wide(elf_.isa)) table.word(symbol.address).word(symbol.size);
         }
+        copy_thread_variables(table, names, entry_size);
         const u32 strings = add({".strtab", SHT_STRTAB}, names.bytes);
         add({.name = ".symtab", .type = SHT_SYMTAB, .link = strings, .info = 1, .entry_size = entry_size}, table.bytes);
     }
@@ -89,6 +90,19 @@ public:
     }
 
 private:
+    // gdb no longer looks in .dynsym for these, such as errno, once there is a .symtab.
+    void copy_thread_variables(Encoder& table, StringTable& names, u64 entry_size) const {
+        const Section* dynamic = find_section(sections_, ".dynsym");
+        if (dynamic == nullptr || dynamic->link >= sections_.size()) return;
+        const ByteView old_names = contents_of(elf_, &sections_[dynamic->link]);
+        const size_t info = is_wide(elf_.isa) ? offsetof(Elf64_Sym, st_info) : offsetof(Elf32_Sym, st_info);
+        for (ByteView rest = contents_of(elf_, dynamic); rest.size() >= entry_size; rest = rest.subspan(entry_size)) {
+            if (GELF_ST_TYPE(rest[info]) != STT_TLS) continue;
+            table.put(names.add(string_at(old_names, cpu::decode_integer(rest.first(4), elf_.byte_order))), 4);
+            table.append(rest.subspan(4, entry_size - 4));
+        }
+    }
+
     Encoder encoder() const { return {elf_.byte_order, word_size_of(elf_.isa)}; }
     void patch(size_t offset, ByteView bytes) { std::copy(bytes.begin(), bytes.end(), &file_.bytes[offset]); }
 

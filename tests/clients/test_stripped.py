@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from debuggers import Server, gdb, lldb, symbols
+from debuggers import Server, debug, gdb, lldb, symbols
 from guests import CPUS, EMUSTUB, GUESTS, compile_guest, firmware, run
 
 CHAIN = ["leaf", "level5", "level4", "level3", "level2", "level1", "start"]
@@ -114,6 +114,17 @@ def test_a_stripped_library(cpu, sections, tmp_path):
         session = gdb(f"target remote {server.endpoint}", "set breakpoint pending on", f"break FUN_{at['leaf']:08x}",
                       "continue", ("bt", "in main"))
     assert functions_in(session.outputs[-1])[:len(CHAIN)] == [at[name] for name in CHAIN], session.text
+
+
+def test_a_backtrace_crosses_the_mips_c_library():
+    program = compile_guest("mipsel", """#include <assert.h>
+        #include <stdlib.h>
+        int compare(const void *a, const void *b) { assert(a == b); return 0; }
+        int main(void) { int v[3] = {1, 2, 3}; qsort(v, 3, sizeof *v, compare); }""", "-O0")
+    steps = ("continue", "SIGABRT"), ("bt", "in abort .*in compare .*in qsort .*in main ")
+    assert "warning" not in debug([program], *steps).text
+    with Server(program) as server:
+        gdb(f"target remote {server.endpoint}", *steps)
 
 
 def test_calls_that_pop_their_arguments(tmp_path):

@@ -65,6 +65,12 @@ def test_tui_shows_code_registers_stack_and_output(name, register, tmp_path):
         terminal.press("F9", r"<sort\+\d+>.*local: numbers.*teal")
 
 
+def test_tui_shows_emustubs_messages_in_the_command_window(tmp_path):
+    with Terminal(tmp_path, "--tui", "--hook", "callme=log:int", "example:callme") as terminal:
+        terminal.expect(r"\(gdb\)")
+        terminal.press("F9", r"\A┌.*\nemustub: callme\(")  # and the screen has not scrolled
+
+
 def test_the_users_own_set_up_wins(tmp_path):
     (tmp_path / ".inputrc").write_text('"\\e[18~": "echo my own key\\\\n\\r"\n')
     (tmp_path / ".gdbinit").write_text("define asm\necho my own asm\\n\nend\n")

@@ -1,5 +1,6 @@
 """The command line, as a user meets it."""
 
+import json
 import os
 import pty
 import re
@@ -28,6 +29,8 @@ def test_help_and_version():
 def test_every_example_is_listed_and_runs_quietly(engine):
     names = re.findall(r"^example:(\S+) +\S+ +\S", run([EMUSTUB, "examples"]).stdout, re.M)
     assert sorted(names) == sorted(path.stem for path in (ROOT / "examples").glob("*.s"))
+    listed = json.loads(run([EMUSTUB, "examples", "--json"]).stdout)["examples"]
+    assert [example["name"] for example in listed] == names
     for name in "callme", "addme", "addme32", "mips-frame":
         result = run_emustub("--engine", engine, f"example:{name}")
         assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
@@ -54,6 +57,11 @@ def test_a_mistake_gets_one_message(words, cause):
     result = run([EMUSTUB, *words])
     assert result.returncode == 125 and result.stdout == ""
     assert re.fullmatch("emustub: [ -~]*\n", result.stderr) and cause in result.stderr
+
+
+def test_a_library_asks_for_a_call():
+    result = run([EMUSTUB, "run", "/usr/lib/x86_64-linux-gnu/libz.so.1"])
+    assert result.returncode == 125 and "--call" in result.stderr
 
 
 def test_a_port_in_use_is_named():

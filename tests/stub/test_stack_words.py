@@ -153,3 +153,29 @@ def test_writer_finds_instructions_and_system_calls_and_stays_put(cpu, tmp_path)
         ("monitor writer caught", "a debugger or a new mapping has made it 0x7"),
     )
     assert session.outputs[2] == session.outputs[7]
+
+
+def test_a_result_has_the_type_that_the_source_gives_it(cpu):
+    program = compile_guest(cpu, """double half(double d, int k) { return d / k; }
+        void done(void) {}
+        int main(void) { half(3, 2); done(); }""", "-O0", "-g", "-static")
+    assert answer([program], "break done", "continue", "convention half")["result"]["text"] == "1.5"
+
+
+def test_an_overflow_adds_no_arguments(cpu):
+    program = compile_guest(cpu, """#include <string.h>
+        void done(void) {}
+        void copy(const char *text) { char b[8]; strcpy(b, text); done(); }
+        int main(int argc, char **argv) { copy(argv[1]); }""", "-O0", "-static", "-fno-stack-protector")
+    assert len(answer([program, "A" * 64], "break done", "continue", "convention copy")["arguments"]) == 1
+
+
+def test_writer_takes_a_register():
+    session = debug(["example:callme"], "break *callme", "continue", ("monitor writer $sp", "by `call "), "stepi",
+                    ("monitor writer $rsp+8", "by `call "), ("monitor writer $rsp", "by `push rbp"))
+    assert "Protocol error" not in session.text
+
+
+def test_a_symbol_version_names_no_address():
+    program = compile_guest("mips", "int main(void) { return 0; }")
+    assert "no loaded symbol" in debug([program], "break main", "continue", "monitor disas GLIBC_2.0").text

@@ -149,3 +149,10 @@ def test_the_page_states_its_limit_and_keeps_guest_text_as_text(tmp_path):
     assert all(view["img"] == [] and view["script"] == 3 for view in views)
     assert {name for view in views for name in view[".frame b"]} <= {"main", "say", "mean", "compare"}
     assert end["#position"][0].startswith("step 90 of 90") and "first 90 steps" in end["#limit"][0]
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_a_function_that_glibc_chooses_is_traced(flags):
+    program = compile_guest("x86-64", """#include <string.h>
+        int main(int argc, char **argv) { return strspn(argv[1], argv[2]) != 2; }""", "-O0", *flags)
+    assert '("abc", "ba") = 2\n' in trace("--function", "strspn", program, "abc", "ba").stdout
