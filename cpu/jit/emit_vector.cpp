@@ -5,7 +5,6 @@
 namespace cpu::jit {
 namespace {
 
-using ir::Lane;
 using ir::Op;
 using ir::Type;
 using enum x64::Inst::Id;
