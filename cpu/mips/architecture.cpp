@@ -61,7 +61,8 @@ public:
 
     State initial_state() const override {
         State state;
-        mips::registers(state) = {.cp0 = {.status = kUserStatus}};
+        // Unlike `= {}`, this zeros the padding.
+        std::construct_at(&mips::registers(state))->cp0.status = kUserStatus;
         return state;
     }
 

@@ -67,7 +67,7 @@ public:
 
     State initial_state() const override {
         State state;
-        Registers& cpu = x86::registers(state) = {};
+        Registers& cpu = *std::construct_at(&x86::registers(state));  // unlike `= {}`, this zeros the padding
         cpu.control_flags = kAlwaysSetFlags;
         cpu.selector[kCs] = long_mode_ ? kCode64Selector : kCode32Selector;
         cpu.selector[kSs] = kDataSelector;
