@@ -18,10 +18,10 @@ constexpr HostTime kSliceTime = 2 * kMillisecond;
 constexpr Tick kTicksPerPart = 1 << 18;
 constexpr size_t kSlowStepsPerPart = 256;
 
-// Checkpoints are spaced so that they cost about a twentieth of the run, within these bounds.
+// Checkpoints are spaced so that they cost about a fortieth of the run, within these bounds.
 constexpr HostTime kShortestInterval = 20 * kMillisecond, kLongestInterval = 1000 * kMillisecond;
 constexpr HostTime kCostPerGranule = 80 * kMicrosecond, kCostPerFrame = 20;
-constexpr int kRunPerCost = 20;
+constexpr int kRunPerCost = 40;
 // Fresh memory costs several times what reused memory does, so the list grows slowly. No gap then passes half a second.
 constexpr HostTime kFewestCheckpoints = 8, kMostCheckpoints = 256, kTimePerKeptCheckpoint = 250 * kMillisecond;
 

@@ -145,6 +145,9 @@ def test_clients_come_and_go(tmp_path):
     spins = f"m{at['spins']:x},4"
     with Server(program, "spin", listen=f"unix:{tmp_path}/stub") as server:
         with Client(server.endpoint) as client:
+            client.ask(f"Z2,{at['spins']:x},4")
+            assert "watch" in client.ask("c")
+            client.ask(f"z2,{at['spins']:x},4")
             client.ask(f"Z0,{at['exit']:x},1")
             client.send("c")
             time.sleep(0.1)

@@ -208,6 +208,7 @@ def peak_memory(server):
 
 
 @pytest.mark.parametrize("scene", ["churn", "drink"])
+@pytest.mark.resident_memory
 def test_history_stays_within_its_cap(scene, tmp_path):
     cap = 24 << 20
     with open(tmp_path / "zeros", "wb") as zeros:
