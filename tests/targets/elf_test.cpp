@@ -42,6 +42,7 @@ TEST_CASE("a library without its section table keeps the symbols that nm shows")
         const std::unique_ptr<FILE, int (*)(FILE*)> nm(popen(("nm -D --defined-only " + path).c_str(), "r"), pclose);
         std::vector<Address> expected;
         for (Address address = 0; fscanf(nm.get(), "%lx %*[^\n]", &address) == 1;) expected.push_back(address);
+        std::erase(expected, 0);  // the names of versions, which are no places
         std::vector<Address> found;
         for (const Symbol& symbol : symbols) found.push_back(symbol.address);
         std::sort(expected.begin(), expected.end());
