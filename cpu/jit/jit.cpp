@@ -13,6 +13,7 @@ namespace {
 
 constexpr size_t kHotSize = size_t{64} << 20, kColdSize = size_t{48} << 20;
 constexpr size_t kMaxCounted = size_t{1} << 20;
+constexpr size_t kFewBlocks = 512;
 constexpr size_t kLargestBlock = size_t{1} << 20;
 // Checks for watches stay in for this long after the last watch, since debuggers remove them to step over a hit.
 constexpr u64 kTicksBeforeUnwatching = 50'000'000;
@@ -42,10 +43,6 @@ public:
           compiler_({parts_, pins_, thunks_, memory_, watched_, sites_, recoveries_}, hot_, cold_) {
         runtime_.shared.fold_bits = window::kFoldBits;
         runtime_.shared.linear_end = window::kLinearEnd;
-        // Untouched room costs nothing, and growing would copy everything into fresh pages.
-        sites_.reserve(kMaxCounted);
-        recoveries_.reserve(kMaxCounted);
-        incoming_.reserve(kMaxCounted);
         forget_jump_targets();
     }
 
@@ -77,6 +74,7 @@ public:
 
     bool add(const ir::Block& block) override {
         if (hot_.room() < kLargestBlock || cold_.room() < kLargestBlock || counted_ == kMaxCounted) return false;
+        if (alive_.size() == kFewBlocks) reserve_for_many();
         Target& target = targets_[block.start];
         if (block.counted && target.counts == kNone) counts_at(target.counts = counted_++) = {};
         new_links_.clear();
@@ -152,6 +150,13 @@ private:
         u32 from;  // a block's serial
         u32 next;
     };
+
+    // Untouched room costs next to nothing, and growing would copy everything into fresh pages.
+    void reserve_for_many() {
+        sites_.reserve(kMaxCounted);
+        recoveries_.reserve(kMaxCounted);
+        incoming_.reserve(kMaxCounted);
+    }
 
     Counts& counts_at(u32 index) const { return reinterpret_cast<Counts*>(memory_.data())[index]; }
 
