@@ -80,11 +80,11 @@ void CodeBuffer::refer_to(const u8* target) {
     std::memcpy(bufferPtr() - sizeof(displacement), &displacement, sizeof(displacement));
 }
 
-const u8* CodeBuffer::add_constant(Vector value) {
+const u8* CodeBuffer::add_data(const void* bytes, size_t size) {
     const Vector zeros;
     embed(&zeros, -reinterpret_cast<uintptr_t>(here()) % sizeof(Vector));
     const u8* place = here();
-    embed(&value, sizeof(value));
+    embed(bytes, size);
     return place;
 }
 

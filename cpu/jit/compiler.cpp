@@ -1,7 +1,8 @@
-// The frame of a block: its entry and exits, the shadow stack, and calls of helpers.
+// The frame of a block: its entry and exits, and calls of helpers.
 #include "cpu/jit/compiler.hpp"
 
 #include "cpu/ir/builder.hpp"
+#include "cpu/jit/thunks.hpp"
 
 namespace cpu::jit {
 namespace {
@@ -12,12 +13,6 @@ using Cond = x64::CondCode;
 
 const x64::Mem kMxcsr = in_frame(offsetof(Frame, mxcsr), 4);
 const x64::Mem kFloatStatus = in_state(offsetof(State, float_status), 4);
-
-// Of the newest shadow frame. The return address is always compared whole: that tells the frame below the first from
-// any real one.
-x64::Mem frame_field(size_t offset, Type type) {
-    return x64::ptr(kTopRegister, static_cast<i32>(offset), bytes_of(type));
-}
 
 }  // namespace
 
@@ -32,7 +27,8 @@ const u8* Compiler::compile(const ir::Block& block, Counts* counts, std::vector<
     links_ = &links;
     counts_ = counts;
     in_rax_.reset();
-    top_lacks_slot_ = false;
+    open_calls_.clear();
+    slot_is_ahead_ = returns_by_site_ = false;
     checked_origins_.clear();
     plan_.make(block);
     allocator_.begin_block();
@@ -132,7 +128,7 @@ u32 Compiler::add_site() {
         first -= count;
     }
     around_.sites.push_back({pc_, around_.memory.offset_of(hot_.here()), pins, first, static_cast<u16>(count),
-                             static_cast<u16>(ticks_ - ticks_begun_ + 1)});
+                             static_cast<u16>(ticks_ - ticks_begun_ + 1), slot_is_ahead_});
     return static_cast<u32>(around_.sites.size() - 1);
 }
 
@@ -156,7 +152,7 @@ void Compiler::link(CodeBuffer& code, std::optional<Cond> condition, Address tar
     } else {
         code.jump(detour);
     }
-    links_->push_back({target, code.here(), detour});
+    links_->push_back({target, code.here(), detour, Link::Kind::Jump});
     cold_.mov(x64::rax, target);
     cold_.jump(around_.thunks.missing);
 }
@@ -172,6 +168,11 @@ void Compiler::emit_exit_if(const Inst& inst) {
 }
 
 void Compiler::emit_jump(const Inst& inst) {
+    if (returns_by_site_) {
+        allocator_.emit_exit(hot_);
+        hot_.jmp(x64::qword_ptr(x64::rax, offsetof(CallSite, continuation)));
+        return;
+    }
     if (const Inst& target = plan_.inst(inst.a); target.op == Op::Const) {
         if (counts_ != nullptr) count(x64::Inst::kIdInc, counts_->ran_to_end);
         allocator_.emit_exit(hot_);
@@ -179,63 +180,7 @@ void Compiler::emit_jump(const Inst& inst) {
     }
     hot_.emit(x64::Inst::kIdMov, take_rax(plan_[inst.a].type), allocator_.register_or_memory(inst.a));
     allocator_.emit_exit(hot_);
-    hot_.lea(x64::edx, x64::ptr(0, x64::rax, 2));
-    hot_.and_(x64::edx, JumpTarget::kOffsetMask);
-    hot_.add(x64::rdx, in_frame(offsetof(Frame, shared.jump_targets)));
-    hot_.cmp(x64::rax, x64::ptr(x64::rdx, offsetof(JumpTarget, pc)));
-    hot_.jump_if(Cond::kNE, around_.thunks.missing);
-    hot_.jmp(x64::qword_ptr(x64::rdx, offsetof(JumpTarget, code)));
-}
-
-// Two vector stores, since a run of calls is bound by how many stores there are.
-void Compiler::emit_call(const Inst& inst) {
-    static_assert(offsetof(CallFrame, return_address) == 8 && offsetof(CallFrame, return_slot) == 24);
-    const asmjit::InstId move = plan_[inst.a].type == Type::I64 ? x64::Inst::kIdVmovq : x64::Inst::kIdVmovd;
-    const Inst& entry = plan_.inst(inst.a);
-    if (entry.op != Op::Const) hot_.emit(move, x64::xmm15, general_operand(inst.a));
-    hot_.emit(move, x64::xmm14, general_operand(inst.b));
-    hot_.cmp(kTopRegister, in_frame(offsetof(Frame, shared.last_usable)));
-    leave_if(Cond::kE);
-    hot_.add(kTopRegister, sizeof(CallFrame));
-
-    top_lacks_slot_ = inst.c == 0;
-    if (!top_lacks_slot_) hot_.vpunpcklqdq(x64::xmm14, x64::xmm14, x64::xmm14);
-    entry.op == Op::Const ? hot_.vmovdqa(x64::xmm15, x64::ptr(x64::rip))
-                          : hot_.vpor(x64::xmm15, x64::xmm15, x64::ptr(x64::rip));
-    hot_.refer_to(cold_.add_constant({entry.op == Op::Const ? entry.imm : 0, inst.imm}));
-    hot_.vmovdqu(frame_field(offsetof(CallFrame, entry), Type::V128), x64::xmm15);
-    hot_.vmovdqu(frame_field(offsetof(CallFrame, stack_pointer), Type::V128), x64::xmm14);
-}
-
-void Compiler::emit_return(const Inst& inst) {
-    const Type word = plan_[inst.a].type;
-    x64::Gp target = general_operand(inst.a);
-    const x64::Gp stack_pointer = general_operand(inst.b);
-    const u8* mismatch = leaving_stub(add_site(), around_.thunks.leave);
-    if (word == Type::I32 && !plan_[inst.a].clean) {
-        hot_.mov(take_rax(word), target);
-        target = x64::rax;
-    }
-    hot_.cmp(target.r64(), frame_field(offsetof(CallFrame, return_address), Type::I64));
-    hot_.jump_if(Cond::kNE, mismatch);
-    hot_.cmp(stack_pointer, frame_field(offsetof(CallFrame, stack_pointer), word));
-    hot_.jump_if(Cond::kNE, mismatch);
-    hot_.sub(kTopRegister, sizeof(CallFrame));
-    top_lacks_slot_ = false;
-}
-
-void Compiler::emit_return_slot(const Inst& inst) {
-    const x64::Gp slot = general_operand(inst.a);
-    const x64::Mem field = frame_field(offsetof(CallFrame, return_slot), plan_[inst.a].type);
-    if (std::exchange(top_lacks_slot_, false)) {
-        hot_.mov(field, slot);
-        return;
-    }
-    const x64::Gp known = general(x64::rdx.id(), plan_[inst.a].type);
-    hot_.mov(known, field);
-    hot_.test(known, known);
-    hot_.cmovz(known, slot);
-    hot_.mov(field, known);
+    emit_computed_jump(hot_, around_.thunks.missing);
 }
 
 void Compiler::emit_helper(const Inst& inst) {

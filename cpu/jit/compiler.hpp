@@ -4,11 +4,14 @@
 
 namespace cpu::jit {
 
-// A jump to another block, which can be pointed at that block or back at its detour.
+// A way to another block, which can be pointed at that block or back at its detour.
 struct Link {
+    enum class Kind : u8 { Jump, Pointer };
+
     Address target;
-    const u8* end;     // of the jump
+    const u8* place;   // the end of the jump, or the start of the pointer
     const u8* detour;  // leaves with the target as pc
+    Kind kind;
 };
 
 // What all blocks' code refers to.
@@ -45,13 +48,15 @@ private:
     void link(CodeBuffer& code, std::optional<x64::CondCode> condition, Address target);
     void emit_exit_if(const Inst& inst);
     void emit_jump(const Inst& inst);
-    void emit_call(const Inst& inst);
-    void emit_return(const Inst& inst);
-    void emit_return_slot(const Inst& inst);
     void emit_helper(const Inst& inst);
     void emit_helper_unless(const Inst& inst);
     void collect_float_flags();
     void load_float_status();
+
+    // emit_calls.cpp
+    void emit_call(const Inst& inst);
+    void emit_return(const Inst& inst);
+    void emit_return_slot(const Inst& inst);
 
     // emit_memory.cpp
     struct Addressing {
@@ -117,7 +122,9 @@ private:
     Address pc_ = 0;
     u32 ticks_ = 0;
     u32 ticks_begun_ = 0;
-    bool top_lacks_slot_ = false;  // the block has just pushed the newest shadow frame, without a return slot
+    std::vector<Address> open_calls_;  // the return addresses of the shadow frames that this block has pushed
+    bool slot_is_ahead_ = false;       // the newest one's site has a return slot that is yet to be stored
+    bool returns_by_site_ = false;     // rax points to the site of the call that the block returns from
     std::optional<Pointer> in_rax_;
     std::vector<ir::Index> checked_origins_;
 };

@@ -34,6 +34,7 @@ class Jit final : public Engine {
 public:
     explicit Jit(const Parts& parts)
         : parts_(parts),
+          address_mask_(low_bits(parts.architecture.traits().address_bits)),
           pins_(choose_pins(parts.architecture.traits())),
           memory_(kHotSize + kColdSize, kMaxCounted * sizeof(Counts)),
           hot_(memory_, 0, kHotSize),
@@ -41,6 +42,7 @@ public:
           thunks_(emit_thunks(cold_, runtime_, parts.state, pins_)),
           first_cold_(cold_.here()),
           compiler_({parts_, pins_, thunks_, memory_, watched_, sites_, recoveries_}, hot_, cold_) {
+        runtime_.stand_in.continuation = thunks_.stand_in_return;
         runtime_.shared.fold_bits = window::kFoldBits;
         runtime_.shared.linear_end = window::kLinearEnd;
         forget_jump_targets();
@@ -58,8 +60,10 @@ public:
         runtime_.shared.last_usable = parts_.calls.last_usable();
         runtime_.mxcsr = state.float_status & 0xffff;
         const GuardedRun guard(memory_.start(), kHotSize, thunks_.fault, parts_.memory.window());
+        abbreviate(*runtime_.top, runtime_.stand_in);
         Exit exit = thunks_.enter(code);
         while (exit == Exit::Missing && (code = find(state.pc)) != nullptr) exit = thunks_.enter(code);
+        write_out(runtime_.top, runtime_.stand_in, address_mask_);
         if (exit != Exit::Missing) recover(exit == Exit::Fault ? site_at(runtime_.site) : sites_[runtime_.site]);
 
         if (exit == Exit::Budget && is_hot(state.pc)) exit = Exit::Hot;
@@ -88,10 +92,10 @@ public:
         relink(target);
         for (const Link& link : new_links_) {
             Target& destination = targets_[link.target];
-            incoming_.push_back(
-                {memory_.offset_of(link.end), memory_.offset_of(link.detour), serial, destination.first_incoming});
+            incoming_.push_back({memory_.offset_of(link.place), memory_.offset_of(link.detour), serial,
+                                 destination.first_incoming, link.kind});
             destination.first_incoming = static_cast<u32>(incoming_.size() - 1);
-            if (destination.code != nullptr) memory_.retarget(link.end, destination.code);
+            if (destination.code != nullptr) point(incoming_.back(), destination.code);
         }
         return true;
     }
@@ -145,10 +149,11 @@ private:
     };
 
     struct Incoming {
-        u32 end;
+        u32 place;
         u32 detour;
         u32 from;  // a block's serial
         u32 next;
+        Link::Kind kind;
     };
 
     // Untouched room costs next to nothing, and growing would copy everything into fresh pages.
@@ -165,6 +170,11 @@ private:
         return target->counted && counts_at(target->counts).left == 0;
     }
 
+    void point(const Incoming& link, const u8* code) {
+        const u8* place = memory_.start() + link.place;
+        link.kind == Link::Kind::Jump ? memory_.retarget(place, code) : memory_.write(place, &code, sizeof(code));
+    }
+
     void relink(Target& target) {
         for (u32* index = &target.first_incoming; *index != kNone;) {
             Incoming& link = incoming_[*index];
@@ -172,8 +182,7 @@ private:
                 *index = link.next;
                 continue;
             }
-            memory_.retarget(memory_.start() + link.end,
-                             target.code != nullptr ? target.code : memory_.start() + link.detour);
+            point(link, target.code != nullptr ? target.code : memory_.start() + link.detour);
             index = &link.next;
         }
     }
@@ -222,9 +231,11 @@ private:
         }
         parts_.state.pc = site.pc;
         runtime_.budget += site.refund;
+        if (site.slot_is_ahead) runtime_.top->return_slot = 0;
     }
 
     Parts parts_;
+    u64 address_mask_;
     std::vector<Pin> pins_;
     Runtime runtime_;
     CodeMemory memory_;

@@ -1,5 +1,7 @@
 #include "cpu/jit/plan.hpp"
 
+#include <algorithm>
+
 namespace cpu::jit {
 namespace {
 
@@ -70,6 +72,8 @@ void Plan::find_roots() {
             node.root = value = value != 0 ? value : node.root;
         } else if (inst.op == Op::Put) {
             held[ir::slot_index(inst.imm)] = root(inst.a);
+        } else if (inst.op == Op::ReturnSlot) {
+            pair_with_call(static_cast<Index>(i));
         } else if (inst.op == Op::Helper && inst.helper().effect != ir::Helper::Effect::Reads) {
             const ir::Helper& helper = inst.helper();
             const auto forget = [&](size_t begin, size_t end) {
@@ -80,6 +84,39 @@ void Plan::find_roots() {
                 forget(offsetof(State, storage) + helper.begin, offsetof(State, storage) + helper.end);
         }
     }
+}
+
+// If one value is the other plus constants.
+std::optional<i32> Plan::distance(Index from, Index to) const {
+    u32 sum = 0;
+    for (; root(to) != root(from); to = inst(root(to)).a) {
+        const ir::Inst& step = inst(root(to));
+        if (step.op != Op::Add || step.type != Type::I32 || !immediate(step.b)) return std::nullopt;
+        sum += nodes_[step.b].immediate;
+    }
+    return static_cast<i32>(sum);
+}
+
+void Plan::pair_with_call(Index return_slot) {
+    const auto parts_them = [](Op op) {
+        return op == Op::Call || op == Op::Return || op == Op::ReturnSlot || op == Op::ExitIf;
+    };
+    auto call = static_cast<Index>(return_slot - 1);
+    while (call > 0 && !parts_them(inst(call).op)) --call;
+    if (inst(call).op != Op::Call || inst(call).c != 0 || !distance(inst(call).b, inst(return_slot).a)) return;
+    nodes_[call].partner = return_slot;
+    nodes_[return_slot].partner = call;
+}
+
+std::optional<i32> Plan::slot_offset(Index call) const {
+    const Index return_slot = nodes_[call].partner;
+    return return_slot != 0 ? distance(inst(call).b, inst(return_slot).a) : std::nullopt;
+}
+
+bool Plan::jumps_to_target(Index index) const {
+    const ir::Inst& last = block_->insts.back();
+    const auto is_put = [](const ir::Inst& later) { return later.op == Op::Put || later.op == Op::Nop; };
+    return last.a == inst(index).a && std::all_of(block_->insts.begin() + index + 1, block_->insts.end() - 1, is_put);
 }
 
 Test Plan::test_of(Index comparison) const {
@@ -100,6 +137,7 @@ Test Plan::test_for(Index user) const {
 
 std::array<Index, 4> Plan::operands_of(Index index) const {
     const ir::Inst& user = inst(index);
+    if (user.op == Op::ReturnSlot && nodes_[index].partner != 0) return {};
     if (user.op != Op::Compare && !takes_condition(user.op)) return {user.a, user.b, user.c, 0};
     const Test test = user.op == Op::Compare ? test_of(index) : test_for(index);
     return user.op == Op::Select ? std::array{user.b, user.c, test.a, test.b} : std::array<Index, 4>{test.a, test.b};

@@ -37,6 +37,7 @@ public:
         std::array<Index, 4> next_uses{};  // of each
         Index next_barrier = 0;            // from here on, the first place at which State must be recoverable
         Index next_put = 0;                // of a Put: the next to its slot
+        Index partner = 0;  // of a Call and a ReturnSlot that is sure to follow it, at a known distance: the other
     };
 
     explicit Plan(std::span<const Pin> pins);
@@ -57,12 +58,19 @@ public:
         return nodes_[index].is_immediate ? std::optional(nodes_[index].immediate) : std::nullopt;
     }
 
+    // Of a Call: how far from its stack pointer the block goes on to store the return address.
+    std::optional<i32> slot_offset(Index call) const;
+    // Of a Return: whether the block does no more than put slots and go there.
+    bool jumps_to_target(Index index) const;
+
     Test test_of(Index comparison) const;
     Test test_for(Index user) const;  // of its operand a
 
 private:
     void find_roots();
     bool is_clean(const ir::Inst& inst) const;
+    void pair_with_call(Index return_slot);
+    std::optional<i32> distance(Index from, Index to) const;
     void find_uses();
     std::array<Index, 4> operands_of(Index index) const;
     void pass_hint_on(Index index);

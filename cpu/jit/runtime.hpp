@@ -3,6 +3,7 @@
 #include <asmjit/x86.h>
 
 #include "cpu/engine.hpp"
+#include "cpu/jit/call_site.hpp"
 
 // What generated code and the C++ around it agree on.
 //
@@ -40,6 +41,10 @@ x64::Gp exact(Register reg, ir::Type type);
 inline x64::Xmm xmm(Register reg) { return x64::xmm(reg - kFirstVector); }
 inline unsigned size_of(ir::Type type) { return std::max(bytes_of(type), 1U); }
 inline x64::Mem in_state(u64 offset, unsigned size) { return x64::ptr(kStateRegister, static_cast<i32>(offset), size); }
+
+inline x64::Mem in_newest_call(size_t offset, ir::Type type = ir::Type::I64) {
+    return x64::ptr(kTopRegister, static_cast<i32>(offset), size_of(type));
+}
 
 struct Pin {
     ir::Slot slot;
@@ -80,6 +85,7 @@ inline x64::Mem in_frame(size_t offset, unsigned size = 8) {
 struct Runtime {
     Frame::Shared shared{};
     CallFrame* top = nullptr;
+    CallSite stand_in;
     i64 budget = 0;
     u32 site = 0;  // for a fault, the offset of the host instruction instead
     u32 mxcsr = 0;
@@ -103,7 +109,8 @@ struct Site {
     RegisterSet pins;  // the pinned registers that hold their slots' values
     u32 first_recovery;
     u16 recoveries;
-    u16 refund;  // ticks charged on entry that will not run
+    u16 refund : 15;         // ticks charged on entry that will not run
+    bool slot_is_ahead : 1;  // the newest shadow frame has no return slot yet, whatever its call site says
 };
 
 // Entry points that every block shares.
@@ -112,7 +119,10 @@ struct Thunks {
 
     Enter enter;
     const u8* missing;  // takes the guest's pc in rax
-    const u8* call;     // calls rax with State, and changes no register but rax and rdx
+    // Continuations, which take their call site in rax.
+    const u8* missing_return;
+    const u8* stand_in_return;
+    const u8* call;  // calls rax with State, and changes no register but rax and rdx
     // These take the site in eax.
     const u8* leave;
     const u8* fault;

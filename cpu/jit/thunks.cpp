@@ -88,7 +88,29 @@ const u8* emit_preserving_call(CodeBuffer& code) {
     return start;
 }
 
+// The stand-in passes to the frame that is now the newest, since that too is written in full.
+const u8* emit_stand_in_return(CodeBuffer& code, const u8* missing) {
+    const x64::Mem field = in_newest_call(offsetof(CallFrame, return_address));
+    const u8* start = code.here();
+    code.vmovq(x64::xmm15, field);
+    code.mov(field, x64::rax);
+    code.mov(x64::rdx, x64::rax);
+    code.mov(x64::rax, x64::ptr(x64::rdx, offsetof(CallSite, return_address)));
+    code.vmovq(x64::ptr(x64::rdx, offsetof(CallSite, return_address)), x64::xmm15);
+    emit_computed_jump(code, missing);
+    return start;
+}
+
 }  // namespace
+
+void emit_computed_jump(CodeBuffer& code, const u8* missing) {
+    code.lea(x64::edx, x64::ptr(0, x64::rax, 2));
+    code.and_(x64::edx, JumpTarget::kOffsetMask);
+    code.add(x64::rdx, in_frame(offsetof(Frame, shared.jump_targets)));
+    code.cmp(x64::rax, x64::ptr(x64::rdx, offsetof(JumpTarget, pc)));
+    code.jump_if(x64::CondCode::kNE, missing);
+    code.jmp(x64::qword_ptr(x64::rdx, offsetof(JumpTarget, code)));
+}
 
 void emit_load(CodeBuffer& code, Register reg, x64::Mem from, ir::Type type) {
     from.setSize(size_of(type));
@@ -114,6 +136,8 @@ Thunks emit_thunks(CodeBuffer& code, Runtime& runtime, State& state, std::span<c
     Thunks thunks{};
     thunks.enter = reinterpret_cast<Thunks::Enter>(reinterpret_cast<uintptr_t>(emit_enter(code, runtime, state, pins)));
 
+    thunks.missing_return = code.here();
+    code.mov(x64::rax, x64::ptr(x64::rax, offsetof(CallSite, return_address)));
     thunks.missing = code.here();
     code.mov(in_state(offsetof(State, pc), 8), x64::rax);
     for (const Pin& pin : pins) emit_store(code, in_state(pin.slot.offset, 0), pin.reg, pin.slot.type);
@@ -121,6 +145,7 @@ Thunks emit_thunks(CodeBuffer& code, Runtime& runtime, State& state, std::span<c
     code.mov(x64::eax, static_cast<u32>(Engine::Exit::Missing));
     const u8* to_caller = emit_return(code);
 
+    thunks.stand_in_return = emit_stand_in_return(code, thunks.missing);
     thunks.call = emit_preserving_call(code);
     thunks.leave = emit_site_exit(code, runtime, Engine::Exit::Leave, to_caller);
     thunks.fault = emit_site_exit(code, runtime, Engine::Exit::Fault, to_caller);

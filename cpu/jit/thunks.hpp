@@ -4,6 +4,9 @@
 
 namespace cpu::jit {
 
+// To the guest address in rax.
+void emit_computed_jump(CodeBuffer& code, const u8* missing);
+
 Thunks emit_thunks(CodeBuffer& code, Runtime& runtime, State& state, std::span<const Pin> pins);
 
 // Between a register and memory that holds a value of the type; loads zero-extend.

@@ -192,6 +192,33 @@ TEST_CASE("a MIPS delay slot runs once, however it is observed, and its breakpoi
     }
 }
 
+TEST_CASE("a hot MIPS function has its return slot only once it has stored its return address") {
+    constexpr Address kData = 0x50'0000, kEnd = kData + 4 * kPageSize, kTop = 0x60'0000;
+    for (const EngineKind kind : {EngineKind::Interpreter, EngineKind::Jit}) {
+        Core cpu(architecture(Isa::Mips, ByteOrder::Big), kind);
+        cpu.memory().map({kLow, kLow + kPageSize, kRead | kExecute});
+        cpu.memory().map({kData, kEnd, kRead | kWrite});
+        cpu.memory().map({kTop - kPageSize, kTop, kRead | kWrite});
+        // loop: jal f; addiu s0, s0, 1; b loop; nop
+        cpu.memory().poke(kLow, Bytes{0x0c, 0x10, 0, 4, 0x26, 0x10, 0, 1, 0x10, 0, 0xff, 0xfd, 0, 0, 0, 0});
+        // f: addiu sp, -8; sb zero, 0(s0); sw ra, 4(sp); sb zero, 1(s0); jr ra; addiu sp, 8
+        cpu.memory().poke(kLow + 0x10, Bytes{0x27, 0xbd, 0xff, 0xf8, 0xa2, 0,    0, 0, 0xaf, 0xbf, 0, 4,
+                                             0xa2, 0,    0,    1,    0x03, 0xe0, 0, 8, 0x27, 0xbd, 0, 8});
+        cpu.state().pc = kLow;
+        auto& gpr = mips::registers(cpu.state()).gpr;
+        gpr[mips::kS0] = kData;
+        gpr[mips::kSp] = kTop;
+
+        REQUIRE(cpu.run(kPlenty, {}).kind == Stop::Kind::Trap);
+        CHECK(cpu.state().pc == kLow + 0x1c);
+        CHECK(*cpu.calls().top() == CallFrame{kLow + 0x10, kLow + 8, kTop, kTop - 4});
+        cpu.retire(kLow + 0x20);
+        REQUIRE(cpu.run(kPlenty, {}).kind == Stop::Kind::Trap);
+        CHECK(cpu.state().pc == kLow + 0x14);
+        CHECK(*cpu.calls().top() == CallFrame{kLow + 0x10, kLow + 8, kTop, 0});
+    }
+}
+
 TEST_CASE("the verifier refuses an instruction that could not start again") {
     static constexpr ir::Helper kWrites{[](State&, u64, u64, u64) -> u64 { return 0; }};
     const auto verdict = [](auto lift) {

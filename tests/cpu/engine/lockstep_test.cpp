@@ -11,7 +11,7 @@
 namespace cpu {
 namespace {
 
-constexpr u64 kStackSize = 0x4000;
+constexpr u64 kStackSize = 0x8000;
 constexpr Tick kTicks = 2'500'000;
 
 struct Layout {
@@ -42,12 +42,13 @@ struct Workload : Core {
         architecture().write_register(state(), architecture().traits().sp_register, top - 0x108);
     }
 
-    auto everything() const {
+    auto everything() {
         State settled = state();
         architecture().normalize(settled);
         Bytes stack(kStackSize);
         memory().peek(top - kStackSize, stack);
-        return std::tuple(settled, stack, calls().live_frames(0));
+        const CallFrame* end = calls().top() + 1;
+        return std::tuple(settled, stack, std::vector(end - calls().depth(), end));
     }
 
     Address top;
@@ -70,6 +71,7 @@ void run_in_lockstep(const Layout& layout, EngineKind kind) {
     std::mt19937_64 random(layout.code + static_cast<u64>(layout.isa));
     std::array<int, 3> stops{};
     Address earlier_pc = layout.code;
+    size_t deepest = 0;
 
     while (reference.state().tick < kTicks) {
         Probes probes;
@@ -77,7 +79,7 @@ void run_in_lockstep(const Layout& layout, EngineKind kind) {
         if (reference.state().tick > kTicks / 2 && random() % 8 == 0) probes.breakpoints.insert(earlier_pc);
         if (random() % 2 == 0)
             probes.watches.push_back(
-                {layout.stack_top - 0x100 - random() % 0xa00, 1 + random() % 8, random() % 2 == 0 ? kWrite : kRead});
+                {layout.stack_top - 0x100 - random() % 0xc00, 1 + random() % 8, random() % 2 == 0 ? kWrite : kRead});
         earlier_pc = reference.state().pc;
         const Tick limit = reference.state().tick + 1 + random() % 4000;
 
@@ -87,8 +89,10 @@ void run_in_lockstep(const Layout& layout, EngineKind kind) {
         REQUIRE(fast.state().tick == reference.state().tick);
         REQUIRE(fast.everything() == reference.everything());
         ++stops[static_cast<size_t>(expected)];
+        deepest = std::max(deepest, fast.calls().depth());
     }
     for (const int count : stops) CHECK(count > 10);
+    CHECK(deepest > 256);
 }
 
 TEST_CASE("hot code stops in the state that stepping reaches, at limits, breakpoints and watches") {

@@ -1,5 +1,5 @@
 /* Runs for ever with no system around it: loops hot enough to be translated twice, with biased and fair branches,
-   calls, many live values, and every width of memory access. */
+   calls of all kinds, many live values, and every width of memory access. */
 typedef unsigned long long u64;
 
 struct data {
@@ -27,6 +27,18 @@ __attribute__((noinline)) static unsigned leaf(unsigned a, unsigned b) { return 
 __attribute__((noinline)) static unsigned descend(struct data* data, unsigned depth, unsigned value) {
     if (depth == 0) return value + data->bytes[value & 255];
     return leaf(descend(data, depth - 1, value * 5), depth) + data->halves[depth];
+}
+
+__attribute__((noinline)) static unsigned escape(void** place, unsigned depth, unsigned value) {
+    if (depth == 0 && (value & 0x3000) == 0) __builtin_longjmp(place, 1);
+    unsigned (*volatile next)(void**, unsigned, unsigned) = escape;
+    return depth == 0 ? value : next(place, depth - 1, value * 9) + 1;
+}
+
+/* Now and then deeper than the shadow stack has room for at first. */
+__attribute__((noinline)) static unsigned far_calls(unsigned x) {
+    void* place[5];
+    return __builtin_setjmp(place) ? x : escape(place, (x & 0x7f00) == 0 ? x >> 15 & 511 : x >> 15 & 3, x);
 }
 
 __attribute__((noinline)) static unsigned crowd(struct data* data, unsigned x) {
@@ -65,6 +77,6 @@ static unsigned work(struct data* data, unsigned x) {
             for (unsigned i = 0; i < 64; i++) data->words[i + 64] += data->words[i] >> 1;
             return x;
         case 6: data->words[x >> 11 & 63] = x; return x + __builtin_clz(x | 1);
-        default: return x - (*wide < (u64)x * x);
+        default: return far_calls(x) - (*wide < (u64)x * x);
     }
 }
