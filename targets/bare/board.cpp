@@ -116,9 +116,9 @@ std::optional<Event> Board::deliver(Machine& machine, int signal) {
 }
 
 Event Board::rest(Machine& machine, Address address) {
-    const Uart& uart = std::get<Uart>(state_.devices[locate(machine, machine.memory().canonical(address)).first].model);
+    Uart& uart = std::get<Uart>(state_.devices[locate(machine, machine.memory().canonical(address)).first].model);
     firmware_->chip->let_time_pass(machine, Uart::kRest);
-    if (uart.is_starved()) return finished("the input has ended, and the firmware waits for more");
+    if (uart.take_starvation()) return finished("the input has ended, and the firmware waits for more");
     return {.kind = Event::Kind::Blocked, .wait = uart.rest()};
 }
 

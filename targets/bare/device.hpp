@@ -30,7 +30,7 @@ public:
     bool can_change(u64 offset) const;
     bool is_low_byte(u64 offset, ByteOrder order) const;  // of a register that is read as a word
     Wait rest() const;
-    bool is_starved() const;  // it has long waited for input that cannot come
+    bool take_starvation();  // it has long waited for input that cannot come
 
 private:
     bool listen(Machine& machine);
@@ -42,6 +42,7 @@ private:
     std::array<u8, 2> divisor_{};
     std::optional<u8> received_;
     u64 input_offset_ = 0;
+    Tick latest_poll_ = 0;
     u64 empty_polls_ = 0;  // since the last byte in either direction
     bool rested_ = false;
     bool is_held_up_ = false;

@@ -14,6 +14,7 @@ constexpr u8 kLoopback = 0x10;       // in kModemControl
 // taken to be waiting; it then rests between rounds of reads, so that a loop with a time limit still ends.
 constexpr u64 kPollsBeforeIdle = 4096;
 constexpr u64 kPollsPerRound = 256;
+constexpr Tick kLongestIdleLoop = 2000;  // more ticks between two reads are work
 constexpr u64 kPollsBeforeStarved = 2048 * kPollsPerRound;
 
 }  // namespace
@@ -70,6 +71,8 @@ bool Uart::write(Machine& machine, u64 offset, u8 value) {
 // Input is offered only to firmware that asks twice with nothing sent between. So the check before each byte of output,
 // or one for a key pressed early, does not swallow what a script has piped in.
 bool Uart::listen(Machine& machine) {
+    if (machine.now() - std::exchange(latest_poll_, machine.now()) > kLongestIdleLoop)
+        empty_polls_ = std::min<u64>(empty_polls_, 1);
     const bool is_idle = empty_polls_ >= kPollsBeforeIdle;
     const bool begins_round = empty_polls_ % kPollsPerRound == 0;
     if (is_idle && begins_round && !std::exchange(rested_, true)) return false;
@@ -111,6 +114,10 @@ Wait Uart::rest() const {
     return {.readable = {terminal_.input->descriptor()}, .deadline = host_now() + kRest};
 }
 
-bool Uart::is_starved() const { return input_ended_ && empty_polls_ >= kPollsBeforeStarved; }
+bool Uart::take_starvation() {
+    if (!input_ended_ || empty_polls_ < kPollsBeforeStarved) return false;
+    empty_polls_ = kPollsBeforeIdle;  // so that a debugger can let it wait as long again
+    return true;
+}
 
 }  // namespace targets::bare

@@ -241,6 +241,19 @@ def test_a_uart_idles_and_its_input_replays(tmp_path):
         assert server.finish() == "ABQ"
 
 
+def test_ended_input_ends_a_wait_but_not_work_between_polls(tmp_path):
+    waiting = run_emustub(target(tmp_path, "mips", ECHO, UART), input="ab")
+    assert waiting.returncode == 0 and "the input has ended" in waiting.stdout + waiting.stderr
+    busy = """
+        li $s0, 0xb80003f8; li $s1, 600000
+    1:  lbu $t0, 5($s0); li $t1, 2100
+    2:  bnez $t1, 2b; addiu $t1, -1
+        bnez $s1, 1b; addiu $s1, -1
+        li $t0, '!'; sb $t0, 0($s0); wait
+    """
+    assert run_emustub(target(tmp_path, "mips", busy, UART)).stdout.startswith("!")
+
+
 def test_u_boot_reaches_its_prompt(tmp_path):
     shutil.copy(debian.unpack("u-boot-qemu") / "usr/lib/u-boot/maltael/u-boot.bin", tmp_path)
     shutil.copy(ROOT / "examples" / "malta.toml", tmp_path)
