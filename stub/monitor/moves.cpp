@@ -74,9 +74,13 @@ Report go_to(const Request& request) {
             fmt::format("tick {} is forgotten, since history starts at tick {}; a larger --history keeps more", tick,
                         timeline.earliest()));
     }
-    if (tick == timeline.now()) return now(request);
+    const Tick origin = timeline.now();
+    if (tick == origin) return now(request);
     const Timeline::Patience patience = request.patience();
     timeline.seek(tick, [&](double done) { return !request.console.interrupted() && patience(done); });
+    // A tick within a debugger's own call stands for the call's end, which would leave a short move back where it
+    // began.
+    if (tick < origin && timeline.now() == origin) timeline.step_back({});
     return arrival(request);
 }
 

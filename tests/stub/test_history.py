@@ -192,6 +192,19 @@ def test_a_search_can_be_interrupted_and_taken_up_again():
         assert client.json("now")["pc"] == hex(names["main"])
 
 
+def test_a_long_search_prints_its_progress():
+    names = symbols(CPUS["x86-64"], program("x86-64"))
+    count_down = "232710" "2201" "03" "28" "200003" "27"  # from 10,000 to 0, so the condition is slow and false
+    with Server(program("x86-64"), "spin", "1000000") as server, Client(server.endpoint) as client:
+        client.run_to(names["done"])
+        assert client.ask(f"Z0,{names['strtoul']:x},1;X{len(count_down) // 2:x},{count_down}") == "OK"
+        client.send("bc")
+        while "$O" not in client.pending:
+            client.pending += client.socket.recv(4096).decode()
+        assert client.interrupt().startswith("T02")
+        assert re.match(r"emustub: searched \d+% of history; Ctrl-C stops here\n", client.console)
+
+
 def test_an_interrupted_search_for_a_writer_leaves_the_guest_where_it_was():
     names = symbols(CPUS["x86-64"], program("x86-64"))
     with Server(program("x86-64"), "spin", "100000") as server, Client(server.endpoint) as client:
@@ -231,3 +244,17 @@ def test_history_stays_within_its_cap(scene, tmp_path):
         client.run_to(names["done"])
         assert client.ask("g") == registers
         assert peak_memory(server) - without_history <= cap
+
+
+def test_quit_kills_a_guest_that_was_taken_back_from_its_end():
+    session = debug(["example:callme"], ("continue", "exited normally"), ("monitor goto 3", "tick 3 "),
+                    ("reverse-stepi", "callme.s|\\d+\t"), ("monitor now", "tick 2 "), "set confirm on",
+                    "quit")
+    assert "etach" not in session.text
+
+
+def test_a_short_move_back_passes_a_call_that_gdb_made():
+    session = debug([program("x86-64"), "sum"], "break done", "continue", "monitor now", "print add(1, 2)",
+                    "monitor goto -1")
+    before, after = (int(re.search(r"tick (\d+)", session.outputs[index])[1]) for index in (2, 4))
+    assert after == before - 1

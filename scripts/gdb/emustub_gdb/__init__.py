@@ -7,7 +7,7 @@ import gdb
 
 
 def monitor_json(command: str) -> Any:
-    """The answer to `monitor COMMAND --json`, or None if it failed or the target is not emustub.."""
+    """The answer to `monitor COMMAND --json`, or None if it failed or the target is not emustub."""
     connection = gdb.selected_inferior().connection
     if not isinstance(connection, gdb.RemoteTargetConnection):
         return None

@@ -1,5 +1,7 @@
 """Makes gdb follow `monitor goto` and `monitor restart`. By itself it reads the machine anew only after a resume."""
 
+import re
+from pathlib import Path
 from typing import Optional
 
 import gdb
@@ -22,9 +24,18 @@ def refresh_watchpoints() -> None:
             point.enabled = True
 
 
+def rejoin() -> None:
+    """gdb's `quit` kills a process that it found on connecting, but detaches from one that it attached to."""
+    endpoint = gdb.selected_inferior().connection.details
+    if Path(endpoint).is_socket() or re.fullmatch(r"\S*:\d+", endpoint):
+        show(f"target extended-remote {endpoint}")
+    else:  # a pipe, whose emustub would end with it
+        gdb.execute(f"attach {monitor_json('now')['pid']}")
+
+
 def catch_up() -> None:
     if gdb.selected_thread() is None:  # the guest had ended
-        gdb.execute(f"attach {monitor_json('now')['pid']}")
+        rejoin()
         return
     gdb.execute("maintenance flush register-cache", to_string=True)
     gdb.execute("maintenance flush dcache", to_string=True)
