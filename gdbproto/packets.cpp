@@ -83,6 +83,7 @@ constexpr Packet kPackets[] = {
     // lldb's own. QThreadSuffixSupported is left out: lldb takes it to mean native signal numbers in place of GDB's.
     {"qHostInfo", host_info, Needs::Nothing},
     {"qProcessInfo", process_info},
+    {"qModuleInfo", module_info},
     {"qMemoryRegionInfo", region_info},
     {"qWatchpointSupportInfo", watchpoint_info, Needs::Nothing},
     {"_M", allocate_memory},

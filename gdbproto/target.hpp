@@ -153,6 +153,9 @@ public:
     virtual FileResult<std::unique_ptr<File>> open(const std::string& path, FileView view) = 0;
     virtual FileResult<std::string> read_link(const std::string& path, FileView view) = 0;
 
+    // Where a client on this host can open a loaded library for itself.
+    virtual std::optional<std::string> local_copy(const std::string& /*library*/) { return std::nullopt; }
+
     // Memory for the expressions that lldb compiles.
     virtual std::optional<Address> allocate(Word size, Permissions permissions) = 0;
     virtual bool deallocate(Address address) = 0;

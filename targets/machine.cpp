@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "targets/pause.hpp"
+
 namespace targets {
 namespace {
 
@@ -129,7 +131,7 @@ std::optional<Event> Machine::serve(const cpu::Stop& stop, const Observer& obser
         // A mark, so that what a debugger does next is replayed after this attempt and not before it.
         const bool was_recorded = journal_.peek(Question::Stall) != nullptr;
         if (was_recorded || !journal_.replaying()) journal_.ask(Question::Stall, [] { return Answer{}; });
-        if (event && event->kind == Kind::Blocked) {
+        if (event && event->kind == Kind::Blocked && !is_pause(*event)) {
             if (journal_.replaying()) return std::nullopt;
             if (const auto timer = environment_->next_timer())
                 event->wait.deadline = std::min(*timer, event->wait.deadline.value_or(*timer));

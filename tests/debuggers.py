@@ -121,7 +121,7 @@ class Client:
             payload += literal
             payload += payload[-1] * (ord(count) - 29) if count else ""
         if re.fullmatch("O(?:[0-9a-f]{2})+", payload):
-            self.console += bytes.fromhex(payload[1:]).decode()
+            self.console += bytes.fromhex(payload[1:]).decode(errors="replace")
             return self.receive()
         return re.sub("}(.)", lambda escape: chr(ord(escape[1]) ^ 0x20), payload, flags=re.S)
 

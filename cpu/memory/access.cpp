@@ -14,6 +14,26 @@ bool allows(const Region& region, Access access) {
 
 bool is_ram(const Region& region) { return region.kind != Region::Kind::Device; }
 
+// The parts of the watch filter that watches of these kinds cover, each byte once however many watches overlap.
+std::vector<std::pair<u64, u64>> filter_ranges(const std::vector<Watch>& watches, Access kinds) {
+    constexpr u64 kSize = Memory::kWatchFilterSize;
+    std::vector<std::pair<u64, u64>> ranges;
+    for (const Watch& watch : watches) {
+        if ((watch.kind & kinds) == 0) continue;
+        const u64 from = watch.start % kSize;
+        const u64 to = from + std::min(watch.size, kSize);
+        ranges.emplace_back(from, std::min(to, kSize));
+        if (to > kSize) ranges.emplace_back(0, to - kSize);
+    }
+    std::sort(ranges.begin(), ranges.end());
+    u64 covered = 0;
+    for (auto& [from, to] : ranges) {
+        from = std::max(from, covered);
+        covered = to = std::max(to, covered);
+    }
+    return ranges;
+}
+
 }  // namespace
 
 // Visits the mapped parts of a range in turn, until a hole or a refusal. Returns how many bytes were accepted.
@@ -176,15 +196,12 @@ u8* Memory::watch_filter() {
 void Memory::set_watches(const std::vector<Watch>& watches) {
     if (watches == watches_) return;
     u8* filter = watch_filter();
-    const auto for_each_byte = [&](const std::vector<Watch>& list, auto change) {
-        for (const Watch& watch : list) {
-            for (u64 i = 0; i < std::min(watch.size, kWatchFilterSize); ++i) {
-                change(filter[(watch.start + i) % kWatchFilterSize], watch.kind);
-            }
+    for (const auto& [from, to] : filter_ranges(watches_, kRead | kWrite)) std::fill(filter + from, filter + to, 0);
+    for (const Access kind : {kRead, kWrite}) {
+        for (const auto& [from, to] : filter_ranges(watches, kind)) {
+            std::for_each(filter + from, filter + to, [kind](u8& byte) { byte |= kind; });
         }
-    };
-    for_each_byte(watches_, [](u8& byte, Access) { byte = 0; });
-    for_each_byte(watches, [](u8& byte, Access kind) { byte |= kind; });
+    }
     std::copy_n(filter, sizeof(u128), filter + kWatchFilterSize);
     watches_ = watches;
     flush_tlb();

@@ -8,6 +8,7 @@ namespace {
 // `Z` and `z` number software and hardware breakpoints 0 and 1, and write, read and access watchpoints 2 to 4.
 constexpr Word kFirstWatchType = 2;
 constexpr Word kLastType = 4;
+constexpr size_t kMaxConditions = 64;  // gdb sends one for each of its breakpoints at the address
 
 std::vector<Expression> read_conditions(Parser& args) {
     std::vector<Expression> conditions;
@@ -28,6 +29,7 @@ Reply change_breakpoint(Session& session, Parser args, BreakpointKind kind, bool
     std::vector<Expression> conditions = insert ? read_conditions(args) : std::vector<Expression>{};
     if (!args.complete()) return Error::Malformed;
     if (!address) return Error::BadAddress;
+    if (conditions.size() > kMaxConditions) conditions.clear();  // it always stops, and the client decides
     if (insert) {
         session.triggers.breakpoints.insert_or_assign({*address, kind}, std::move(conditions));
     } else {

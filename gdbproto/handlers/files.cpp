@@ -9,6 +9,7 @@ namespace gdbproto::handlers {
 namespace {
 
 constexpr size_t kMaxOpenFiles = 512;
+constexpr Word kMaxOpenBytes = Word{1} << 30;  // a target may hold each open file in memory
 
 Reply failure(FileError error) { return fmt::format("F-1,{:x}", static_cast<unsigned>(error)); }
 
@@ -51,7 +52,9 @@ Reply file_open(Session& session, Parser args) {
     args.expect(",").number();  // the mode of a new file
     if (!args.complete()) return failure(FileError::Invalid);
     if (flags != 0) return failure(FileError::ReadOnly);
-    if (session.files.size() == kMaxOpenFiles) return failure(FileError::TooManyOpen);
+    Word open_bytes = 0;
+    for (const auto& [descriptor, file] : session.files) open_bytes += file->size();
+    if (session.files.size() == kMaxOpenFiles || open_bytes >= kMaxOpenBytes) return failure(FileError::TooManyOpen);
 
     auto opened = session.target.open(path, session.file_view);
     if (const auto* error = std::get_if<FileError>(&opened)) return failure(*error);

@@ -44,6 +44,6 @@ Handler read_features, read_threads, read_exec_file, read_auxv, read_siginfo, re
 Handler file_setfs, file_open, file_close, file_pread, file_fstat, file_readlink, file_refuse_change;
 
 // lldb.cpp
-Handler host_info, process_info, region_info, watchpoint_info, allocate_memory, deallocate_memory;
+Handler host_info, process_info, module_info, region_info, watchpoint_info, allocate_memory, deallocate_memory;
 
 }  // namespace gdbproto::handlers

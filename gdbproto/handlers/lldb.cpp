@@ -32,6 +32,16 @@ Reply process_info(Session& session, Parser /*args*/) {
     return fmt::format("pid:{:x};{}", session.target.process_id(), describe_cpu(session.target.description()));
 }
 
+// lldb fetches no files. Without a copy it reads a library from memory, and on MIPS lldb 14 then crashes.
+Reply module_info(Session& session, Parser args) {
+    const std::string path = args.expect(":").hex_text();
+    const std::string triple = args.expect(";").hex_text();
+    if (!args.complete()) return Error::Malformed;
+    const auto copy = session.file_view == FileView::Guest ? session.target.local_copy(path) : std::nullopt;
+    if (!copy) return Error::Refused;
+    return fmt::format("triple:{};file_path:{};", to_hex(triple), to_hex(*copy));
+}
+
 // An unmapped address is answered with the gap from there to the next region.
 Reply region_info(Session& session, Parser args) {
     if (args.complete()) return Reply::ok();  // asks whether the packet exists

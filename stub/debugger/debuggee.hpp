@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <set>
 
 #include "stub/debugger/runner.hpp"
+#include "stub/temporary.hpp"
 
 namespace stub {
 
@@ -43,6 +45,7 @@ public:
     gdbproto::FileResult<std::unique_ptr<gdbproto::File>> open(const std::string& path,
                                                                gdbproto::FileView view) override;
     gdbproto::FileResult<std::string> read_link(const std::string& path, gdbproto::FileView view) override;
+    std::optional<std::string> local_copy(const std::string& library) override;
 
     std::optional<Address> allocate(u64 size, gdbproto::Permissions permissions) override;
     bool deallocate(Address address) override;
@@ -62,6 +65,7 @@ private:
     gdbproto::Stop last_stop_;
     std::set<Address> allocations_;
     std::string notices_;
+    std::map<std::string, TemporaryFolder> copies_;  // by the guest's path; two libraries may share a name
 };
 
 }  // namespace stub

@@ -6,6 +6,8 @@
 
 #include "stub/debugger/debuggee.hpp"
 #include "stub/debugger/thread_storage.hpp"
+#include "stub/messages.hpp"
+#include "targets/files/path.hpp"
 #include "targets/image/fpxx.hpp"
 #include "targets/regions.hpp"
 
@@ -139,6 +141,23 @@ gdbproto::FileResult<std::string> Debuggee::read_link(const std::string& path, g
     const targets::FileContents link = machine().environment().read_link(machine(), path);
     if (!link.bytes) return to_file_error(link.error);
     return std::string(link.bytes->begin(), link.bytes->end());
+}
+
+std::optional<std::string> Debuggee::local_copy(const std::string& library) try {
+    const std::string_view name = targets::files::name_of(library);
+    if (!copies_.contains(library)) {
+        const std::vector<targets::Module> loaded = modules();
+        const auto is_it = [&](const targets::Module& module) { return module.path == library; };
+        if (std::none_of(loaded.begin() + 1, loaded.end(), is_it)) return std::nullopt;
+        const auto contents = machine().environment().read_file(machine(), library).bytes;
+        if (!contents) return std::nullopt;
+        copies_[library].write(name, *contents);
+    }
+    return fmt::format("{}/{}", copies_.at(library).path(), name);
+} catch (const std::runtime_error& error) {
+    copies_.erase(library);
+    say(error.what());
+    return std::nullopt;
 }
 
 }  // namespace stub

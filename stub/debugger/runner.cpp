@@ -19,7 +19,7 @@ using targets::Event;
 
 constexpr targets::HostTime kMillisecond = 1'000'000;
 constexpr targets::HostTime kReportInterval = 2000 * kMillisecond;
-constexpr int kStepsPerSlice = 2000;
+constexpr targets::HostTime kSliceTime = 2 * kMillisecond;
 
 cpu::Access to_access(gdbproto::WatchKind kind) {
     if (kind == gdbproto::WatchKind::Access) return cpu::kRead | cpu::kWrite;
@@ -128,14 +128,15 @@ std::optional<Event> Runner::advance(gdbproto::Console& console) {
 
 std::optional<Event> Runner::step_forward() {
     const targets::Machine& machine = guest_.machine();
-    for (int steps = 0; steps < kStepsPerSlice; ++steps) {
+    const targets::HostTime end = targets::host_now() + kSliceTime;
+    do {
         const Tick before = machine.now();
         const Event event = run_until(before + 1);
         if (event.kind != Event::Kind::Paused) return event;
         if (machine.now() == before) continue;
         const Address pc = machine.state().pc;
         if (!resume_.step_range.contains(pc) || triggers_->breakpoint_hit(pc, target_)) return event;
-    }
+    } while (targets::host_now() < end);
     return std::nullopt;
 }
 

@@ -5,6 +5,7 @@
 #include "targets/hooks/layer.hpp"
 #include "targets/linux/port.hpp"
 #include "targets/linux/syscalls/table.hpp"
+#include "targets/pause.hpp"
 
 namespace stub::stack {
 namespace {
@@ -126,6 +127,7 @@ bool Inspector::replay_tick(const targets::Observer& observer, targets::Event* s
     const Tick tick = timeline.now();
     if (tick >= timeline.latest()) return false;
     targets::Event event = timeline.run(tick + 1, observer);
+    while (targets::is_pause(event) && timeline.now() == tick) event = timeline.run(tick + 1, observer);
     if (timeline.now() == tick) timeline.seek(tick + 1);
     if (stop != nullptr) *stop = std::move(event);
     return true;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "targets/pause.hpp"
+
 namespace stub {
 namespace {
 
@@ -92,6 +94,10 @@ Event Checkpoints::run(Tick limit, const targets::Observer& observer) {
         if (std::ssize(list_) > kept) merge_into_predecessor(least_missed());
     }
     keep_within_cap();
+    if (targets::is_pause(event) && bytes() > cap_) {  // one call has read more than the cap holds
+        machine_.memory().stop_recording();
+        take();
+    }
     return event;
 }
 

@@ -2,19 +2,31 @@
 
 #include <csignal>
 
+#include "targets/pause.hpp"
+
 namespace targets::hooks {
 namespace {
+
+constexpr u64 kPieceSize = 64 << 10;
+constexpr u64 kBytesPerStep = 1024;
 
 ByteView bytes_of(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
 std::span<u8> storage_of(std::string& text) { return {reinterpret_cast<u8*>(text.data()), text.size()}; }
 
 }  // namespace
 
+bool Call::step() {
+    if (++steps_ > kMostSteps)
+        abort("the call was given up after 4M steps; its arguments lead through too much memory");
+    return !failed();
+}
+
 bool Call::probe(Address start, u64 size, cpu::Access access) {
-    if (failed()) return false;
+    if (!step()) return false;
     const cpu::Memory& memory = machine.memory();
     const u64 good = memory.accessible(start, size, access);
-    if (good == size) return true;
+    if (good > kLargestBlock) abort("a function that emustub serves cannot take a block of more than 1G");
+    if (good == size || failed()) return !failed();
     const bool is_mapped = memory.find(memory.canonical(start + good)) != nullptr;
     fault_ = cpu::Stop{.kind = cpu::Stop::Kind::Trap,
                        .trap = is_mapped ? cpu::Trap::Protected : cpu::Trap::Unmapped,
@@ -26,21 +38,26 @@ bool Call::probe(Address start, u64 size, cpu::Access access) {
 std::string Call::read(Address start, u64 size) {
     std::string bytes(probe(start, size, cpu::kRead) ? size : 0, '\0');
     if (!bytes.empty()) machine.memory().read(start, storage_of(bytes));
+    steps_ += bytes.size() / kBytesPerStep;
     return bytes;
+}
+
+u64 Call::distance(Address start, unsigned unit, u64 limit, u8 end) {
+    std::array<u8, 256> part{};
+    for (u64 count = 0; count < limit && !failed();) {
+        const size_t size = machine.memory().peek(start + count * unit, part);
+        if (size < unit) return count;
+        for (size_t i = 0; i + unit <= size && count < limit; i += unit, ++count) {
+            if (part[i] == end && part[i + unit - 1] == end) return count;
+        }
+        if (count * unit > kLongestText) abort("a function that emustub serves cannot search more than 256M");
+    }
+    return failed() ? 0 : limit;
 }
 
 // The end is found first, so that watches see only the string itself.
 std::string Call::read_units(Address start, unsigned unit, u64 limit) {
-    std::array<u8, 128> part{};
-    u64 count = 0;
-    for (bool ended = false; !ended && count < limit;) {
-        const size_t size = machine.memory().peek(start + count * unit, part);
-        ended = size < unit;
-        for (size_t i = 0; !ended && i + unit <= size && count < limit; i += unit) {
-            ended = part[i] == 0 && part[i + unit - 1] == 0;
-            count += ended ? 0 : 1;
-        }
-    }
+    const u64 count = distance(start, unit, limit);
     std::string bytes = read(start, (count + (count < limit ? 1 : 0)) * unit);
     bytes.resize(std::min(bytes.size(), count * unit));
     return bytes;
@@ -61,20 +78,53 @@ void Call::store(Address address, unsigned size, u64 value) {
     if (probe(address, size, cpu::kWrite)) machine.memory().write_integer(address, size, value);
 }
 
-bool Call::print(int stream, std::string_view bytes) {
+void Call::fill(Address start, u64 size, char value) {
+    if (!probe(start, size, cpu::kWrite)) return;
+    const std::string piece(std::min(size, kPieceSize), value);
+    for (u64 done = 0; done < size; done += kPieceSize) {
+        write(start + done, std::string_view(piece).substr(0, size - done));
+    }
+}
+
+void Call::copy(Address to, Address from, u64 size) {
+    if (!probe(from, size, cpu::kRead) || !probe(to, size, cpu::kWrite)) return;
+    for (u64 done = 0; done < size; done += kPieceSize) {
+        const u64 count = std::min(size - done, kPieceSize);
+        const u64 offset = to - from < size ? size - done - count : done;
+        write(to + offset, read(from + offset, count));
+    }
+}
+
+template <class Piece>
+bool Call::print_pieces(int stream, u64 size, Piece piece) {
     const linux::Stream* out = runtime.streams[stream].get();
     if (failed() || out == nullptr) return !failed();
-    for (u64 done = std::exchange(runtime.printed, 0); done < bytes.size();) {
-        const auto count = out->write(machine.journal(), bytes_of(bytes.substr(done)));
+    const u64 first = std::exchange(runtime.printed, 0);
+    for (u64 done = first; done < size;) {
+        if (done - first >= kBytesBetweenPauses) {
+            runtime.printed = done;
+            interrupt(pause_event());
+            return false;
+        }
+        const auto count = out->write(machine.journal(), bytes_of(piece(done, std::min(size - done, kPieceSize))));
         if (count.error() == files::Error::resource_unavailable_try_again) {
             runtime.printed = done;
             interrupt({.kind = Event::Kind::Blocked, .wait = {.writable = {out->descriptor()}}});
         }
         if (count.error() == files::Error::broken_pipe) interrupt({.kind = Event::Kind::Killed, .number = SIGPIPE});
-        if (!count) return false;
+        if (!count || failed()) return false;
         done += *count;
     }
     return true;
+}
+
+bool Call::print(int stream, std::string_view bytes) {
+    return print_pieces(stream, bytes.size(), [&](u64 from, u64 count) { return bytes.substr(from, count); });
+}
+
+bool Call::print(int stream, Address start, u64 size) {
+    return probe(start, size, cpu::kRead) &&
+           print_pieces(stream, size, [&](u64 from, u64 count) { return read(start + from, count); });
 }
 
 void Call::interrupt(Event event) {

@@ -11,7 +11,7 @@ namespace targets::hooks {
 struct Runtime {
     Heap heap;
     std::array<std::shared_ptr<linux::Stream>, 3> streams;  // null is like /dev/null
-    u64 printed = 0;                                        // by a call that had to wait for its stream
+    u64 printed = 0;                                        // by a call that had to wait or pause
     bool is_microsoft = false;                              // long has 32 bits, and wchar_t has 16
 };
 
@@ -20,6 +20,10 @@ struct Runtime {
 class Call {
 public:
     static constexpr u64 kUnlimited = ~u64{0};
+    // A call is one tick, which Ctrl-C has to wait for. One that would pass these stops the guest instead.
+    static constexpr u64 kLargestBlock = u64{1} << 30;
+    static constexpr u64 kLongestText = 256 << 20;
+    static constexpr u64 kMostSteps = 1 << 22;
 
     Call(Machine& guest, Runtime& state, const abi::Convention& rules)
         : machine(guest), runtime(state), convention(rules), arguments_(guest.core(), rules) {}
@@ -40,15 +44,21 @@ public:
     std::string read(Address start, u64 size);
     std::string read_text(Address start, u64 limit = kUnlimited);
     std::string read_wide(Address start, u64 limit = kUnlimited);  // the bytes of a string of 16-bit units
+    // How many units lie before the first that is `end` or unmapped, up to `limit`. It is no access, and cannot fault.
+    u64 distance(Address start, unsigned unit, u64 limit, u8 end = 0);
     u64 load(Address address, unsigned size);
     bool probe(Address start, u64 size, cpu::Access access);
+    void fill(Address start, u64 size, char value);
+    void copy(Address to, Address from, u64 size);  // they may overlap
     void write(Address start, std::string_view bytes);
     void write_text(Address start, const std::string& text) { write(start, {text.c_str(), text.size() + 1}); }
     void store(Address address, unsigned size, u64 value);
 
     // At most once in a call, and before it changes anything else. False if it must wait, or the stream has failed.
     bool print(int stream, std::string_view bytes);
+    bool print(int stream, Address start, u64 size);
 
+    bool step();                  // counts one turn of a loop, as each access does; false once the call has failed
     void interrupt(Event event);  // the function does not return
     void abort(std::string message);
     bool failed() const { return fault_ || event_; }
@@ -62,8 +72,11 @@ public:
 
 private:
     std::string read_units(Address start, unsigned unit, u64 limit);
+    template <class Piece>
+    bool print_pieces(int stream, u64 size, Piece piece);
 
     abi::Arguments arguments_;
+    u64 steps_ = 0;
     std::optional<cpu::Stop> fault_;
     std::optional<Event> event_;
 };

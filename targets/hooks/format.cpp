@@ -144,7 +144,7 @@ Varargs from_va_list(Call& call, Address list) {
 std::string format(Call& call, std::string_view pattern, const Varargs& next) {
     constexpr size_t kLongestOutput = 64 << 20;
     std::string out;
-    while (!call.failed()) {
+    while (call.step()) {
         const size_t percent = pattern.find('%');
         out += pattern.substr(0, percent);
         if (percent == std::string::npos) break;

@@ -8,10 +8,6 @@
 namespace targets::hooks {
 namespace {
 
-void fill(Call& call, Address start, u64 size, char value) {
-    if (call.probe(start, size, cpu::kWrite)) call.write(start, std::string(size, value));
-}
-
 u64 serve_malloc(Call& call) { return call.runtime.heap.allocate(call.machine.memory(), call.word()); }
 
 u64 serve_calloc(Call& call) {
@@ -34,35 +30,39 @@ u64 serve_free(Call& call) {
 
 u64 serve_memmove(Call& call) {
     const auto [to, from, size] = call.words<3>();
-    call.write(to, call.read(from, size));
+    call.copy(to, from, size);
     return to;
 }
 
 u64 serve_memset(Call& call) {
     const auto [start, value, size] = call.words<3>();
-    fill(call, start, size, static_cast<char>(value));
+    call.fill(start, size, static_cast<char>(value));
     return start;
 }
 
 u64 serve_bzero(Call& call) {
     const auto [start, size] = call.words<2>();
-    fill(call, start, size, 0);
+    call.fill(start, size, 0);
     return 0;
 }
 
 u64 serve_memcmp(Call& call) {
     const auto [a, b, size] = call.words<3>();
-    const std::string first = call.read(a, size);
-    return std::clamp(first.compare(call.read(b, size)), -1, 1);
+    if (!call.probe(a, size, cpu::kRead) || !call.probe(b, size, cpu::kRead)) return 0;
+    for (u64 done = 0; done < size; done += cpu::kPageSize) {
+        const u64 count = std::min(size - done, cpu::kPageSize);
+        const std::string first = call.read(a + done, count);
+        if (const int order = first.compare(call.read(b + done, count)); order != 0) return std::clamp(order, -1, 1);
+    }
+    return 0;
 }
 
 // It must not read past the match.
 u64 serve_memchr(Call& call) {
     const auto [start, value, size] = call.words<3>();
-    for (u64 i = 0; i < size && !call.failed(); ++i) {
-        if (call.load(start + i, 1) == static_cast<u8>(value)) return start + i;
-    }
-    return 0;
+    const u64 index = call.distance(start, 1, size, static_cast<u8>(value));
+    call.read(start, std::min(index + 1, size));
+    return index < size ? start + index : 0;
 }
 
 constexpr Function kFunctions[] = {
@@ -77,7 +77,7 @@ std::span<const Function> memory_functions() { return kFunctions; }
 
 Address allocate_zeroed(Call& call, u64 size) {
     const Address block = call.runtime.heap.allocate(call.machine.memory(), size);
-    if (block != 0) fill(call, block, size, 0);
+    if (block != 0) call.fill(block, size, 0);
     return block;
 }
 
@@ -95,7 +95,7 @@ Address reallocate(Call& call, Address block, u64 size) {
     }
     const Address moved = heap.allocate(memory, size);
     if (moved == 0 || block == 0) return moved;
-    call.write(moved, call.read(block, std::min(size, *old_size)));
+    call.copy(moved, block, std::min(size, *old_size));
     heap.release(memory, block);
     return moved;
 }

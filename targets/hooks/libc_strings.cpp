@@ -2,6 +2,7 @@
 #include <bit>
 #include <cctype>
 #include <cstdlib>
+#include <cstring>
 
 #include "targets/hooks/call.hpp"
 #include "targets/hooks/libc.hpp"
@@ -30,9 +31,10 @@ u64 serve_strcpy(Call& call) {
 
 u64 serve_strncpy(Call& call) {
     const auto [to, from, size] = call.words<3>();
-    std::string text = call.read_text(from, size);
-    text.resize(call.probe(to, size, cpu::kWrite) ? size : 0);
+    const std::string text = call.read_text(from, size);
+    call.probe(to, size, cpu::kWrite);
     call.write(to, text);
+    call.fill(to + text.size(), size - text.size(), 0);
     return to;
 }
 
@@ -48,14 +50,19 @@ template <bool kIsBounded, bool kFoldsCase>
 u64 compare(Call& call) {
     const auto [a, b] = call.words<2>();
     const u64 limit = take_limit<kIsBounded>(call);
-    const auto letter = [&](Address address) {
-        const auto c = static_cast<int>(call.load(address, 1));
-        return kFoldsCase ? std::tolower(c) : c;
-    };
-    for (u64 i = 0; i < limit; ++i) {
-        const int first = letter(a + i);
-        const int difference = first - letter(b + i);
-        if (difference != 0 || first == 0) return std::clamp(difference, -1, 1);
+    const auto letter = [](u8 c) { return kFoldsCase ? std::tolower(c) : c; };
+    std::array<u8, 128> first{}, second{};
+    // The place where they part is found first, so that faults and watches concern only what comes up to it.
+    for (u64 done = 0; done < limit && call.step(); done += first.size()) {
+        const cpu::Memory& memory = call.machine.memory();
+        const u64 mapped = std::min(memory.peek(a + done, first), memory.peek(b + done, second));
+        const u64 wanted = std::min<u64>(limit - done, first.size());
+        u64 same = 0;
+        while (same < std::min(mapped, wanted) && first[same] != 0 && letter(first[same]) == letter(second[same]))
+            ++same;
+        call.read(a + done, std::min(same + 1, wanted));
+        call.read(b + done, std::min(same + 1, wanted));
+        if (same < wanted) return std::clamp(letter(first[same]) - letter(second[same]), -1, 1);
     }
     return 0;
 }
@@ -72,14 +79,15 @@ template <bool kAnyOf>
 u64 find_text(Call& call) {
     const Address start = call.word();
     const std::string text = call.read_text(start);
-    const size_t index = kAnyOf ? text.find_first_of(call.text()) : text.find(call.text());
-    return index == kNowhere ? 0 : start + index;
+    const std::string wanted = call.text();
+    const char* found = kAnyOf ? std::strpbrk(text.c_str(), wanted.c_str()) : std::strstr(text.c_str(), wanted.c_str());
+    return found == nullptr ? 0 : start + (found - text.c_str());
 }
 
 template <bool kOfMembers>
 u64 span(Call& call) {
     const std::string text = call.text();
-    return std::min(text.size(), kOfMembers ? text.find_first_not_of(call.text()) : text.find_first_of(call.text()));
+    return (kOfMembers ? std::strspn : std::strcspn)(text.c_str(), call.text().c_str());
 }
 
 u64 serve_strdup(Call& call) {

@@ -26,11 +26,14 @@ bool fits_memory_limit(const cpu::Memory& memory, Address start, u64 size) {
     return size <= kMemoryLimit && others + size <= kMemoryLimit;
 }
 
-void track_shared(Machine& machine, Process& process, SharedMapping mapping, u64 file_size) {
+void note_unchanged(const cpu::Memory& memory, SharedMapping& mapping, u64 from, u64 count) {
     Page page{};
-    for (u64 done = 0; done < mapping.size && mapping.offset + done < file_size; done += page.size()) {
-        mapping.hashes.edit()[mapping.offset + done] = read_and_hash(machine.memory(), mapping.start + done, page);
+    for (u64 done = from; done < from + count; done += page.size()) {
+        mapping.hashes.edit()[mapping.offset + done] = read_and_hash(memory, mapping.start + done, page);
     }
+}
+
+void track_shared(Process& process, SharedMapping mapping) {
     ++process.descriptors.file(mapping.file).uses;
     process.shared_mappings.push_back(std::move(mapping));
 }

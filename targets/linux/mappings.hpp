@@ -16,7 +16,9 @@ std::optional<Address> find_place(const cpu::Memory& memory, const Platform& pla
 bool fits_memory_limit(const cpu::Memory& memory, Address start, u64 size);
 
 // Shared mappings of files.
-void track_shared(Machine& machine, Process& process, SharedMapping mapping, u64 file_size);
+void track_shared(Process& process, SharedMapping mapping);  // taking its file to hold zeros
+// These bytes from the mapping's start are as in the file.
+void note_unchanged(const cpu::Memory& memory, SharedMapping& mapping, u64 from, u64 count);
 void write_back(Machine& machine, Process& process, Address start, u64 size);
 void forget_shared(Machine& machine, Process& process, Address start, u64 size);  // writes back first
 

@@ -56,11 +56,14 @@ struct SharedMapping {
     files::Shared<std::map<u64, u64>> hashes;  // by offset in the file
 };
 
-// What a system call that has to wait remembers from one try to the next.
+// What a system call that has to wait or pause remembers from one try to the next.
 struct Progress {
     std::optional<HostTime> deadline;
     u64 transferred = 0;
+    u64 emptied = 0;                // of a range that is to be unmapped
+    std::optional<u64> place;       // in a file or in memory, as the first try chose it
     std::optional<SignalSet> mask;  // to restore when it is over
+    bool has_paused = false;
 };
 
 // Everything that system calls read and change, apart from the CPU and its memory. A value.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "targets/pause.hpp"
 #include "targets/text.hpp"
 
 namespace targets::windows {
@@ -12,6 +13,7 @@ using files::Error;
 using files::Result;
 
 constexpr u64 kReadAhead = 16 << 10;
+constexpr u64 kLongestLine = 64 << 20;
 
 u64 stream_size(const Call& call) { return call.word_size() == 4 ? 32 : 48; }
 
@@ -115,9 +117,9 @@ int descriptor_of(const Call& call, Address stream) {
 Error write_file(Call& call, OpenFile* file, std::string_view bytes) {
     if (file == nullptr || !file->writes || call.failed()) return Error::bad_file_descriptor;
     if (file->stream) return call.print(*file->stream, bytes) ? files::kOk : Error::io_error;
-    Bytes out;
-    for (const char c : bytes) {
-        if (c == '\n' && file->is_text) out.push_back('\r');
+    Bytes out(bytes.begin(), file->is_text ? bytes.begin() : bytes.end());
+    for (const char c : bytes.substr(out.size())) {
+        if (c == '\n') out.push_back('\r');
         out.push_back(c);
     }
     drop_read_ahead(*file);
@@ -125,6 +127,22 @@ Error write_file(Call& call, OpenFile* file, std::string_view bytes) {
     const auto count = call.process.view.write(call.host(), file->handle, file->offset, out);
     file->offset += *count;
     return count && *count < out.size() ? Error::no_space_on_device : count.error();
+}
+
+Error write_file(Call& call, OpenFile* file, Address start, u64 size) {
+    constexpr u64 kPieceSize = 1 << 20;
+    if (!call.probe(start, size, cpu::kRead) || file == nullptr || !file->writes) return Error::bad_file_descriptor;
+    if (file->stream) return call.print(*file->stream, start, size) ? files::kOk : Error::io_error;
+    const u64 first = std::exchange(call.runtime.printed, 0);
+    for (u64 done = first; done < size; done += kPieceSize) {
+        if (done - first >= kBytesBetweenPauses) {
+            call.runtime.printed = done;
+            call.interrupt(pause_event());
+        }
+        const Error error = write_file(call, file, call.read(start + done, std::min(size - done, kPieceSize)));
+        if (error != files::kOk) return error;
+    }
+    return files::kOk;
 }
 
 Result<u64> seek_file(Call& call, OpenFile* file, i64 offset, int whence) {
@@ -143,22 +161,30 @@ u64 size_of_file(Call& call, const OpenFile& file) {
     return file.stream ? 0 : call.process.view.status(call.host(), file.handle)->size;
 }
 
-int Input::byte_at(size_t index) {
-    while (file_ != nullptr && file_->taken + index >= file_->ahead.size() && !met_end_ && !call_.failed()) {
-        const linux::Stream* stream = file_->stream ? call_.runtime.streams[0].get() : nullptr;
-        const auto bytes = stream != nullptr ? stream->read(call_.machine.journal(), file_->offset, kReadAhead)
-                           : file_->stream || file_->is_whole
-                               ? Bytes{}
-                               : call_.process.view.read(call_.host(), file_->handle, file_->offset, kReadAhead);
-        if (stream != nullptr && bytes.error() == Error::resource_unavailable_try_again) {
-            call_.interrupt({.kind = Event::Kind::Blocked, .wait = {.readable = {stream->descriptor()}}});
-        }
-        file_->ahead.erase(0, std::exchange(file_->taken, 0));
-        file_->ahead.append(bytes->begin(), bytes->end());
-        file_->offset += bytes->size();
-        met_end_ = bytes->empty();
+void Input::read_ahead() {
+    if (fetched_ >= kBytesBetweenPauses) return call_.interrupt(pause_event());
+    if (file_->ahead.size() - file_->taken > Call::kLargestBlock) {
+        return call_.abort("a function that emustub serves cannot read more than 1G at once");
     }
-    if (file_ == nullptr || file_->taken + index >= file_->ahead.size()) return EOF;
+    const linux::Stream* stream = file_->stream ? call_.runtime.streams[0].get() : nullptr;
+    const auto bytes = stream != nullptr ? stream->read(call_.machine.journal(), file_->offset, kReadAhead)
+                       : file_->stream || file_->is_whole
+                           ? Bytes{}
+                           : call_.process.view.read(call_.host(), file_->handle, file_->offset, kReadAhead);
+    if (stream != nullptr && bytes.error() == Error::resource_unavailable_try_again) {
+        call_.interrupt({.kind = Event::Kind::Blocked, .wait = {.readable = {stream->descriptor()}}});
+    }
+    file_->ahead.erase(0, std::exchange(file_->taken, 0));
+    file_->ahead.append(reinterpret_cast<const char*>(bytes->data()), bytes->size());
+    file_->offset += bytes->size();
+    fetched_ += bytes->size();
+    met_end_ = bytes->empty();
+}
+
+int Input::byte_at(size_t index) {
+    while (file_ != nullptr && file_->taken + index >= file_->ahead.size() && !met_end_ && !call_.failed())
+        read_ahead();
+    if (file_ == nullptr || call_.failed() || file_->taken + index >= file_->ahead.size()) return EOF;
     return static_cast<u8>(file_->ahead[file_->taken + index]);
 }
 
@@ -168,18 +194,28 @@ int Input::peek() {
 }
 
 int Input::get() {
-    const int c = peek();
+    const int c = call_.step() ? peek() : EOF;
     if (c != EOF) ++position_;
     return c;
 }
 
 std::string Input::read(u64 limit, bool is_eager, int delimiter) {
+    if (file_ == nullptr || limit == 0) return {};
+    // A block is fetched before any of it is copied, or each wait on the way would have it copied again.
+    if (delimiter == EOF && !(is_eager && file_->stream))
+        byte_at(position_ + std::min(limit, Call::kLargestBlock + kReadAhead) - 1);
     std::string bytes;
-    while (bytes.size() < limit) {
+    while (bytes.size() < limit && !call_.failed()) {
         if (is_eager && !bytes.empty() && file_->stream && file_->taken + position_ == file_->ahead.size()) break;
-        const int c = get();
-        if (c != EOF) bytes += static_cast<char>(c);
-        if (c == EOF || c == delimiter) break;
+        if (peek() == EOF) break;
+        // Up to the delimiter, or to where `peek` has to look at a CR again.
+        std::string_view run = std::string_view(file_->ahead).substr(file_->taken + position_, limit - bytes.size());
+        if (delimiter != EOF) run = run.substr(0, std::min(run.find(static_cast<char>(delimiter)), run.size()) + 1);
+        if (file_->is_text) run = run.substr(0, run.find('\r', 1));
+        bytes += run;
+        position_ += run.size();
+        if (static_cast<u8>(run.back()) == delimiter) break;
+        if (delimiter != EOF && bytes.size() > kLongestLine) call_.abort("a line of input is longer than 64M");
     }
     return bytes;
 }
@@ -188,6 +224,8 @@ void Input::commit() {
     if (file_ == nullptr || call_.failed()) return;
     file_->taken += std::exchange(position_, 0);
     file_->at_end = met_end_ && file_->taken == file_->ahead.size();
+    // Or each checkpoint would copy a large block that has been read.
+    if (file_->taken > kBytesBetweenPauses) file_->ahead = file_->ahead.substr(std::exchange(file_->taken, 0));
 }
 
 }  // namespace targets::windows

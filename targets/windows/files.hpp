@@ -22,6 +22,7 @@ constexpr u64 handle_of(int descriptor) { return u64{4} * (descriptor + 1); }
 constexpr int descriptor_of_handle(u64 handle) { return handle % 4 == 0 ? static_cast<int>(handle / 4) - 1 : -1; }
 
 files::Error write_file(Call& call, OpenFile* file, std::string_view bytes);
+files::Error write_file(Call& call, OpenFile* file, Address start, u64 size);
 files::Result<u64> seek_file(Call& call, OpenFile* file, i64 offset, int whence);
 u64 size_of_file(Call& call, const OpenFile& file);
 
@@ -39,10 +40,12 @@ public:
 
 private:
     int byte_at(size_t index);
+    void read_ahead();
 
     Call& call_;
     OpenFile* file_;
     size_t position_ = 0;
+    u64 fetched_ = 0;
     bool met_end_ = false;
 };
 

@@ -72,3 +72,9 @@ def test_with_no_file_lldb_sees_what_gdb_left(cpu):
         pc, sp = (re.sub("^0x", "0x0*", value) for value in session.outputs[3:5])
         lldb(f"gdb-remote {server.endpoint}", ("register read pc", pc), ("register read sp", sp), "process kill")
         assert server.finish() == ""
+
+
+def test_lldb_is_given_the_libraries_of_a_served_program(cpu):
+    with Server(debuggee(cpu)) as server:
+        lldb(f"gdb-remote {server.endpoint}", "breakpoint set -n add", ("continue", r"add\(a="),
+             ("bt", "main.*libc.so.6`__libc_start_main"), "process kill", operands=[debuggee(cpu)])

@@ -2,6 +2,7 @@
 
 #include <sys/random.h>
 
+#include <csignal>
 #include <ctime>
 
 namespace targets::linux {
@@ -97,8 +98,23 @@ void Call::use_mask(SignalSet mask) {
 
 Outcome Call::block(Restart policy) {
     if (interrupted) return Error::interrupted;
+    if (progress.has_paused) process.signals.set_mask(*progress.mask);
     wait.deadline = progress.deadline;
     restart = policy;
+    return Outcome::Kind::Blocked;
+}
+
+// As on Linux, a handler runs once the call is over. The user's own signals stay deliverable, since `run` ends a guest
+// that blocks them; a handler for one of those has the call finished in one try.
+Outcome Call::pause() {
+    SignalSet held = process.signals.mask();
+    for (int signal = 1; signal < kSignalCount; ++signal) {
+        const bool is_handled = process.signals.action(signal).handler > SignalAction::kIgnore;
+        if (is_handled && signal != SIGINT && signal != SIGTERM) held |= only(signal);
+    }
+    use_mask(held);
+    progress.has_paused = true;
+    wait = pause_event().wait;
     return Outcome::Kind::Blocked;
 }
 

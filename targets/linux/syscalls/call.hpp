@@ -3,6 +3,7 @@
 #include <concepts>
 
 #include "targets/linux/process.hpp"
+#include "targets/pause.hpp"
 
 namespace targets::linux {
 
@@ -49,6 +50,7 @@ struct Call {
     bool interrupted;  // by a signal, so this try is the last
     Wait wait{};
     Restart restart = Restart::Never;
+    u64 work = 0;  // the bytes that this try has gone through
 
     cpu::Memory& memory() { return machine.memory(); }
     files::Host host() { return files::Host(machine.journal()); }
@@ -81,6 +83,10 @@ struct Call {
     bool timed_out() { return progress.deadline && time_left() == 0; }
     void use_mask(SignalSet mask);  // until the call is over
     Outcome block(Restart policy);
+
+    // Long work goes in parts, with a pause once enough is done.
+    bool must_pause() const { return work >= kBytesBetweenPauses && !interrupted; }
+    Outcome pause();
 
     void notify_once(const std::string& line);
 };

@@ -32,6 +32,7 @@ u32 pipe_events(const Pipe& pipe, bool is_reader) {
 }  // namespace
 
 Result<Bytes> read_some(Call& call, OpenFile& file, u64 offset, u64 count) {
+    call.work += count;
     switch (file.kind) {
         case Kind::File: return call.view().read(call.host(), file.handle, offset, count);
         case Kind::Text: {
@@ -47,6 +48,7 @@ Result<Bytes> read_some(Call& call, OpenFile& file, u64 offset, u64 count) {
 }
 
 Result<u64> write_some(Call& call, OpenFile& file, u64 offset, ByteView bytes) {
+    call.work += bytes.size();
     Result<u64> written = bytes.size();
     switch (file.kind) {
         case Kind::File:

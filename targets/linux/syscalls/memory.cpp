@@ -40,15 +40,60 @@ bool is_within_limits(Call& call, Address start, u64 size, cpu::Access access) {
     return false;
 }
 
+// Visits what is mapped of a range in parts, from `done` on. False if the call must pause first. Reserved space is
+// passed at no charge, since it can be vast.
+bool visit_parts(Call& call, Address start, u64 size, u64& done, const auto& visit) {
+    const cpu::Regions& regions = call.memory().regions();
+    while (done < size) {
+        if (call.must_pause()) return false;
+        const Region* region = call.memory().find(start + done);
+        if (!region) {
+            const auto next = regions.upper_bound(start + done);
+            done = next == regions.end() ? size : std::min(size, next->first - start);
+            continue;
+        }
+        const bool is_reserved = region->access == cpu::kNoAccess && !region->shared;
+        const u64 part = std::min({size - done, region->end - call.memory().canonical(start + done),
+                                   is_reserved ? size : kBytesBetweenPauses});
+        if (!is_reserved) call.work += part;
+        visit(*region, start + done, part);
+        done += part;
+    }
+    return true;
+}
+
+// Does the slow part of unmapping a large range beforehand: files and history get its contents. False as above.
+bool empty(Call& call, Address start, u64 size) {
+    const auto clear = [&](const Region&, Address first, u64 count) {
+        forget_shared(call.machine, call.process, first, count);
+        call.memory().zero(first, count);
+    };
+    return size <= kBytesBetweenPauses || visit_parts(call, start, size, call.progress.emptied, clear);
+}
+
 bool map(Call& call, const Region& region) {
     if (!is_within_limits(call, region.start, region.size(), region.access)) return false;
     forget_shared(call.machine, call.process, region.start, region.size());
     return call.memory().map(region);
 }
 
-void unmap(Call& call, Address start, u64 size) {
+// False if the call must pause first.
+bool unmap(Call& call, Address start, u64 size) {
+    if (!empty(call, start, size)) return false;
     forget_shared(call.machine, call.process, start, size);
     call.memory().unmap(start, size);
+    return true;
+}
+
+// Maps a region over whatever is there. Unless that is done, it gives what the call is to answer.
+std::optional<Outcome> map_once(Call& call, const Region& region) {
+    if (call.progress.place) return std::nullopt;
+    if (!is_within_limits(call, region.start, region.size(), region.access)) return kNoMemory;
+    if (!empty(call, region.start, region.size())) return call.pause();
+    if (!map(call, region)) return kNoMemory;
+    call.progress.place = region.start;
+    call.progress.emptied = 0;
+    return std::nullopt;
 }
 
 Outcome sys_brk(Call& call, Address wanted) {
@@ -56,7 +101,7 @@ Outcome sys_brk(Call& call, Address wanted) {
     if (wanted < process.program->heap_start || wanted > end_of_space(call)) return process.heap_end;
     const Address old_end = whole_pages(process.heap_end);
     const Address new_end = whole_pages(wanted);
-    if (new_end < old_end) unmap(call, new_end, old_end - new_end);
+    if (new_end < old_end && !unmap(call, new_end, old_end - new_end)) return call.pause();
     if (new_end > old_end) {
         const cpu::Access access = process.program->effective_access(cpu::kRead | cpu::kWrite);
         if (!call.memory().is_free(old_end, new_end - old_end + kPageSize) ||
@@ -68,6 +113,7 @@ Outcome sys_brk(Call& call, Address wanted) {
 }
 
 Result<Address> place_mapping(Call& call, Address hint, u64 size, u32 flags) {
+    if (call.progress.place) return *call.progress.place;
     const cpu::Memory& memory = call.memory();
     const Platform& platform = call.process.program->platform();
     if (flags & (kFixed | kFixedIfFree)) {
@@ -93,16 +139,29 @@ Error check_mappable(const OpenFile* file, u32 access, u32 flags) {
     return is_file || file->kind == OpenFile::Kind::Zero ? kOk : Error::no_such_device;
 }
 
-// Copies the file in, and gives the offset at which it or the region ended.
-Result<u64> fill(Call& call, OpenFile& file, const Region& region) {
-    for (u64 done = 0;;) {
+bool is_zero(ByteView bytes) {
+    return bytes.empty() || (bytes[0] == 0 && std::equal(bytes.begin() + 1, bytes.end(), bytes.begin()));
+}
+
+// Copies the file in. Its holes stay untouched memory.
+Outcome fill(Call& call, OpenFile& file, const Region& region, bool is_tracked) {
+    for (u64& done = call.progress.transferred; done < region.size();) {
+        if (call.must_pause()) return call.pause();
         const u64 wanted = std::min(region.size() - done, kPieceSize);
         const auto piece = read_some(call, file, region.file_offset + done, wanted);
-        if (!piece) return piece.error();
-        if (!piece->empty()) call.memory().poke(region.start + done, *piece);
+        if (!piece) {
+            forget_shared(call.machine, call.process, region.start, region.size());
+            call.memory().unmap(region.start, region.size());
+            return piece.error();
+        }
+        if (!is_zero(*piece)) {
+            call.memory().poke(region.start + done, *piece);
+            if (is_tracked) note_unchanged(call.memory(), call.process.shared_mappings.back(), done, piece->size());
+        }
         done += piece->size();
-        if (piece->size() < wanted || done == region.size()) return region.file_offset + done;
+        if (piece->size() < wanted) break;
     }
+    return region.start;
 }
 
 Outcome sys_mmap(Call& call, Address hint, u64 length, u32 protection, u32 guest_flags, int descriptor, u64 offset) {
@@ -127,18 +186,14 @@ Outcome sys_mmap(Call& call, Address hint, u64 length, u32 protection, u32 guest
         .name = file ? file->handle.entry.path : "",
         .file_offset = file ? offset : 0,
         .shared = (flags & kShared) != 0};
-    if (!map(call, region)) return kNoMemory;
+    const bool is_new = !call.progress.place;
+    if (const auto outcome = map_once(call, region)) return *outcome;
     if (!file) return start;
-    const auto end = fill(call, *file, region);
-    if (!end) {
-        unmap(call, *start, size);
-        return end;
+    const bool is_tracked = region.shared && file->can_write();
+    if (is_tracked && is_new) {
+        track_shared(call.process, {*start, size, offset, call.process.descriptors.slot(descriptor)->file});
     }
-    if (region.shared && file->can_write()) {
-        track_shared(call.machine, call.process,
-                     {*start, size, offset, call.process.descriptors.slot(descriptor)->file}, *end);
-    }
-    return start;
+    return fill(call, *file, region, is_tracked);
 }
 
 Outcome sys_mmap2(Call& call, Address hint, u64 length, u32 protection, u32 flags, int descriptor, u64 page) {
@@ -159,8 +214,7 @@ Outcome sys_munmap(Call& call, Address start, u64 size) {
         is_mapped(call.memory(), start - 1, whole_pages(size) + 2)) {
         return kNoMemory;  // the hole would make one more mapping
     }
-    unmap(call, start, whole_pages(size));
-    return 0;
+    return unmap(call, start, whole_pages(size)) ? Outcome(0) : call.pause();
 }
 
 Outcome sys_mprotect(Call& call, Address start, u64 size, u32 protection) {
@@ -179,11 +233,10 @@ Outcome sys_mprotect(Call& call, Address start, u64 size, u32 protection) {
 
 // Untouched memory stays untouched.
 void copy_memory(cpu::Memory& memory, Address from, Address to, u64 size) {
-    static constexpr std::array<u8, kPageSize> kZeros{};
     std::array<u8, kPageSize> page;
     for (u64 done = 0; done < size; done += kPageSize) {
         memory.peek(from + done, page);
-        if (page != kZeros) memory.poke(to + done, page);
+        if (!is_zero(page)) memory.poke(to + done, page);
     }
 }
 
@@ -191,12 +244,19 @@ Outcome move_mapping(Call& call, const Region& old, Address target, u64 size) {
     Region moved = old;
     moved.start = target;
     moved.end = target + size;
-    if (!map(call, moved)) return kNoMemory;
-    copy_memory(call.memory(), old.start, target, std::min(old.size(), size));
+    if (const auto outcome = map_once(call, moved)) return *outcome;
+    const u64 kept = std::min(old.size(), size);
+    for (u64& done = call.progress.transferred; done < kept;) {
+        if (call.must_pause()) return call.pause();
+        const u64 part = std::min(kept - done, kPieceSize);
+        copy_memory(call.memory(), old.start + done, target + done, part);
+        call.work += part;
+        done += part;
+    }
     for (SharedMapping& mapping : call.process.shared_mappings) {
         if (mapping.start == old.start && mapping.size == old.size() && size == old.size()) mapping.start = target;
     }
-    unmap(call, old.start, old.size());
+    if (!unmap(call, old.start, old.size())) return call.pause();
     return target;
 }
 
@@ -215,8 +275,7 @@ Outcome sys_mremap(Call& call, Address start, u64 old_length, u64 new_length, u3
     old.start = start;
     old.end = start + old_size;
     if (!(flags & kMoveTo) && size <= old_size) {
-        if (size < old_size) unmap(call, start + size, old_size - size);
-        return start;
+        return size == old_size || unmap(call, start + size, old_size - size) ? Outcome(start) : call.pause();
     }
     // A file's further pages are not at hand, so its mapping cannot grow.
     if (size > kMemoryLimit || (size > old_size && old.name.starts_with('/'))) return kNoMemory;
@@ -241,19 +300,18 @@ Error check_mapped(Call& call, Address start, u64 size) {
 Outcome sys_madvise(Call& call, Address start, u64 size, int advice) {
     constexpr int kNotNeeded = 4;
     if (const Error error = check_mapped(call, start, size); error != kOk || advice != kNotNeeded) return error;
-    for (Address next = start, end = start + whole_pages(size); next < end;) {
-        const Region& region = *call.memory().find(next);
-        const Address last = std::min(end, region.end);
-        if (!region.shared && !region.name.starts_with('/')) call.memory().zero(next, last - next);
-        next = last;
-    }
-    return 0;
+    const auto clear = [&](const Region& region, Address first, u64 count) {
+        if (!region.shared && !region.name.starts_with('/')) call.memory().zero(first, count);
+    };
+    return visit_parts(call, start, whole_pages(size), call.progress.emptied, clear) ? Outcome(0) : call.pause();
 }
 
 Outcome sys_msync(Call& call, Address start, u64 size, u32) {
-    const Error error = check_mapped(call, start, size);
-    if (error == kOk) write_back(call.machine, call.process, start, whole_pages(size));
-    return error;
+    if (const Error error = check_mapped(call, start, size); error != kOk) return error;
+    const auto save = [&](const Region&, Address first, u64 count) {
+        write_back(call.machine, call.process, first, count);
+    };
+    return visit_parts(call, start, whole_pages(size), call.progress.transferred, save) ? Outcome(0) : call.pause();
 }
 
 Outcome sys_mincore(Call& call, Address start, u64 size, Address address) {

@@ -5,7 +5,16 @@
 namespace targets::linux {
 namespace {
 
-Outcome sys_exit(Call&, int status) { return {Outcome::Kind::Exited, static_cast<u64>(status)}; }
+Outcome sys_exit(Call& call, int status) {
+    while (!call.process.shared_mappings.empty()) {
+        if (call.must_pause()) return call.pause();
+        const SharedMapping& mapping = call.process.shared_mappings.back();
+        const u64 part = std::min(mapping.size, kBytesBetweenPauses);
+        call.work += part;
+        forget_shared(call.machine, call.process, mapping.start, part);
+    }
+    return {Outcome::Kind::Exited, static_cast<u64>(status)};
+}
 
 using Id = u32 Program::*;
 

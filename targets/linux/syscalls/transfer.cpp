@@ -40,6 +40,16 @@ public:
               [&](Address address, u64 done, u64 size) { memory_.write(address, bytes.subspan(done, size)); });
     }
 
+    // A watch is reported only if the call's last try touches it.
+    void touch_watched(u64 count) const {
+        visit(0, count, [&](Address address, u64, u64 size) {
+            const auto hit = memory_.find_watch(address, size, access_);
+            if (!hit) return;
+            if (access_ == cpu::kRead) memory_.read_integer(hit->address, 1);
+            if (access_ == cpu::kWrite) memory_.write_integer(hit->address, 1, *memory_.peek_integer(hit->address, 1));
+        });
+    }
+
 private:
     void visit(u64 from, u64 count, const auto& copy) const {
         u64 done = 0;
@@ -73,25 +83,31 @@ Outcome wait_or_fail(Call& call, const OpenFile& file, u32 event, Error error) {
     return call.block(Restart::IfAsked);
 }
 
-Outcome read_into(Call& call, int descriptor, const Buffers& buffers, Position position) {
-    OpenFile* file = call.file(descriptor);
-    if (const Error error = check_transfer(file, false, position); error != kOk) return error;
+Outcome read_file_into(Call& call, OpenFile& file, const Buffers& buffers, Position position) {
     if (buffers.is_unusable()) return Error::bad_address;
-    const u64 start = position ? *position : file->offset;
-    const bool fills = file->has_offset() && file->kind != OpenFile::Kind::Random;
-    u64 done = 0;
+    const u64 start = position ? *position : file.offset;
+    u64& done = call.progress.transferred;
     while (done < buffers.size()) {
-        const auto piece = read_some(call, *file, start + done, std::min(buffers.size() - done, kPieceSize));
-        if (!piece && done == 0) return wait_or_fail(call, *file, kReadable, piece.error());
+        if (call.must_pause()) return call.pause();
+        const auto piece = read_some(call, file, start + done, std::min(buffers.size() - done, kPieceSize));
+        if (!piece && done == 0) return wait_or_fail(call, file, kReadable, piece.error());
         buffers.scatter(done, *piece);
         done += piece->size();
-        if (!fills || piece->size() < kPieceSize) break;
+        if (!file.has_offset() || piece->size() < kPieceSize) break;
     }
-    if (!position) file->offset += done;
+    if (call.progress.has_paused) buffers.touch_watched(done);
+    if (!position) file.offset += done;
     return done;
 }
 
+Outcome read_into(Call& call, int descriptor, const Buffers& buffers, Position position) {
+    OpenFile* file = call.file(descriptor);
+    const Error error = check_transfer(file, false, position);
+    return error == kOk ? read_file_into(call, *file, buffers, position) : error;
+}
+
 Result<u64> write_offset(Call& call, const OpenFile& file, const Position& position) {
+    if (call.progress.place) return *call.progress.place;
     if (file.kind != OpenFile::Kind::File || !(file.flags & open_flag::kAppend))
         return position ? *position : file.offset;
     const auto status = status_of(call, file);
@@ -105,9 +121,11 @@ Outcome write_from(Call& call, int descriptor, const Buffers& buffers, Position 
     if (buffers.is_unusable()) return Error::bad_address;
     const auto start = write_offset(call, *file, position);
     if (!start) return start;
+    call.progress.place = *start;
     const u64 piece_size = file->has_offset() ? kPieceSize : kStreamPieceSize;
     u64& done = call.progress.transferred;
     while (done < buffers.size()) {
+        if (call.must_pause()) return call.pause();
         const auto written =
             write_some(call, *file, *start + done, buffers.gather(done, std::min(buffers.size() - done, piece_size)));
         if (written && *written != 0) {
@@ -119,6 +137,7 @@ Outcome write_from(Call& call, int descriptor, const Buffers& buffers, Position 
         wait_on(call, *file, kWritable);
         return call.block(Restart::Never);  // a signal ends it with the count so far
     }
+    buffers.touch_watched(done);
     if (!position) file->offset = *start + done;
     return done;
 }
@@ -166,6 +185,22 @@ Outcome sys_positioned_vectors(Call& call, int descriptor, Address address, int 
     return transfer_vectors<kWay>(call, descriptor, address, count, call.abi.word_size == 8 ? low : low | high << 32);
 }
 
+// It ends once the target is full, as it does on Linux for a pipe.
+Outcome send(Call& call, OpenFile& source, u64 offset, OpenFile& target, u64 count) {
+    const u64 piece_size = target.has_offset() ? kPieceSize : Pipe::kCapacity;
+    u64& done = call.progress.transferred;
+    while (done < count) {
+        if (call.must_pause()) return call.pause();
+        const auto piece = read_some(call, source, offset + done, std::min(count - done, piece_size));
+        if (!piece || piece->empty()) return done == 0 ? Outcome(piece.error()) : done;
+        const auto written = write_some(call, target, target.offset + done, *piece);
+        if (!written) return done == 0 ? wait_or_fail(call, target, kWritable, written.error()) : done;
+        done += *written;
+        if (*written < piece_size) break;
+    }
+    return done;
+}
+
 template <bool kWide>
 Outcome sys_sendfile(Call& call, int to, int from, Address offset_address, u64 count) {
     const unsigned offset_size = kWide ? 8 : call.abi.word_size;
@@ -178,15 +213,12 @@ Outcome sys_sendfile(Call& call, int to, int from, Address offset_address, u64 c
     if (!given) return Error::bad_address;
     const i64 offset = offset_address == 0 ? static_cast<i64>(source->offset) : given->next_signed(offset_size);
     if (offset < 0) return Error::invalid_argument;
-    const auto piece =
-        read_some(call, *source, offset, std::min<u64>(count, target->has_offset() ? kPieceSize : Pipe::kCapacity));
-    if (!piece || piece->empty()) return piece.error();
-    const auto written = write_some(call, *target, target->offset, *piece);
-    if (!written) return wait_or_fail(call, *target, kWritable, written.error());
-    target->offset += *written;
-    if (offset_address == 0) source->offset += *written;
-    const Error error = call.store_if_wanted(offset_address, call.record().add(offset_size, offset + *written));
-    return error == kOk ? written : error;
+    Outcome sent = send(call, *source, offset, *target, std::min(count, kMaxTransfer));
+    if (sent.kind != Outcome::Kind::Returned || !sent.result) return sent;
+    target->offset += *sent.result;
+    if (offset_address == 0) source->offset += *sent.result;
+    const Error error = call.store_if_wanted(offset_address, call.record().add(offset_size, offset + *sent.result));
+    return error == kOk ? sent : error;
 }
 
 Result<u64> seek(Call& call, int descriptor, i64 offset, int whence) {
@@ -218,9 +250,8 @@ Outcome sys_llseek(Call& call, int descriptor, u64 high, u64 low, Address result
 }
 
 Outcome sys_getrandom(Call& call, Address address, u64 size, u32) {
-    const Bytes bytes = random_bytes(call.machine.journal(), std::min(size, kPieceSize));
-    const Error error = call.store(address, bytes);
-    return error == kOk ? Outcome(bytes.size()) : error;
+    OpenFile source{.kind = OpenFile::Kind::Random};
+    return read_file_into(call, source, Buffers(call.memory(), cpu::kWrite).add(address, size), std::nullopt);
 }
 
 constexpr std::array kCalls{

@@ -69,9 +69,9 @@ u64 write(Call& call) {
     const Address start = call.word();
     const u32 count = call.integer();
     const Address written = call.word();
-    const std::string bytes = call.read(start, u64{count} * (kIsWide ? 2 : 1));
     if (written != 0) call.probe(written, 4, cpu::kWrite);
-    const Error error = write_file(call, file, kIsWide ? hooks::from_utf16(bytes) : bytes);
+    const Error error = kIsWide ? write_file(call, file, hooks::from_utf16(call.read(start, u64{count} * 2)))
+                                : write_file(call, file, start, count);
     call.store_if_asked(written, 4, error == files::kOk ? count : 0);
     return truth_of(call, error);
 }

@@ -13,6 +13,7 @@ using cpu::kWrite;
 
 constexpr u32 kNotEnoughMemory = 8, kInvalidParameter = 87, kInvalidAddress = 487;
 constexpr u64 kCommit = 0x1000, kFree = 0x1'0000, kPrivate = 0x2'0000, kImage = 0x100'0000, kRelease = 0x8000;
+constexpr size_t kMaxRegions = 16384;
 constexpr Address kLowestAllocation = 0x100'0000;
 constexpr Address kHighestAllocation = 0x3800'0000;
 
@@ -40,6 +41,9 @@ u32 protection_of(cpu::Access wanted) {
     return 0;
 }
 
+// The host allows a process only so many mappings.
+bool has_room(const cpu::Memory& memory) { return memory.regions().size() < kMaxRegions; }
+
 // The whole pages that a range touches, as a start and a size.
 std::pair<Address, u64> pages_of(Address start, u64 size) {
     const Address first = cpu::align_down(start, kPageSize);
@@ -52,6 +56,7 @@ u64 virtual_alloc(Call& call) {
     const auto access = (type & kCommit) != 0 ? access_of(protection) : cpu::kNoAccess;
     const auto [first, size] = pages_of(wanted, asked);
     if (!access || asked == 0) return call.fail(kInvalidParameter);
+    if (!has_room(memory)) return call.fail(kNotEnoughMemory);
     if (wanted != 0 && memory.accessible(first, size, cpu::kNoAccess) == size) {
         memory.protect(first, size, *access);
         return first;
@@ -76,7 +81,8 @@ u64 virtual_free(Call& call) {
     const auto [first, size] = pages_of(start, asked != 0 ? asked : end - start);
     if (start >= end || size > end - first || ((type & kRelease) != 0 && start != allocation->first))
         return call.fail(kInvalidAddress);
-    if ((type & kRelease) == 0) return memory.map({first, first + size});
+    if ((type & kRelease) == 0)
+        return has_room(memory) ? memory.map({first, first + size}) : call.fail(kNotEnoughMemory);
     memory.unmap(start, allocation->second);
     allocations.erase(allocation);
     return 1;
@@ -88,6 +94,7 @@ u64 virtual_protect(Call& call) {
     const auto [first, size] = pages_of(start, std::max<u64>(asked, 1));
     const auto access = access_of(protection);
     if (!access || old == 0) return call.fail(kInvalidParameter);
+    if (!has_room(memory)) return call.fail(kNotEnoughMemory);
     if (size == 0 || memory.accessible(first, size, cpu::kNoAccess) != size) return call.fail(kInvalidAddress);
     call.store(old, 4, protection_of(memory.find(first)->access));
     if (!call.failed()) memory.protect(first, size, *access);
@@ -141,8 +148,7 @@ u64 heap_realloc(Call& call) {
     const auto [heap, flags, block, size] = call.words<4>();
     const u64 old_size = call.runtime.heap.size_of(call.machine.memory(), block).value_or(size);
     const Address moved = hooks::reallocate(call, block, size);
-    if (moved != 0 && (flags & kZeroMemory) != 0 && size > old_size)
-        call.write(moved + old_size, std::string(size - old_size, '\0'));
+    if (moved != 0 && (flags & kZeroMemory) != 0 && size > old_size) call.fill(moved + old_size, size - old_size, 0);
     return moved;
 }
 

@@ -88,12 +88,13 @@ u64 serve_fputs(Call& call) {
 
 u64 serve_fwrite(Call& call) {
     const auto [start, size, count] = call.words<3>();
-    return put(call, take_stream(call), call.read(start, size * count), 0) == 0 && size != 0 ? count : 0;
+    return status_of(call, write_file(call, take_stream(call), start, size * count)) == 0 && size != 0 ? count : 0;
 }
 
 u64 serve_write(Call& call) {
     const auto [descriptor, start, size] = call.words<3>();
-    return put(call, find_file(call, descriptor), call.read(start, static_cast<u32>(size)), static_cast<u32>(size));
+    const Error error = write_file(call, find_file(call, descriptor), start, static_cast<u32>(size));
+    return error == files::kOk ? static_cast<u32>(size) : call.fail_errno(error);
 }
 
 u64 serve_perror(Call& call) {

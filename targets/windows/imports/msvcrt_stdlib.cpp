@@ -1,5 +1,6 @@
 // What hooks::libc_functions lacks of stdlib.h, string.h, locale.h and time.h. The locale is "C".
 #include <algorithm>
+#include <bitset>
 #include <cctype>
 #include <charconv>
 #include <climits>
@@ -84,10 +85,9 @@ u64 serve_strtok(Call& call) {
     const Address given = call.word();
     const Address start = given != 0 ? given : call.process.next_token;
     if (start == 0) return 0;
-    const std::string separators = call.text();
-    const auto is_separator = [&](Address at) {
-        return separators.find(static_cast<char>(call.load(at, 1))) != std::string::npos;
-    };
+    std::bitset<256> separators;
+    for (const char c : call.text()) separators.set(static_cast<u8>(c));
+    const auto is_separator = [&](Address at) { return separators.test(call.load(at, 1)); };
     Address first = start;
     while (is_separator(first)) ++first;
     Address end = first;

@@ -114,7 +114,7 @@ std::string read_field(Input& input, const Field& field) {
 int scan(Call& call, Input& input, std::string_view pattern, const hooks::Varargs& next) {
     int count = 0;
     const auto mismatch = [&] { return count == 0 && input.peek() == EOF ? EOF : count; };
-    while (!pattern.empty() && !call.failed()) {
+    while (!pattern.empty() && call.step()) {
         const auto c = static_cast<u8>(pattern.front());
         pattern.remove_prefix(1);
         if (std::isspace(c)) {
