@@ -16,6 +16,7 @@ bool refuse(const Step& step, Context& context, Address address, unsigned size, 
     if (!is_canonical(address) || !is_canonical(address + size - 1)) {
         stop.trap = (step.flags & ir::Inst::kFromStack) != 0 ? Trap::StackSegment : Trap::GeneralProtection;
         stop.address = address;
+        stop.detail = "the address is not canonical";
     } else {
         stop.address = address + memory.accessible(address, size, access);
         stop.trap = memory.find(stop.address) != nullptr ? Trap::Protected : Trap::Unmapped;

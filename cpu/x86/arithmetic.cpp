@@ -140,7 +140,9 @@ void cmpxchg_pair(Lifter& l, u32 half_bits) {
     ir::Builder& ir = l.ir();
     const Type half = ir::type_of_width(half_bits);
     const auto lane = half == Type::I64 ? ir::Lane::I64 : ir::Lane::I32;
-    if (half == Type::I64) ir.trap_if(any_of(l.address_of(0), 15), {Trap::GeneralProtection});
+    if (half == Type::I64)
+        ir.trap_if(any_of(l.address_of(0), 15),
+                   {.trap = Trap::GeneralProtection, .detail = "the address is not a multiple of 16"});
     const Value found = half == Type::I64 ? l.read(0) : ir.vector_from(l.read(0));
     const Value low = ir.extract(lane, found, 0);
     const Value high = ir.extract(lane, found, 1);

@@ -16,8 +16,10 @@ Value checked(Lifter& l, Value target) {
     target = zext(l.word(), target);
     if (!l.long_mode()) return target;
     if (l.ir().alone()) {
-        l.ir().trap_if(ne(sar(target << 16, 16), target), {.trap = Trap::GeneralProtection, .access = kExecute},
-                       target);
+        l.ir().trap_if(
+            ne(sar(target << 16, 16), target),
+            {.trap = Trap::GeneralProtection, .access = kExecute, .detail = "the target is not a canonical address"},
+            target);
     } else {
         l.ir().leave_if(ne(target >> 47, 0));
     }

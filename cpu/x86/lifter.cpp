@@ -108,11 +108,12 @@ std::optional<unsigned> Lifter::pops_before_computed_jump() const {
 void Lifter::reject(ZyanStatus status, size_t fetched) {
     const Address missing = pc_ + fetched;
     if (status == ZYDIS_STATUS_INSTRUCTION_TOO_LONG) {
-        ir_.trap({Trap::GeneralProtection});
+        ir_.trap({.trap = Trap::GeneralProtection, .detail = "the instruction is longer than 15 bytes"});
     } else if (status != ZYDIS_STATUS_NO_MORE_DATA) {
         ir_.trap({Trap::IllegalInstruction});
     } else if (static_cast<Address>(sign_extend(missing, 48)) != missing) {
-        ir_.trap({.trap = Trap::GeneralProtection, .access = kExecute}, ir_.address(missing));
+        ir_.trap({.trap = Trap::GeneralProtection, .access = kExecute, .detail = "the address is not canonical"},
+                 ir_.address(missing));
     } else {
         const Trap trap = memory_.find(missing) != nullptr ? Trap::Protected : Trap::Unmapped;
         ir_.trap({.trap = trap, .access = kExecute}, ir_.address(missing));

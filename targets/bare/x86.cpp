@@ -52,7 +52,7 @@ public:
     std::string_view halt_reason() const override { return "halted"; }
 
     std::string explain(const Machine& /*machine*/, const cpu::Stop& stop, std::string cause) const override {
-        if (stop.is(Trap::GeneralProtection) || stop.is(Trap::Interrupt)) {
+        if ((stop.is(Trap::GeneralProtection) && stop.detail.empty()) || stop.is(Trap::Interrupt)) {
             cause +=
                 "; bare x86 code has no ports, control registers or interrupt table, so --hook a function that uses "
                 "them";

@@ -44,3 +44,16 @@ def test_cpuid_advertises_just_what_the_tests_execute(x86):
     assert result.returncode == 0, result.stderr
     expected = [sum(1 << bit for bit in bits) for bits in EXECUTED.values()]
     assert [int(word) for word in result.stdout.split()] == expected
+
+
+@pytest.mark.parametrize("code, cause", [
+    ("0f20c0", "bare x86 code has no ports, control registers"),  # mov from cr0
+    ("0f28442401", "not a multiple of 16"),  # movaps from sp+1
+    ("6aff0fae1424", "reserved bit of mxcsr"),  # push -1; ldmxcsr
+    ("66" * 15 + "90", "longer than 15 bytes"),
+])
+def test_a_general_protection_fault_names_its_cause(x86, code, cause, tmp_path):
+    (tmp_path / "code").write_bytes(bytes.fromhex(code))
+    said = run_emustub("--arch", x86, "--base", "0x400000", tmp_path / "code").stderr
+    assert "general protection fault" in said and cause in said
+    assert ("--hook" in said) == ("ports" in cause)

@@ -39,7 +39,8 @@ void enter_mmx_state(Lifter& lifter) {
 bool is_mmx(const Lifter& lifter, unsigned operand) { return is_in(lifter, operand, ZYDIS_REGCLASS_MMX); }
 
 void require_aligned(Lifter& lifter, unsigned operand) {
-    lifter.ir().trap_if(any_of(lifter.address_of(operand), 15), {Trap::GeneralProtection});
+    lifter.ir().trap_if(any_of(lifter.address_of(operand), 15),
+                        {.trap = Trap::GeneralProtection, .detail = "the address is not a multiple of 16"});
 }
 
 Value read(Lifter& lifter, unsigned operand, Alignment alignment) {

@@ -139,7 +139,8 @@ void lift_fxsave(Lifter& lifter, u32 pointer_bits) {
 }
 
 Value checked_mxcsr(Value mxcsr) {
-    mxcsr.builder->trap_if(any_of(mxcsr, ~fxsave::kMxcsrMask), {Trap::GeneralProtection});
+    mxcsr.builder->trap_if(any_of(mxcsr, ~fxsave::kMxcsrMask),
+                           {.trap = Trap::GeneralProtection, .detail = "a reserved bit of mxcsr is set"});
     return mxcsr;
 }
 

@@ -121,7 +121,9 @@ public:
             case Trap::GeneralProtection:
                 return from_kernel(
                     kSigSegv, kProtectionFault,
-                    fmt::format("general protection fault{}{}", stop.detail.empty() ? "" : ": ", stop.detail));
+                    fmt::format(
+                        "general protection fault: {}",
+                        stop.detail.empty() ? "a privileged instruction, or a bad segment selector" : stop.detail));
             case Trap::StackSegment: return from_kernel(kSigBus, kStackFault, "non-canonical stack address");
             case Trap::Divide:
                 return {{.number = kSigFpe,
