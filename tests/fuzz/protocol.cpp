@@ -1,49 +1,23 @@
 // What a client can send, to the real stub with a real guest.
-#include "gdbproto/session.hpp"
+#include "gdbproto/text.hpp"
 #include "stub/debugger/condition_filter.hpp"
+#include "tests/fuzz/client.hpp"
 #include "tests/fuzz/guest.hpp"
 #include "tests/fuzz/targets.hpp"
-#include "tests/gdbproto/fake_target.hpp"
 
 namespace fuzz {
 namespace {
 
 using gdbproto::as_text;
-using gdbproto::testing::packet;
 
-// The first byte picks the CPU.
+// The first byte picks the guest.
 targets::LaunchOptions example_for(ByteView& input) {
     if (input.empty()) throw std::runtime_error("empty");
-    constexpr const char* kExamples[] = {"example:callme", "example:addme32", "example:mips-frame"};
+    constexpr const char* kExamples[] = {"example:callme", "example:addme32",    "example:mips-frame",
+                                         "example:smash",  "example:mips-smash", "example:signal"};
     const u8 choice = std::exchange(input, input.subspan(1))[0];
     return {.file = kExamples[choice % std::size(kExamples)]};
 }
-
-// A client that interrupts whatever runs for more than a moment.
-struct Impatient final : gdbproto::Stream {
-    std::deque<std::string> reads;
-    bool is_waiting = false;
-
-    size_t read(std::span<char> buffer) override {
-        if (std::exchange(is_waiting, false)) return std::string_view("\x03").copy(buffer.data(), 1);
-        if (reads.empty()) return 0;
-        const size_t size = reads.front().copy(buffer.data(), buffer.size());
-        if (reads.front().erase(0, size).empty()) reads.pop_front();
-        return size;
-    }
-    bool write(std::string_view /*bytes*/) override { return true; }
-    bool wait_readable(const gdbproto::Wait& /*other*/) override { return is_waiting = true; }
-};
-
-void converse(stub::Debuggee& debuggee, std::deque<std::string> reads) {
-    Impatient client;
-    client.reads = std::move(reads);
-    gdbproto::Session session(client, debuggee, {gdbproto::FileView::Guest});
-    for (std::optional<std::string> request; !session.finished && (request = session.link.receive());)
-        session.answer(*request);
-}
-
-std::string monitor(std::string_view command) { return packet("qRcmd," + gdbproto::to_hex(command)); }
 
 }  // namespace
 

@@ -1,8 +1,10 @@
-"""Valid inputs for each fuzz target to start from. `python3 -m fuzz.seeds FOLDER` writes a folder for each."""
+"""Valid inputs for each fuzz target to start from. `python3 -m fuzz.seeds FOLDER` writes a folder for each,
+and beside FOLDER a dictionary for those that take text."""
 
 import gzip
 import lzma
 import random
+import re
 import struct
 import sys
 import tempfile
@@ -12,6 +14,11 @@ from pathlib import Path
 from guests import CPUS, compile_guest, run
 
 SMALL = "int table[4] = {1}; int twice(int x) { return table[x & 3] * 2; } int start(void) { return twice(3) + 1; }"
+OVERFLOW = """int outer(int, char*, long long); void fill(volatile char*, int);
+int start(void) { return outer(1, 0, 3) + 1; }
+__attribute__((noipa)) int outer(int a, char* b, long long c) { char text[8]; fill(text, 40); return *text + c; }
+__attribute__((noipa)) void fill(volatile char* to, int count) { while (count--) *to++ = 'A'; }
+"""
 # addiu sp, -8; sw ra, 4(sp); jal +0x1c; nop; lw ra, 4(sp); jr ra; addiu sp, 8; jr ra; nop
 MIPS_CODE = bytes.fromhex("27bdfff8 afbf0004 0c004007 00000000 8fbf0004 03e00008 27bd0008 03e00008 00000000")
 
@@ -27,7 +34,14 @@ CONVERSATIONS = [
     "qHostInfo\nqProcessInfo\nqMemoryRegionInfo:401000\n_M1000,rwx\nM38000000,2:ebfe\n_m38000000\n>$g#00-+$m0,1#fa\x03",
     "s\ns\ns\ns\ns\ns\n<help\n<map --json\n<disas main 5\n<now\n<mark a\ns\ns\n<goto a\n<frames\n"
     "<stack 1\n<convention\n<writer 7fffffffee00 8\n<checks stop\n<restart\nc",
+    "<checks stop\nc\n<frames --json\n<stack --json\nc\n<writer $sp 4\nbs\n"
+    "<goto -3\n<hints off\n<goto end\nC0b\n<goto start",
+    "<hook main=1\n<hook\n<hook delete main\n<call main(1)\nqWatchpointSupportInfo:\nqsThreadInfo\nG00\nS05\n"
+    "vFile:open:2f70726f632f73656c662f657865,0,0\nvFile:pread:0,40,0\nvFile:pwrite:0,0,a\n"
+    "vFile:unlink:61\nvAttach;1092\nk",
 ]
+EDGES = ["0", "-1", "7fffffff", "80000000", "ffffffff", "100000000", "7fffffffffffffff", "8000000000000000",
+         "fffffffffffffff0", "ffffffffffffffff", "10000000000000000", "2147483648", "18446744073709551615", "1e999"]
 CALLS = ['main(1, -2, 0x30, 5LL, 1.5, 2.5f) -> i64', 'main("a\\n\\x41", hex:4142, out(16), ref(7)) -> str fastcall',
          "401000() -> double win64", "main=7"]
 CONDITIONS = ["2600071a22051327", "2600041920000b220021000d220127", "26000116202203072200130e27",
@@ -39,8 +53,8 @@ SYMBOL_LISTS = [
 ]
 
 
-def for_each_cpu(texts):
-    return [bytes([cpu]) + text for cpu in range(3) for text in texts]
+def for_each_guest(texts, count=3):
+    return [bytes([guest]) + text for guest in range(count) for text in texts]
 
 
 def records(form):
@@ -87,10 +101,29 @@ def code():
         yield bytes([0xc0 + layout]) + (struct.pack("<4I", *struct.unpack(">4I", loop)) if layout == 4 else loop)
 
 
+def stacks():
+    with tempfile.TemporaryDirectory() as folder:
+        raw = Path(folder, "raw")
+        for number, cpu in enumerate(("x86-64", "i386", "mips", "mipsel")):
+            flags = ["-fno-pie", "-no-pie", "-static", "-nostdlib", "-fno-toplevel-reorder",
+                     "-Wl,-e,start,-Ttext=400000",
+                     *(["-mno-abicalls", "-Wl,--section-start=.MIPS.abiflags=500000"] if CPUS[cpu].is_mips else [])]
+            for level in ("-O0", "-O2"):
+                guest = compile_guest(cpu, OVERFLOW, level, *flags)
+                run([f"{CPUS[cpu].triplet}-objcopy", "-O", "binary", "-j", ".text", guest, raw], check=True)
+                yield from (bytes([number, ticks]) + raw.read_bytes() for ticks in (20, 60))
+
+
+def dictionary(seeds):
+    """For libFuzzer: the seeds' words, and the numbers that mutation would hardly find."""
+    words = {word for seed in seeds for word in re.findall(r"[A-Za-z_][\w:-]{2,30}", seed.decode("ascii"))}
+    return "".join(f'"{word}"\n' for word in [*sorted(words), *EDGES])
+
+
 SEEDS = {
-    "packets": lambda: for_each_cpu([text.encode() for text in CONVERSATIONS]),
-    "agent": lambda: for_each_cpu([bytes.fromhex(text) for text in CONDITIONS]),
-    "call": lambda: for_each_cpu([text.encode() for text in CALLS]),
+    "packets": lambda: for_each_guest([text.encode() for text in CONVERSATIONS], 6),
+    "agent": lambda: for_each_guest([bytes.fromhex(text) for text in CONDITIONS]),
+    "call": lambda: for_each_guest([text.encode() for text in CALLS]),
     "hex": lambda: records("ihex"),
     "srec": lambda: records("srec"),
     "uimage": uimages,
@@ -98,11 +131,15 @@ SEEDS = {
     "elf": elf_files,
     "symbols": lambda: [text.encode() for text in SYMBOL_LISTS],
     "code": code,
+    "stack": stacks,
 }
 
 if __name__ == "__main__":
     for target, make in SEEDS.items():
         corpus = Path(sys.argv[1], target)
         corpus.mkdir(parents=True, exist_ok=True)
-        for number, seed in enumerate(make()):
+        seeds = list(make())
+        if target in ("packets", "call", "symbols"):
+            Path(sys.argv[1], f"../{target}.dict").write_text(dictionary(seeds))
+        for number, seed in enumerate(seeds):
             (corpus / f"seed-{number}").write_bytes(seed)

@@ -16,5 +16,6 @@ void program(ByteView input);
 void symbols(ByteView input);
 
 void code(ByteView input);
+void stack(ByteView input);
 
 }  // namespace fuzz
