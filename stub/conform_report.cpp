@@ -35,6 +35,9 @@ std::string last_packets(const Outcome& outcome, bool as_xml = false) {
     for (size_t i = lines.size() - std::min(lines.size(), kShown); i < lines.size(); ++i) {
         out += fmt::format("        {}\n", as_xml ? escape_xml(lines[i]) : lines[i]);
     }
+    for (const std::string& line : outcome.output) {
+        out += fmt::format("        it printed: {}\n", as_xml ? escape_xml(line) : line);
+    }
     return out;
 }
 
@@ -52,12 +55,21 @@ std::string table_row(const Finding& finding) {
     row.erase(row.find_last_not_of(' ') + 1);
     if (!failed) return row + "\n";
     if (!surprise) return row + " (expected)\n";
+    if (outcome.exchange.empty() && outcome.output.empty()) return row + "\n";
     return fmt::format("{} (see \"{}\")\n{}", row, outcome.check.section, last_packets(outcome));
 }
 
+// The surprises are listed once more, in the form that --expect-failures reads.
 std::string table_end(const std::vector<Finding>& findings) {
-    return fmt::format("\n{} passed, {} failed, {} skipped\n", count(findings, Result::Pass),
-                       count(findings, Result::Fail), count(findings, Result::Skip));
+    std::string end = fmt::format("\n{} passed, {} failed, {} skipped\n", count(findings, Result::Pass),
+                                  count(findings, Result::Fail), count(findings, Result::Skip));
+    for (const Finding& finding : findings) {
+        if (!finding.is_surprise()) continue;
+        const Outcome& outcome = finding.outcome;
+        end += fmt::format("{:34} # {}\n", outcome.check.name,
+                           outcome.result == Result::Pass ? kPassedThoughListed : name_of(outcome.check.level));
+    }
+    return end;
 }
 
 std::string json_report(const std::vector<Finding>& findings) {
@@ -70,7 +82,8 @@ std::string json_report(const std::vector<Finding>& findings) {
                           {"result", name_of(outcome.result)},
                           {"expected_to_fail", finding.expected_to_fail},
                           {"reason", outcome.reason},
-                          {"exchange", outcome.exchange}});
+                          {"exchange", outcome.exchange},
+                          {"output", outcome.output}});
     }
     return nlohmann::ordered_json{{"checks", checks}}.dump() + "\n";
 }

@@ -8,9 +8,13 @@ namespace gdbproto::conform {
 
 class Probe;
 
+// What the checker says of itself in `qSupported`.
+constexpr std::string_view kGdbOffers = "multiprocess+;swbreak+;hwbreak+;vContSupported+;xmlRegisters=i386";
+constexpr std::string_view kOldGdbOffers = "xmlRegisters=i386";
+
 enum Level : unsigned char {
-    kRequired,    // by the manual, of any stub that has the packet
-    kPractice,    // gdb or lldb goes wrong without it
+    kRequired,    // the manual demands or defines it, for any stub that has the packet
+    kPractice,    // the manual only advises it, or gdb or lldb goes wrong without it
     kRobustness,  // bad input does no harm
 };
 
@@ -24,8 +28,9 @@ struct Check {
     std::string_view name;
     Level level;
     Effect effect;
-    std::string_view section;  // of the GDB manual, or "LLDB" for lldb's "GDB Remote Protocol Extensions"
+    std::string_view section;  // a node of the GDB manual, or "lldb: " and a packet in lldb's lldb-gdb-remote
     void (*run)(Probe&);       // throws Failure or Skip
+    std::string_view offers = kGdbOffers;
 };
 
 // Each is a table in checks/.
@@ -37,6 +42,7 @@ std::span<const Check> object_checks();
 std::span<const Check> lldb_checks();
 std::span<const Check> breakpoint_checks();
 std::span<const Check> execution_checks();
+std::span<const Check> exit_checks();
 std::span<const Check> session_checks();
 
 std::vector<Check> all_checks();

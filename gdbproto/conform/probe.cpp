@@ -31,10 +31,10 @@ void Probe::greet(std::string_view offers) {
     first_stop = ask("?");
 }
 
-void Probe::reconnect(std::string_view offers) {
+void Probe::reconnect() {
     try {
         require(connect(), "refused");
-        greet(offers);
+        greet();
     } catch (const Failure&) {
         throw Skip{"the stub takes one connection"};
     }
@@ -59,6 +59,10 @@ bool Probe::offers(const std::string& feature) const {
 }
 
 void Probe::need(const std::string& feature) const { skip_unless(offers(feature), feature + " is not advertised"); }
+
+void Probe::need_action(char action) {
+    skip_unless(matches(ask_optional("vCont?"), fmt::format(".*;{}(;.*)?", action)), "vCont lacks the action");
+}
 
 size_t Probe::packet_size() const {
     constexpr std::string_view kKey = "PacketSize=";
@@ -146,8 +150,19 @@ unsigned Probe::breakpoint_kind() { return matches(layout().architecture, "(i386
 
 std::string Probe::thread() {
     const std::string answer = ask_optional("qfThreadInfo");
-    require(answer.starts_with('m'), "no thread is listed");
+    skip_unless(answer.starts_with('m'), "no thread is listed");
     return answer.substr(1, answer.find(',') - 1);
+}
+
+std::string Probe::process() {
+    const std::string answer = ask("qfThreadInfo");
+    return answer.starts_with("mp") ? answer.substr(2, answer.find_first_of(".,") - 2) : "";
+}
+
+Address Probe::stack() {
+    const Address top = sp();
+    skip_unless(top >= 0x300 && !is_error(ask("m{:x},1", top - 0x300)), "there is no memory below the stack pointer");
+    return top;
 }
 
 std::string Probe::read(Address address, size_t size) {
@@ -181,8 +196,8 @@ std::string Probe::step() {
 }
 
 void Probe::scout(const std::function<void()>& look) {
-    const Address bottom = sp() - 0x100;
-    const std::string stack = read(bottom, 0x100 + word_size());
+    const Address bottom = stack() - 0x100;
+    const std::string saved = read(bottom, 0x100 + word_size());
     const std::string before = ask("g");
     const Address start = pc();
     look();
@@ -192,7 +207,7 @@ void Probe::scout(const std::function<void()>& look) {
         const std::string value = before.substr(2 * slot.offset, 2 * slot.size);
         if (value != after.substr(2 * slot.offset, 2 * slot.size)) set(slot, value);
     }
-    write(bottom, stack);
+    write(bottom, saved);
     skip_unless(pc() == start, "the pc cannot be set back");
 }
 

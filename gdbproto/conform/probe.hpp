@@ -5,13 +5,12 @@
 #include <map>
 #include <memory>
 
+#include "gdbproto/conform/check.hpp"
 #include "gdbproto/conform/layout.hpp"
 #include "gdbproto/conform/wire.hpp"
 #include "gdbproto/types.hpp"
 
 namespace gdbproto::conform {
-
-constexpr std::string_view kGdbOffers = "multiprocess+;swbreak+;hwbreak+;vContSupported+;xmlRegisters=i386";
 
 void require(bool holds, std::string_view otherwise);
 void skip_unless(bool holds, std::string_view otherwise);
@@ -38,7 +37,7 @@ public:
     // Opens as gdb does, with `qSupported` and `?`.
     void greet(std::string_view offers = kGdbOffers);
     // Connects and greets again, and skips the check if the stub serves only one client.
-    void reconnect(std::string_view offers = kGdbOffers);
+    void reconnect();
     bool stop_acknowledging();
     bool connected() const { return wire_ != nullptr; }
     Wire& wire() { return *wire_; }
@@ -61,6 +60,7 @@ public:
 
     bool offers(const std::string& feature) const;
     void need(const std::string& feature) const;
+    void need_action(char action);  // of `vCont`
     size_t packet_size() const;
     std::string object(const std::string& name, const std::string& annex = "", size_t piece = 0x400);
 
@@ -76,11 +76,15 @@ public:
     size_t word_size() { return pc_slot().size; }
     unsigned breakpoint_kind();
     std::string thread();
+    // The process's id, or nothing where thread ids name none.
+    std::string process();
 
     std::string read(Address address, size_t size);
     void write(Address address, std::string_view bytes);
     // 256 bytes of dead stack.
-    Address scratch() { return (sp() & ~Address{0xff}) - 0x200; }
+    Address scratch() { return (stack() & ~Address{0xff}) - 0x200; }
+    // The stack pointer. Skips the check if there is no memory below it, as in a machine just reset.
+    Address stack();
     Address unmapped() const;
 
     // With `vCont` where the stub has it, as debuggers do. Gives the stop reply.
@@ -94,6 +98,7 @@ public:
 
     std::string features;
     std::string first_stop;
+    std::optional<Address> exit_address;  // of code that ends the program
 
 private:
     bool big_endian();

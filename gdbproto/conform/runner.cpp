@@ -2,7 +2,9 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
+#include <cstring>
 #include <stdexcept>
 #include <utility>
 
@@ -28,7 +30,7 @@ bool is_about_the_link(const Check& check) {
 std::vector<Check> all_checks() {
     std::vector<Check> checks;
     for (const auto family : {framing_checks, query_checks, register_checks, memory_checks, object_checks, lldb_checks,
-                              breakpoint_checks, execution_checks, session_checks}) {
+                              breakpoint_checks, execution_checks, exit_checks, session_checks}) {
         for (const Check& check : family()) checks.push_back(check);
     }
     return checks;
@@ -44,11 +46,12 @@ Runner::Runner(Plan plan) : plan_(std::move(plan)) {}
 Runner::~Runner() = default;
 
 std::unique_ptr<Wire> Runner::dial() {
-    constexpr int kPauseMs = 2;
+    constexpr int kPauseMs = 3;
     const int patience_ms = std::exchange(patience_ms_, kReconnectMs);
     for (int waited = 0; waited <= patience_ms; waited += kPauseMs) {
         const int socket = connect_to(spawned_ ? spawned_->endpoint() : plan_.endpoint, plan_.timeout_ms);
         if (socket >= 0) return std::make_unique<Wire>(socket, plan_.timeout_ms, transcript_);
+        connect_error_ = -socket;
         if (socket == -ETIMEDOUT || (spawned_ && spawned_->ends_within(0))) break;
         usleep(kPauseMs * 1000);
     }
@@ -56,44 +59,88 @@ std::unique_ptr<Wire> Runner::dial() {
 }
 
 // A live stub keeps its connection for as long as that works, since many take only one.
-void Runner::open() {
-    if (probe_ && probe_->connected()) {
-        try {
-            probe_->wire().discard_input();
-            probe_->greet();
-            if (is_stop(probe_->first_stop)) return;
-        } catch (const Failure&) {
-            transcript_.clear();
-        }
-    }
-    if (!plan_.command.empty()) spawned_ = std::make_unique<Spawned>(plan_.command, plan_.socket);
-    patience_ms_ = spawned_ ? kStartMs : kReconnectMs;
-    probe_ = std::make_unique<Probe>([this] { return dial(); }, plan_.cpu);
-    if (!probe_->connect() && !ever_reached_) {
-        throw std::runtime_error(
-            spawned_ ? fmt::format("the --spawn command did not listen on {}; it printed:\n{}",
-                                   spawned_->endpoint().to_string(), spawned_->output())
-                     : fmt::format("cannot connect to {}: start the stub, or use --spawn", plan_.endpoint.to_string()));
-    }
-    ever_reached_ = true;
+bool Runner::greets_again() {
+    if (!probe_ || !probe_->connected()) return false;
     try {
-        require(probe_->connected(), "the stub takes no connection");
+        probe_->wire().discard_input();
         probe_->greet();
-    } catch (const Failure& failure) {
-        throw Failure{"before the check: " + failure.reason};
+        return is_stop(probe_->first_stop);
+    } catch (const Failure&) {
+        transcript_.clear();
+        return false;
     }
 }
 
-// It is asked first, as its program may be outside its process group.
+void Runner::start(const Check& check) {
+    const int start_ms = std::max(kStartMs, plan_.timeout_ms);
+    if (!plan_.command.empty()) spawned_ = std::make_unique<Spawned>(plan_.command, plan_.socket);
+    patience_ms_ = spawned_ ? start_ms : kReconnectMs;
+    probe_ = std::make_unique<Probe>([this] { return dial(); }, plan_.cpu);
+    probe_->exit_address = plan_.exit_address;
+    if (!probe_->connect()) {
+        if (!spawned_) {
+            throw Failure{
+                fmt::format("cannot connect to {}: {}", plan_.endpoint.to_string(), std::strerror(connect_error_))};
+        }
+        const std::string endpoint = spawned_->endpoint().to_string();
+        require(!spawned_->ends_within(0), "the --spawn command ended without listening on " + endpoint);
+        throw Failure{fmt::format("the --spawn command did not listen on {} within {} s", endpoint, start_ms / 1000)};
+    }
+    if (spawned_) probe_->wire().allow(start_ms);  // some listen before they have loaded their program
+    probe_->greet(check.offers);
+    probe_->wire().allow(plan_.timeout_ms);
+}
+
+// Every check would fail in the same way, so it is said once.
+void Runner::give_up(const Failure& failure) {
+    constexpr size_t kShown = 12;
+    std::string message = printable(failure.reason);
+    if (probe_->connected()) {
+        message = "the stub did not answer the opening packets, qSupported and `?`: " + message;
+    } else if (!spawned_) {
+        message += "; start the stub, or use --spawn";
+    }
+    transcript_.resize(std::min(transcript_.size(), kShown));
+    for (const std::string& line : transcript_) message += "\n    " + line;
+    for (const std::string& line : last_words()) message += "\n    it printed: " + line;
+    throw std::runtime_error(message);
+}
+
+// A stub that has died or hangs for good must not cost a time-out for each check that is left.
+void Runner::open(const Check& check) {
+    constexpr int kMostFailedOpenings = 3;
+    require(failed_openings_ < kMostFailedOpenings, "not run: the stub no longer answers");
+    if (greets_again()) return;
+    try {
+        start(check);
+    } catch (const Failure& failure) {
+        if (!ever_opened_) give_up(failure);
+        ++failed_openings_;
+        throw Failure{"before the check: " + failure.reason};
+    }
+    ever_opened_ = true;
+    failed_openings_ = 0;
+    if (spawned_) spawned_->new_output();
+}
+
+// One that has crashed may still be saying why.
+std::vector<std::string> Runner::last_words() {
+    constexpr int kDyingMs = 200;
+    if (!spawned_) return {};
+    if (probe_->connected() && probe_->wire().has_hung_up()) spawned_->ends_within(kDyingMs);
+    return spawned_->new_output();
+}
+
+// It is asked first, so that it can release a board or a program on another machine.
 void Runner::end_spawned() {
-    constexpr int kGraceMs = 100;
+    constexpr int kGraceMs = 10;
     try {
         if (probe_->connected()) probe_->wire().write("\x03" + frame("k") + "+");
     } catch (const Failure&) {
         transcript_.clear();
     }
-    spawned_->ends_within(kGraceMs);
     probe_.reset();
+    spawned_->ends_within(kGraceMs);
     spawned_.reset();
 }
 
@@ -105,11 +152,11 @@ Outcome Runner::run(const Check& check) {
             skip_unless(check.effect != kEnds, "may end the stub: needs --spawn");
             skip_unless(check.effect != kChanges || plan_.allow_changes, "writes or resumes: needs --allow-changes");
         }
-        open();
+        open(check);
         if (!is_about_the_link(check)) probe_->stop_acknowledging();
         check.run(*probe_);
     } catch (const Failure& failure) {
-        outcome = {check, Result::Fail, printable(failure.reason)};
+        outcome = {check, Result::Fail, printable(failure.reason), {}, last_words()};
     } catch (const Skip& skip) {
         outcome = {check, Result::Skip, printable(skip.reason)};
     }

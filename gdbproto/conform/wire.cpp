@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <utility>
 
 #include "gdbproto/text.hpp"
 
@@ -97,35 +98,58 @@ bool Wire::fill() {
     return size > 0;
 }
 
-char Wire::take() {
-    if (++taken_since_write_ > kLongestAnswer) throw Failure{"the stub sent over 1 MiB in answer to one packet"};
+void Wire::record_taken() {
+    if (!taken_.empty()) transcript_.push_back("<- " + abridged(std::exchange(taken_, "")));
+}
+
+void Wire::give_up(std::string reason) {
+    if (taken_.starts_with('$')) {
+        reason += ", after a packet that lacks its '#' or checksum";
+    } else if (!taken_.empty()) {
+        reason += ", after bytes that are no packet";
+    }
+    record_taken();
+    throw Failure{std::move(reason)};
+}
+
+char Wire::peek() {
+    if (taken_since_write_ > kLongestAnswer) give_up("the stub sent over 1 MiB in answer to one packet");
     if (position_ == input_.size()) {
         if (!readable(static_cast<int>(deadline_ms_ - now_ms()))) {
-            throw Failure{fmt::format("no answer within {} ms", timeout_ms_)};
+            give_up(fmt::format("no answer within {} ms", timeout_ms_));
         }
-        if (!fill()) throw Failure{"the stub hung up"};
+        has_hung_up_ = !fill();
+        if (has_hung_up_) give_up("the stub hung up");
     }
-    return input_[position_++];
+    return input_[position_];
+}
+
+char Wire::take() {
+    taken_ += peek();
+    ++position_;
+    ++taken_since_write_;
+    return taken_.back();
 }
 
 std::string Wire::take_packet() {
     std::string raw;
     for (char byte = take(); byte != '#'; byte = take()) raw += byte;
     const std::string digits{take(), take()};
-    transcript_.push_back("<- " + abridged(fmt::format("${}#{}", raw, digits)));
-    if (from_hex(digits) != Bytes{static_cast<Byte>(checksum(raw))}) throw Failure{"a reply has a wrong checksum"};
+    record_taken();
+    if (from_hex(digits) != Bytes{static_cast<Byte>(checksum(raw))}) {
+        throw Failure{fmt::format("a reply has a wrong checksum: it should be {:02x}", checksum(raw))};
+    }
     if (raw.find('$') != std::string::npos) throw Failure{"a reply holds a '$' that is not escaped"};
     return expand_runs(raw);
 }
 
 Token Wire::next() {
-    while (true) {
-        const char kind = take();
-        if (kind == '$') return {kind, take_packet()};
-        if (kind != '+' && kind != '-') continue;
-        transcript_.push_back(std::string("<- ") + kind);
-        return {kind, ""};
-    }
+    while (std::string_view("$+-").find(peek()) == std::string_view::npos) take();
+    record_taken();
+    const char kind = take();
+    if (kind == '$') return {kind, take_packet()};
+    record_taken();
+    return {kind, ""};
 }
 
 bool Wire::speaks_within(int milliseconds) {

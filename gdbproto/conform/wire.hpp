@@ -42,19 +42,28 @@ public:
     // The next packet, which it acknowledges. Sends the last packet again if the stub asks.
     std::string receive();
 
+    // From now on, a reply may take this long.
+    void allow(int timeout_ms) { timeout_ms_ = timeout_ms; }
+    bool has_hung_up() const { return has_hung_up_; }
+
     bool acknowledging = true;
 
 private:
     bool readable(int milliseconds) const;
     bool fill();
+    char peek();
     char take();
     std::string take_packet();
+    void record_taken();
+    [[noreturn]] void give_up(std::string reason);
 
     int socket_;
     int timeout_ms_;
     std::vector<std::string>& transcript_;
     std::string input_;
     size_t position_ = 0;
+    std::string taken_;  // not yet in the transcript
+    bool has_hung_up_ = false;
     size_t taken_since_write_ = 0;
     long long deadline_ms_ = 0;
     std::string last_sent_;

@@ -43,11 +43,12 @@ bool any_selects(const std::vector<std::string>& patterns, const Check& check) {
 void add_patterns(std::vector<std::string>& patterns, std::string_view text) {
     constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
     constexpr const char* kGaps = ", \t\r\n";
+    if (text.find('\0') != std::string_view::npos) throw std::runtime_error("the file is not UTF-8: save it as that");
     if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
     const std::vector<Check> checks = all_checks();
     for (size_t at = text.find_first_not_of(kGaps); at != std::string_view::npos;
          at = text.find_first_not_of(kGaps, at)) {
-        const std::string word(text.substr(at, text.find_first_of(text[at] == '#' ? "\n" : kGaps, at) - at));
+        const std::string word(text.substr(at, text.find_first_of(text[at] == '#' ? "\r\n" : "#, \t\r\n", at) - at));
         at += word.size();
         if (word.starts_with('#')) continue;
         if (std::none_of(checks.begin(), checks.end(), [&](const Check& check) { return selects(word, check); })) {
@@ -57,9 +58,13 @@ void add_patterns(std::vector<std::string>& patterns, std::string_view text) {
     }
 }
 
-std::string cpu_of(Text path) {
+void learn_from_program(gdbproto::conform::Plan& plan, Text path) {
     const auto elf = targets::image::read_elf(std::make_shared<Bytes>(targets::image::read_file(path)), path);
-    return std::string(cpu::architecture(elf.isa, elf.byte_order).traits().name);
+    plan.cpu = cpu::architecture(elf.isa, elf.byte_order).traits().name;
+    if (elf.position_independent || plan.exit_address) return;
+    for (const targets::image::Symbol& symbol : targets::image::read_symbols(elf)) {
+        if (symbol.name == "_exit") plan.exit_address = symbol.address;
+    }
 }
 
 int parse_timeout(Text text) {
@@ -77,7 +82,10 @@ std::vector<Option> options_for(Request& request) {
         flag("--allow-changes", "Also run the checks that write to a live stub or resume it", plan.allow_changes),
         {"--arch", "CPU", "i386, x86-64, mips or mipsel, for a stub that describes no registers",
          [&](Text text) { plan.cpu = targets::image::parse_processor(text)->traits().name; }},
-        {"--program", "FILE", "Take the CPU from this ELF file", [&](Text path) { plan.cpu = cpu_of(path); }},
+        {"--program", "FILE", "Take the CPU and the address of _exit from this ELF file",
+         [&](Text path) { learn_from_program(plan, path); }},
+        {"--exit-at", "ADDRESS", "Code that ends the program, for the checks of the exit reply",
+         [&](Text text) { plan.exit_address = targets::parse_number(text); }},
         {"--only", "LIST", "Run only these checks, families or levels; * matches anything; repeatable",
          [&](Text text) { add_patterns(request.only, text); }},
         {"--expect-failures", "FILE", "The checks that are known to fail, one a line",

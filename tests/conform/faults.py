@@ -42,8 +42,14 @@ def dies(request):
     return on(request, lambda proxy, found: sys.exit())
 
 
-def hears(old, new):
-    return Fault(incoming=lambda text: re.sub(old, new, text))
+def hears(old, new, once=""):
+    """Acts once that text has come, as the opening packets may arrive joined too."""
+    heard = []
+
+    def incoming(text):
+        heard.append(text)
+        return re.sub(old, new, text) if once in "".join(heard[:-1]) else text
+    return Fault(incoming=incoming)
 
 
 def writes(old, new):
@@ -102,12 +108,14 @@ FAULTS = {
     "framing/upper-case-checksum": hears("#3F", "#00"),
     "framing/split-payload": Fault(forgets_halves=True),
     "framing/split-checksum": Fault(forgets_halves=True),
-    "framing/joined-acknowledgement": hears(r"\+\$\?#3f", "+"),
+    "framing/joined-acknowledgement": hears(r"\+\$\?#3f", "+", once="$g#67"),
     "framing/spare-acknowledgements": hears(r"\+\+\+", "$#00"),
     "framing/noise-between-packets": hears("\r\n", "$#00"),
     "framing/unknown-packet": says("~.*", "E01"),
     "framing/unknown-query": says("qemustub.*", "OK"),
+    "framing/longer-name": does("qAttached.*", "qAttached"),
     "framing/unknown-v-packet": says("vMust.*", "E01"),
+    "framing/full-packet": says(".{5000,}", "E01"),
     "framing/empty-packet": dies(""),
     "framing/cut-packet": hears(r"\$qSupp\$.*", "$k#6b"),
     "framing/high-bytes": dies(".*\xff.*"),
@@ -122,6 +130,7 @@ FAULTS = {
     "query/monitor": says("qRcmd.*", "plain text"),
     "query/pass-signals": says("QPassSignals.*", ""),
     "query/catch-syscalls": says("QCatchSyscalls.*", ""),
+    "query/advertised": edits("qSupported.*", "$", ";QNonStop+"),
     "query/resume-actions": says(r"vCont\?", "OK"),
     "query/resume-actions-suffice": says(r"vCont\?", "vCont;c;s"),
     "stop/syntax": edits(r"\?", "^T05", "T5;"),
@@ -181,7 +190,6 @@ FAULTS = {
     "memory/write-binary": on("X.*", lambda proxy, found: proxy.ask(found[0].replace("\0", " "))),
     "memory/write-binary-any-escape": does("X(.*):}A}B", r"X\1:AB"),
     "memory/write-binary-control-c": hears(":\x03", ":"),
-    "memory/write-full-packet": says("M.{5000,}", "E01"),
     "memory/write-too-little-data": does("M(.*),4:(.{4})", r"M\1,2:\2", reply="E01"),
     "memory/write-too-much-data": does("M(.*),1:(.{6})", r"M\1,3:\2"),
     "memory/write-bad-digits": does("M(.*),2:(..)zz", r"M\1,1:\2", reply="E01"),
@@ -194,6 +202,7 @@ FAULTS = {
     "qxfer/past-end": does(XML + ":7fffff00,10", XML + ":0,10"),
     "qxfer/unknown-annex": does("qXfer:features:read:.*:(.*)", XML + r":\1"),
     "qxfer/unknown-object": says("qXfer:absent.*", "E00"),
+    "qxfer/advertised": edits("qSupported.*", "$", ";qXfer:memory-map:read+"),
     "qxfer/malformed": dies(XML),
     "qxfer/auxv": edits("qXfer:auxv.*", "^l", "lx"),
     "qxfer/threads": edits("qXfer:threads.*", "/>", ">"),
@@ -227,6 +236,8 @@ FAULTS = {
     "breakpoint/malformed": says("Z0,zz", "OK"),
     "breakpoint/hit": does("c", "c", "s"),
     "breakpoint/reason": edits("c", "swbreak:;", ""),
+    "breakpoint/reason-not-offered": does("qSupported.*", "qSupported:swbreak+"),
+    "breakpoint/hit-by-vcont": says("vCont;c", ""),
     "breakpoint/removed": says("z0.*", "OK"),
     "breakpoint/idempotent": on("([Zz])0,(.*)", count_insertions),
     "breakpoint/hardware": says("Z1.*", "OK"),
@@ -257,8 +268,14 @@ FAULTS = {
     "interrupt/twice": edits("c", ".+", "OK", after=1),
     "interrupt/while-stopped": hears("\x03", "$?#3f"),
     "signal/bad-pc": edits("c", "^T0b", "T05"),
-    "signal/delivered": does("C09", "s"),
     "signal/catch-syscall": edits("c", "syscall_entry:[0-9a-f]+;", ""),
+    "exit/status": edits("c", "^W..", "W"),
+    "exit/names-process": edits("c", "process:.*", "process:77777"),
+    "exit/plain-status": edits("c", "^W..$", "W00;process:1"),
+    "exit/by-signal": does("C09", "s"),
+    "exit/by-signal-from-vcont": does("vCont;C09.*", "s"),
+    "exit/plain-signal": edits("C09", "$", ";process:1"),
+    "exit/in-extended-mode": says("T.*", "OK"),
 
     "no-ack/starts": says("QStartNoAckMode", ""),
     "no-ack/sends-none": says("QStartNoAckMode", "OK"),
@@ -266,7 +283,7 @@ FAULTS = {
     "reconnect/keeps-state": does("qSupported.*", "s", r"\g<0>", after=1),
     "reconnect/acknowledges-again": from_second_connection(lambda proxy: setattr(proxy, "acknowledging", False)),
     "reconnect/after-half-a-packet": from_second_connection(lambda proxy: proxy.write("$E01#a6")),
-    "process/extended-mode": says("!", "E01"),
+    "process/extended-mode": says("!", "1"),
     "process/detach": says("D.*", "E01"),
     "process/kill": says("vKill.*", ""),
     "process/kill-absent": says("vKill.*", "OK"),

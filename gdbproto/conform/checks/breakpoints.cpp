@@ -8,7 +8,10 @@ namespace {
 constexpr int kLookAhead = 64;
 
 std::string point(Probe& p, std::string_view command, Address address, std::string_view conditions = "") {
-    return p.ask_optional("{},{:x},{:x}{}", command, address, p.breakpoint_kind(), conditions);
+    std::string reply = p.ask("{},{:x},{:x}{}", command, address, p.breakpoint_kind(), conditions);
+    skip_unless(!reply.empty() || command.starts_with('z'), "the packet is not supported");
+    require(!reply.empty(), "a stub that has `Z` must have `z`");
+    return reply;
 }
 
 void change(Probe& p, std::string_view command, Address address, std::string_view conditions = "") {
@@ -18,8 +21,8 @@ void change(Probe& p, std::string_view command, Address address, std::string_vie
 }
 
 // A stub that does not say `swbreak` may leave the pc after the breakpoint instruction.
-std::string continue_to(Probe& p, Address address, std::string_view otherwise) {
-    std::string stop = p.ask("c");
+std::string continue_to(Probe& p, Address address, std::string_view otherwise, std::string_view packet = "c") {
+    std::string stop = p.ask("{}", packet);
     require(is_trap(stop), "expected SIGTRAP");
     const Address pc = p.pc();
     require(pc == address || (!p.offers("swbreak") && pc == address + p.breakpoint_kind()), otherwise);
@@ -67,7 +70,7 @@ Access scout_access(Probe& p, const std::function<void()>& prepare, const std::f
 }
 
 Access next_store(Probe& p) {
-    const Address bottom = p.sp() - 0x80;
+    const Address bottom = p.stack() - 0x80;
     const auto find = [&] {
         const size_t changed = p.read(bottom, 0x80).find_first_not_of('\xa5');
         return changed == std::string::npos ? 0 : (bottom + changed) & ~Address{3};
@@ -135,6 +138,21 @@ constexpr Check kChecks[] = {
          p.need("swbreak");
          require(stop_fields(hit(p, "0")).contains("swbreak"), "swbreak is advertised, but not reported");
      }},
+    {"breakpoint/reason-not-offered", kPractice, kEnds, "Stop Reply Packets",
+     [](Probe& p) {
+         change(p, "Z0", p.path(3).back());
+         require(!stop_fields(p.ask("c")).contains("swbreak"),
+                 "swbreak is reported, though the client did not offer it");
+     },
+     kOldGdbOffers},
+    {"breakpoint/hit-by-vcont", kRequired, kChanges, "Packets",
+     [](Probe& p) {
+         p.need_action('c');
+         const Address address = p.path(3).back();
+         change(p, "Z0", address);
+         continue_to(p, address, "it stopped elsewhere", "vCont;c");
+         change(p, "z0", address);
+     }},
     {"breakpoint/removed", kRequired, kChanges, "Packets",
      [](Probe& p) {
          pass(
@@ -144,7 +162,7 @@ constexpr Check kChecks[] = {
              },
              "a removed breakpoint was hit");
      }},
-    {"breakpoint/idempotent", kRequired, kChanges, "Packets",
+    {"breakpoint/idempotent", kPractice, kChanges, "Packets",
      [](Probe& p) {
          pass(
              p,

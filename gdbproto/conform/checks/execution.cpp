@@ -5,13 +5,11 @@
 namespace gdbproto::conform {
 namespace {
 
-void need_action(Probe& p, char action) {
-    skip_unless(matches(p.ask_optional("vCont?"), fmt::format(".*;{}(;.*)?", action)), "vCont lacks the action");
-}
-
 void step_with(Probe& p, const std::string& packet) {
     const Address next = p.path(1)[0];
-    require(is_trap(p.ask("{}", packet)), "expected SIGTRAP");
+    const std::string stop = p.ask("{}", packet);
+    skip_unless(!stop.empty() || packet != "s", "the packet is not supported");
+    require(is_trap(stop), "expected SIGTRAP");
     require(p.pc() == next, "it did not go where the same step went before");
 }
 
@@ -48,22 +46,22 @@ constexpr Check kChecks[] = {
     {"step/plain", kRequired, kChanges, "Packets", [](Probe& p) { step_with(p, "s"); }},
     {"step/vcont", kRequired, kChanges, "Packets",
      [](Probe& p) {
-         need_action(p, 's');
+         p.need_action('s');
          step_with(p, "vCont;s:" + p.thread());
      }},
     {"step/vcont-leftmost-action", kRequired, kChanges, "Packets",
      [](Probe& p) {
-         need_action(p, 's');
+         p.need_action('s');
          step_with(p, "vCont;s:" + p.thread() + ";c");
      }},
     {"step/empty-range", kRequired, kChanges, "Packets",
      [](Probe& p) {
-         need_action(p, 'r');
+         p.need_action('r');
          step_with(p, fmt::format("vCont;r{0:x},{0:x}:{1}", p.pc(), p.thread()));
      }},
     {"step/vcont-unknown-action", kRobustness, kChanges, "Packets",
      [](Probe& p) {
-         need_action(p, 'c');
+         p.need_action('c');
          require(matches(p.ask("vCont;y"), "(E.*)?"), "expected an error");
      }},
 
@@ -81,7 +79,7 @@ constexpr Check kChecks[] = {
          constexpr int kSteps = 24;
          p.need("ReverseStep");
          p.step();
-         const Address bottom = p.sp() - 0x80;
+         const Address bottom = p.stack() - 0x80;
          const std::string before = p.read(bottom, 0x80);
          for (int i = 0; i < kSteps; ++i) p.step();
          for (int i = 0; i < kSteps; ++i) step_back(p);
@@ -125,12 +123,6 @@ constexpr Check kChecks[] = {
      [](Probe& p) {
          require(p.set(p.pc_slot(), p.to_value(p.unmapped())), "the pc cannot be written");
          require(matches(p.ask("c"), "[ST]0[bB].*"), "expected a stop by SIGSEGV");
-     }},
-    {"signal/delivered", kRequired, kEnds, "Stop Reply Packets",
-     [](Probe& p) {
-         p.need("qXfer:auxv:read");
-         p.step();
-         require(matches(p.ask_optional("C09"), "X0?9(;.*)?"), "expected the end of the process by SIGKILL");
      }},
     {"signal/catch-syscall", kRequired, kEnds, "General Query Packets",
      [](Probe& p) {

@@ -7,6 +7,8 @@
 namespace gdbproto::conform {
 namespace {
 
+constexpr size_t kLongestSent = 0x20000;
+
 // Sends `g` as these pieces, with a pause between them, and expects its usual reply.
 void ask_in_pieces(Probe& p, std::initializer_list<std::string_view> pieces) {
     const std::string expected = p.ask("g");
@@ -96,11 +98,27 @@ constexpr Check kChecks[] = {
      [](Probe& p) {
          ask_in_pieces(p, {"\r\n \r\n", "$g#67"});
      }},
-    {"framing/unknown-packet", kRequired, kReads, "Overview", [](Probe& p) { require_empty(p.ask("~unknown")); }},
-    {"framing/unknown-query", kRequired, kReads, "General Query Packets",
+    {"framing/unknown-packet", kRequired, kReads, "Standard Replies",
+     [](Probe& p) { require_empty(p.ask("~unknown")); }},
+    {"framing/unknown-query", kRequired, kReads, "Standard Replies",
      [](Probe& p) { require_empty(p.ask("qemustub.unknown")); }},
+    {"framing/longer-name", kRequired, kReads, "General Query Packets",
+     [](Probe& p) {
+         for (const char* name : {"qSupportedNot", "qAttachedNot", "qfThreadInfoNot"}) {
+             require(p.ask("{}", name).empty(), "a packet was taken for one with a shorter name");
+         }
+     }},
     {"framing/unknown-v-packet", kRequired, kReads, "Packets",
      [](Probe& p) { require_empty(p.ask("vMustReplyEmpty")); }},
+    {"framing/full-packet", kRequired, kChanges, "General Query Packets",
+     [](Probe& p) {
+         // The frame is counted too, as older manuals did. No other sound packet can be made as long as one likes.
+         std::string packet = fmt::format("qSupported:{};emustub.padding=", kGdbOffers);
+         const size_t size = std::min(p.packet_size(), kLongestSent);
+         skip_unless(size >= packet.size() + 4, "PacketSize is too small to try");
+         packet.resize(size - 4, 'z');
+         require(p.ask("{}", packet) == p.features, "a packet within PacketSize did not get its usual reply");
+     }},
     {"framing/empty-packet", kRobustness, kChanges, "Overview", [](Probe& p) { survive(p, frame("")); }},
     {"framing/cut-packet", kRobustness, kChanges, "Overview", [](Probe& p) { survive(p, "$qSupp" + frame("qC")); }},
     {"framing/high-bytes", kRobustness, kChanges, "Overview", [](Probe& p) { survive(p, frame("q\xff\x80\xfe")); }},

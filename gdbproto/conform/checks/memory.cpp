@@ -71,7 +71,11 @@ constexpr Check kChecks[] = {
     {"memory/read-nothing", kRobustness, kReads, "Packets",
      [](Probe& p) { require(matches(p.ask("m{:x},0", p.pc()), "(E..|OK)?"), "a read of no bytes gave some"); }},
     {"memory/read-unmapped", kRequired, kReads, "Packets",
-     [](Probe& p) { require_error(p.ask("m{:x},4", p.unmapped())); }},
+     [](Probe& p) {
+         const std::string reply = p.ask("m{:x},4", p.unmapped());
+         require_error(reply);
+         require(!reply.starts_with("E."), "`m` may give an error as text only to a client that offers error-message");
+     }},
     {"memory/read-last-byte", kRequired, kReads, "Packets",
      [](Probe& p) { require(p.ask("m{:x},1", edge(p) - 1).size() == 2, "the last byte of a mapping cannot be read"); }},
     {"memory/read-across-edge", kRequired, kReads, "Packets",
@@ -151,14 +155,6 @@ constexpr Check kChecks[] = {
      [](Probe& p) { write_binary(p, "}A}B", "ab"); }},
     {"memory/write-binary-control-c", kRequired, kChanges, "Interrupts",
      [](Probe& p) { write_binary(p, "\x03+-:", "\x03+-:"); }},
-    {"memory/write-full-packet", kRequired, kChanges, "General Query Packets",
-     [](Probe& p) {
-         // Zeros before the length fill the packet, so that no more memory is needed than there is.
-         const size_t size = std::min<size_t>(p.packet_size(), 1 << 20);
-         const std::string start = fmt::format("M{:x},", p.scratch());
-         const size_t padding = size - std::min(size, start.size() + 8);
-         require(p.ask("{}{}1:5a", start, std::string(padding, '0')) == "OK", "a packet within PacketSize was refused");
-     }},
     {"memory/write-too-little-data", kRobustness, kChanges, "Packets",
      [](Probe& p) { require_harmless(p, 'M', ",4:5a5a"); }},
     {"memory/write-too-much-data", kRobustness, kChanges, "Packets",

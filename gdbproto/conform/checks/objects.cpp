@@ -7,6 +7,7 @@ namespace {
 
 constexpr const char* kQueries = "General Query Packets";
 constexpr const char* kHostIo = "Host I/O Packets";
+constexpr const char* kFileError = "F-1,[0-9a-fA-F]+";
 
 std::string description_part(Probe& p, size_t offset, size_t length) {
     p.need("qXfer:features:read");
@@ -14,14 +15,14 @@ std::string description_part(Probe& p, size_t offset, size_t length) {
 }
 
 std::string executable(Probe& p) {
-    const std::string id = p.thread();
-    const std::string path = p.object("exec-file", id.starts_with('p') ? id.substr(1, id.find('.') - 1) : "");
+    const std::string path = p.object("exec-file", p.process());
     return path.starts_with("target:") ? path.substr(path.find(':') + 1) : path;
 }
 
 std::string open_executable(Probe& p) {
     const std::string reply = p.ask_optional("vFile:open:{},0,0", to_hex(executable(p)));
-    require(matches(reply, "F[0-9a-fA-F]+"), "the program's own file cannot be opened");
+    skip_unless(!matches(reply, kFileError), "the program's own file may not be opened");
+    require(matches(reply, "F[0-9a-fA-F]+"), "expected F and a descriptor");
     return reply.substr(1);
 }
 
@@ -37,6 +38,23 @@ std::string read_file(Probe& p, const std::string& file, size_t size, Word offse
     return attachment(p.ask("vFile:pread:{},{:x},{:x}", file, size, offset));
 }
 
+// An error will do, as an object may be absent just now. Only the empty reply disowns the packet.
+void read_advertised(Probe& p) {
+    constexpr std::pair<const char*, const char*> kObjects[] = {
+        {"auxv", ""},      {"exec-file", ""},      {"features", "target.xml"},
+        {"libraries", ""}, {"libraries-svr4", ""}, {"memory-map", ""},
+        {"osdata", ""},    {"siginfo", ""},        {"threads", ""}};
+    bool any = false;
+    for (const auto& [name, annex] : kObjects) {
+        if (!p.offers(fmt::format("qXfer:{}:read", name))) continue;
+        const std::string reply = p.ask("qXfer:{}:read:{}:0,10", name, annex);
+        require(reply.starts_with('m') || reply.starts_with('l') || is_error(reply),
+                fmt::format("{} is advertised, but got neither data nor an error", name));
+        any = true;
+    }
+    skip_unless(any, "no object is advertised");
+}
+
 constexpr Check kChecks[] = {
     {"qxfer/pieces-agree", kRequired, kReads, kQueries,
      [](Probe& p) {
@@ -50,19 +68,20 @@ constexpr Check kChecks[] = {
      }},
     {"qxfer/past-end", kRobustness, kReads, kQueries,
      [](Probe& p) { require(matches(description_part(p, 0x7fffff00, 0x10), "l|E.*"), "expected 'l' or an error"); }},
-    {"qxfer/unknown-annex", kRequired, kReads, kQueries,
+    {"qxfer/unknown-annex", kRobustness, kReads, kQueries,
      [](Probe& p) {
          p.need("qXfer:features:read");
          require(is_error(p.ask("qXfer:features:read:absent.xml:0,10")), "expected an error");
      }},
     {"qxfer/unknown-object", kRequired, kReads, kQueries,
      [](Probe& p) { require(p.ask("qXfer:absent:read::0,10").empty(), "expected the empty reply"); }},
+    {"qxfer/advertised", kRequired, kReads, kQueries, read_advertised},
     {"qxfer/malformed", kRobustness, kReads, kQueries,
      [](Probe& p) {
          p.need("qXfer:features:read");
          require(matches(p.ask("qXfer:features:read:target.xml"), "(E.*)?"), "expected an error");
      }},
-    {"qxfer/auxv", kRequired, kReads, "OS Information",
+    {"qxfer/auxv", kPractice, kReads, kQueries,
      [](Probe& p) {
          const std::string auxv = p.object("auxv");
          skip_unless(!auxv.empty(), "the vector is empty");
@@ -71,8 +90,8 @@ constexpr Check kChecks[] = {
     {"qxfer/threads", kRequired, kReads, "Thread List Format",
      [](Probe& p) {
          const std::vector<Element> list = parse_xml(p.object("threads"));
-         require(list[0].name == "threads" && list.size() > 1 && !list[1]["id"].empty(),
-                 "expected a <thread> with an id");
+         require(list[0].name == "threads", "the root must be <threads>");
+         for (const Element& each : list) require(each.name != "thread" || !each["id"].empty(), "a thread has no id");
      }},
     {"qxfer/libraries", kRequired, kReads, "Library List Format for SVR4 Targets",
      [](Probe& p) {
@@ -82,7 +101,7 @@ constexpr Check kChecks[] = {
      }},
     {"qxfer/exec-file", kRequired, kReads, kQueries,
      [](Probe& p) { require(matches(executable(p), "/.+|.:.+"), "expected an absolute path"); }},
-    {"qxfer/siginfo", kRequired, kChanges, kQueries,
+    {"qxfer/siginfo", kPractice, kChanges, kQueries,
      [](Probe& p) {
          p.need("qXfer:siginfo:read");
          p.scout([&] { p.step(); });
@@ -90,10 +109,14 @@ constexpr Check kChecks[] = {
      }},
 
     {"vfile/setfs", kRequired, kReads, kHostIo,
-     [](Probe& p) { require(p.ask_optional("vFile:setfs:0") == "F0", "expected F0"); }},
+     [](Probe& p) {
+         const std::string reply = p.ask_optional("vFile:setfs:0");
+         require(reply == "F0" || matches(reply, kFileError), "expected F0, or F-1 and an errno");
+     }},
     {"vfile/open-missing", kRequired, kReads, kHostIo,
      [](Probe& p) {
-         require(matches(p.ask_optional("vFile:open:{},0,0", to_hex("/no such file")), "F-1,0*2"), "expected ENOENT");
+         require(matches(p.ask_optional("vFile:open:{},0,0", to_hex("/no such file")), kFileError),
+                 "expected F-1 and an errno");
      }},
     {"vfile/open-twice", kPractice, kReads, kHostIo,
      [](Probe& p) {

@@ -29,7 +29,41 @@ std::string list_threads(Probe& p) {
 // Ids may be padded with zeros, and may leave out the process.
 bool is_listed(Probe& p, const std::string& id) {
     const auto thread_of = [](const std::string& text) { return number(text.substr(text.find('.') + 1)); };
-    return matches(list_threads(p), fmt::format(".*[,.]0*{:x},.*", thread_of(id)));
+    const std::string list = list_threads(p);
+    for (size_t at = 1; at < list.size(); at = list.find(',', at) + 1) {
+        if (thread_of(list.substr(at, list.find(',', at) - at)) == thread_of(id)) return true;
+    }
+    return false;
+}
+
+// Any packet may get an error.
+void require_form(const std::string& reply, const std::string& pattern, std::string_view otherwise) {
+    require(is_error(reply) || matches(reply, pattern), otherwise);
+}
+
+// For each feature that no other check tries, a request that changes nothing in a new session.
+constexpr std::pair<const char*, const char*> kAdvertised[] = {
+    {"QProgramSignals", "QProgramSignals:e;14"},
+    {"QNonStop", "QNonStop:0"},
+    {"QThreadEvents", "QThreadEvents:0"},
+    {"QAgent", "QAgent:0"},
+    {"QDisableRandomization", "QDisableRandomization:1"},
+    {"QStartupWithShell", "QStartupWithShell:1"},
+    {"QEnvironmentReset", "QEnvironmentReset"},
+    {"QSetWorkingDir", "QSetWorkingDir:"},
+    {"vContSupported", "vCont?"},
+    {"multiprocess", "vCont?"},
+};
+
+void try_advertised(Probe& p) {
+    bool any = false;
+    p.ask("!");  // some are for extended mode only
+    for (const auto& [feature, request] : kAdvertised) {
+        if (!p.offers(feature)) continue;
+        require(!p.ask("{}", request).empty(), fmt::format("{} is advertised, but {} is unknown", feature, request));
+        any = true;
+    }
+    skip_unless(any, "none of these features is advertised");
 }
 
 constexpr Check kChecks[] = {
@@ -37,7 +71,7 @@ constexpr Check kChecks[] = {
      [](Probe& p) {
          require(matches(p.features, "([^;=]+([-+?]|=[^;]*)(;|$))*"), "each feature must end in + - ? or =VALUE");
      }},
-    {"query/supported-unknown-feature", kRequired, kReads, "General Query Packets",
+    {"query/supported-unknown-feature", kPractice, kReads, "General Query Packets",
      [](Probe& p) {
          skip_unless(!p.features.empty(), "qSupported is not supported");
          const std::string reply = p.ask("qSupported:multiprocess+;emustub.unknown+;emustub.value=1");
@@ -47,18 +81,17 @@ constexpr Check kChecks[] = {
      [](Probe& p) { require(p.packet_size() >= 20, "gdb needs packets of at least 20 bytes"); }},
     {"query/attached", kRequired, kReads, "General Query Packets",
      [](Probe& p) {
-         const std::string id = p.thread();
-         const std::string process = id.starts_with('p') ? ":" + id.substr(1, id.find('.') - 1) : "";
-         require(matches(p.ask_optional("qAttached{}", process), "0|1|E.."), "expected 0 or 1");
+         const std::string process = p.process();
+         require_form(p.ask_optional("qAttached{}{}", process.empty() ? "" : ":", process), "0|1", "expected 0 or 1");
      }},
     {"query/offsets", kRequired, kReads, "General Query Packets",
      [](Probe& p) {
          const auto form = fmt::format("Text={0};Data={0}(;Bss={0})?|TextSeg={0}(;DataSeg={0})?", "[0-9a-fA-F]+");
-         require(matches(p.ask_optional("qOffsets"), form), "expected Text= and Data=, or TextSeg=");
+         require_form(p.ask_optional("qOffsets"), form, "expected Text= and Data=, or TextSeg=");
      }},
     {"query/symbol", kRequired, kChanges, "General Query Packets",
      [](Probe& p) {
-         require(matches(p.ask_optional("qSymbol::"), "OK|qSymbol:[0-9a-fA-F]+"), "expected OK or a symbol's name");
+         require_form(p.ask_optional("qSymbol::"), "OK|qSymbol:[0-9a-fA-F]+", "expected OK or a symbol's name");
      }},
     {"query/monitor", kRequired, kChanges, "General Query Packets",
      [](Probe& p) {
@@ -75,6 +108,7 @@ constexpr Check kChecks[] = {
          p.need("QCatchSyscalls");
          require_ok(p.ask("QCatchSyscalls:0"));
      }},
+    {"query/advertised", kRequired, kEnds, "General Query Packets", try_advertised},
     {"query/resume-actions", kRequired, kReads, "Packets",
      [](Probe& p) {
          require(matches(p.ask_optional("vCont?"), "vCont(;[a-zA-Z])*"), "expected vCont and a list of actions");
@@ -88,7 +122,9 @@ constexpr Check kChecks[] = {
 
     {"stop/syntax", kRequired, kReads, "Stop Reply Packets",
      [](Probe& p) {
-         require(matches(p.first_stop, "S[0-9a-fA-F]{2}|T[0-9a-fA-F]{2}([^:;]+:[^;]*;)*"), "a malformed stop reply");
+         skip_unless(!matches(p.first_stop, "[WX][0-9a-fA-F]+(;process:.+)?"), "the program has ended");
+         require(matches(p.first_stop, "S[0-9a-fA-F]{2}|T[0-9a-fA-F]{2}([^:;]+:[^;]*;)*"),
+                 "expected S and a signal, or T, a signal and key:value; pairs");
      }},
     {"stop/repeats", kPractice, kReads, "Packets",
      [](Probe& p) {
@@ -123,18 +159,19 @@ constexpr Check kChecks[] = {
     {"threads/current-is-listed", kRequired, kReads, "General Query Packets",
      [](Probe& p) {
          const std::string reply = p.ask_optional("qC");
-         require(reply.starts_with("QC") && is_listed(p, reply.substr(2)), "expected QC and a listed thread");
+         skip_unless(reply.starts_with("QC"), "the reply names no thread");
+         require(is_listed(p, reply.substr(2)), "the current thread is not in the list");
      }},
-    {"threads/multiprocess-ids", kRequired, kReads, "Packets",
+    {"threads/multiprocess-ids", kPractice, kReads, "Packets",
      [](Probe& p) {
          p.need("multiprocess");
          require(p.thread().starts_with('p'), "multiprocess was agreed, but an id names no process");
      }},
     {"threads/plain-ids", kRequired, kEnds, "Packets",
      [](Probe& p) {
-         p.reconnect("swbreak+");
          require(!p.thread().starts_with('p'), "an id names a process, though the client did not offer multiprocess");
-     }},
+     },
+     kOldGdbOffers},
     {"threads/alive", kRequired, kReads, "Packets", [](Probe& p) { require_ok(p.ask_optional("T{}", p.thread())); }},
     {"threads/absent-is-dead", kRequired, kReads, "Packets",
      [](Probe& p) { require(is_error(p.ask_optional("T{}", absent_thread(p))), "expected an error"); }},

@@ -39,7 +39,7 @@ constexpr Check kChecks[] = {
          std::set<std::string> names;
          for (const Slot& slot : described(p)) require(names.insert(slot.name).second, "two are called " + slot.name);
      }},
-    {"description/unique-numbers", kRequired, kReads, "Target Description Format",
+    {"description/unique-numbers", kPractice, kReads, "Target Description Format",
      [](Probe& p) {
          std::set<unsigned> numbers;
          for (const Slot& slot : described(p)) require(numbers.insert(slot.number).second, slot.name + "'s is taken");
@@ -72,7 +72,8 @@ constexpr Check kChecks[] = {
      [](Probe& p) {
          for (const Slot& slot : p.layout().registers) {
              const std::string value = p.ask_optional("p{:x}", slot.number);
-             require(value.size() == 2 * slot.size || value.starts_with('x'), slot.name + " is not of its size");
+             if (is_error(value) || value.starts_with('x')) continue;
+             require(value.size() == 2 * slot.size, slot.name + " is not of its size");
          }
      }},
     {"registers/single-agree", kRequired, kReads, "Packets",
@@ -96,7 +97,7 @@ constexpr Check kChecks[] = {
              require(p.get(p.sp_slot()) == value, "the register did not take the value");
          });
      }},
-    {"registers/write-one-only", kRequired, kChanges, "Packets",
+    {"registers/write-one-only", kPractice, kChanges, "Packets",
      [](Probe& p) {
          p.scout([&] {
              const std::string value = lower_sp(p);

@@ -12,9 +12,9 @@ void start_no_ack(Probe& p) {
 
 std::string process(Probe& p) {
     p.need("multiprocess");
-    const std::string id = p.thread();
-    skip_unless(id.starts_with('p'), "thread ids name no process");
-    return id.substr(1, id.find('.') - 1);
+    std::string id = p.process();
+    skip_unless(!id.empty(), "thread ids name no process");
+    return id;
 }
 
 constexpr Check kChecks[] = {
@@ -44,7 +44,7 @@ constexpr Check kChecks[] = {
          p.reconnect();
          require(p.pc() == pc, "the program moved between two connections");
      }},
-    {"reconnect/acknowledges-again", kPractice, kEnds, "Packet Acknowledgment",
+    {"reconnect/acknowledges-again", kRequired, kEnds, "Packet Acknowledgment",
      [](Probe& p) {
          start_no_ack(p);
          p.reconnect();
@@ -61,14 +61,14 @@ constexpr Check kChecks[] = {
      }},
 
     {"process/extended-mode", kRequired, kEnds, "Packets",
-     [](Probe& p) { require(p.ask_optional("!") == "OK", "expected OK"); }},
+     [](Probe& p) { require(matches(p.ask_optional("!"), "OK|E.+"), "expected OK or an error"); }},
     {"process/detach", kRequired, kEnds, "Packets",
      [](Probe& p) {
          const std::string suffix = p.offers("multiprocess") ? ";" + process(p) : "";
          require(p.ask_optional("D{}", suffix) == "OK", "expected OK");
      }},
-    {"process/kill", kRequired, kEnds, "Packets",
-     [](Probe& p) { require(p.ask("vKill;{}", process(p)) == "OK", "multiprocess needs vKill"); }},
+    {"process/kill", kPractice, kEnds, "Packets",
+     [](Probe& p) { require(p.ask("vKill;{}", process(p)) == "OK", "with multiprocess, gdb kills by vKill"); }},
     {"process/kill-absent", kRobustness, kEnds, "Packets",
      [](Probe& p) {
          process(p);
