@@ -46,7 +46,10 @@ endif()
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT "The emustub project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "x86 and MIPS emulator for gdb, lldb and Ghidra")
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Runs programs and firmware under a stock debugger, forwards and backwards.")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION
+  "Runs Linux and Windows programs, firmware and single functions under a stock
+debugger, forwards and backwards, and explains what is on the stack. It also
+checks any other stub against the GDB Remote Serial Protocol.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)

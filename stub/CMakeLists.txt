@@ -16,6 +16,7 @@ set_source_files_properties(conform_report.cpp reference.cpp PROPERTIES COMPILE_
 
 add_executable(emustub main.cpp)
 target_link_libraries(emustub PRIVATE stub)
+target_link_options(emustub PRIVATE LINKER:-z,relro,-z,now)
 
 install(TARGETS emustub)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
