@@ -1,4 +1,4 @@
-"""The least stub that the manual allows, for an i386 that runs only one-byte nops. usage: minimal_stub.py SOCKET [FLAW]"""
+"""The least stub that the manual allows, for an i386 that runs only nops. usage: minimal_stub.py SOCKET [FLAW]"""
 
 import socket
 import struct
