@@ -38,6 +38,18 @@ bool comes_before(const Symbol& a, const Symbol& b) {
     return rank(a) < rank(b);
 }
 
+// Windows gives functions no size. On Linux those without one, such as _init, have stubs after them.
+void extend_functions(std::vector<Symbol>& sorted) {
+    std::optional<Address> next;
+    for (auto symbol = sorted.rbegin(); symbol != sorted.rend();) {
+        const Address address = symbol->address;
+        const auto end = std::find_if(symbol, sorted.rend(), [&](const Symbol& s) { return s.address != address; });
+        if (symbol->kind == Symbol::Kind::Function && symbol->size == 0 && next) symbol->size = *next - address;
+        if (symbol->kind != Symbol::Kind::Label) next = address;
+        symbol = end;
+    }
+}
+
 std::optional<Module> module_at(const Machine& machine, Address address) {
     std::vector<Module> modules = machine.environment().modules(machine);
     std::reverse(modules.begin(), modules.end());  // a library may lie in a gap of the loader's
@@ -80,6 +92,8 @@ Symbols::Table& Symbols::complete_table_of(const Module& module) {
         table.symbols = std::move(completion->symbols);
         std::stable_sort(table.symbols.begin(), table.symbols.end(), comes_before);
         table.completed_file = std::make_shared<const Bytes>(std::move(completion->file));
+    } else if (machine_.environment().auxv().empty()) {
+        extend_functions(table.symbols);
     }
     return table;
 }

@@ -76,12 +76,10 @@ int trace_command(CommandLine& line) {
     Guest guest(parse_guest(line, options_for(request)), false);
     stack::Inspector inspector(guest);
     FreeRun run(guest);
+    if (!request.page.empty()) write_page(request.page, "", std::ios::app);
     trace::Tracer tracer(inspector, run, request.trace);
     trace::Page page(inspector, request.steps);
-    if (!request.page.empty()) {
-        write_page(request.page, "", std::ios::app);
-        tracer.on_step = [&](const stack::Effects& next) { page.add_step(next); };
-    }
+    if (!request.page.empty()) tracer.on_step = [&](const stack::Effects& next) { page.add_step(next); };
     tracer.trace();
     const Event end = run.run_to_end();
 

@@ -185,7 +185,9 @@ Event Runner::run_checked(Tick tick) {
         (observer_.probes.stop_at_bad_return && is_failed_return(guest_.machine(), event))) {
         checked_return_ = guest_.machine().now();
         const auto report = stack::explain_bad_return(guest_);
-        if (report) return {.kind = Event::Kind::BadReturn, .message = *report};
+        constexpr const char* kAdvice =
+            "\nemustub: `monitor checks stop` stopped before this return; `continue` makes it";
+        if (report) return {.kind = Event::Kind::BadReturn, .message = *report + kAdvice};
         if (event.kind == Event::Kind::BadReturn) return {};
     }
     if (event.kind == Event::Kind::Signal && signal_is_crash(event.number) && event.number != SIGTRAP) {

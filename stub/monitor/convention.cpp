@@ -13,6 +13,8 @@ using stack::Study;
 std::string describe_popping(const Inspector& inspector, const Study& study) {
     const auto popped = study.behaviour.popped;
     if (!popped) return "has not returned, so who pops is unknown";
+    if (!study.fits.empty() && study.fits[0].pops_result_address)
+        return "pops only its first argument: the hidden address of the structure that it returns";
     if (*popped > 0 && inspector.callees_may_pop())
         return fmt::format("pops {} bytes of arguments as it returns", *popped);
     return study.behaviour.words.empty() ? "pops no arguments" : "leaves its stack arguments for the caller to remove";
@@ -49,7 +51,10 @@ std::string source_of(const Study& study) {
 }
 
 Json to_json(const stack::Value& value) {
-    return {{"where", value.where}, {"value", Request::json_word(value.bits)}, {"text", value.text}};
+    return {{"name", value.name.empty() ? Json() : Json(value.name)},
+            {"where", value.where},
+            {"value", Request::json_word(value.bits)},
+            {"text", value.text}};
 }
 
 Report report_on(Inspector& inspector, const std::string& name, const Study& study) {
@@ -64,7 +69,8 @@ Report report_on(Inspector& inspector, const std::string& name, const Study& stu
         for (const stack::Register which : study.fits[0].registers) registers.emplace_back(inspector.name_of(which));
     }
     for (const stack::Value& value : study.arguments) {
-        arguments.push_back(fmt::format("{} = {}", value.where, value.text));
+        arguments.push_back(
+            fmt::format("{}{} = {}", value.where, value.name.empty() ? "" : " (" + value.name + ")", value.text));
         values.push_back(to_json(value));
     }
     const std::vector<std::string> evidence = evidence_of(inspector, study);

@@ -30,13 +30,14 @@ Address address_in(stack::Inspector& inspector, std::string_view text) {
 }
 
 std::string describe_return(stack::Inspector& inspector, const stack::Frame& frame) {
-    if (!frame.call) return "was not called";
+    if (!frame.call) return frame.is_switched ? "is the last that is known on this stack" : "was not called";
     std::string text =
-        frame.signal ? "handles a signal" : "returns to " + inspector.names.place(frame.call->return_address);
+        frame.signal ? "handles a signal" : "returns to " + inspector.names.return_place(frame.call->return_address);
     if (const std::string called = stack::called_name(inspector, frame); !called.empty())
         text.insert(0, "called as " + called + ", ");
     if (!frame.return_slot) return fmt::format("{}, held in {}", text, inspector.convention.link_register);
     text += fmt::format(", kept at {:#x}", *frame.return_slot);
+    if (frame.is_switched) return text + " (inferred)";
     const auto found = inspector.word_at(*frame.return_slot);
     return found && found != frame.call->return_address ? fmt::format("{}: OVERWRITTEN with {:#x}", text, *found)
                                                         : text;
@@ -59,7 +60,8 @@ Report list_frames(stack::Inspector& inspector, size_t limit) {
              {"return_address", frame.call ? json_word(frame.call->return_address) : Json()},
              {"return_slot", json_word(frame.return_slot)},
              {"pc", json_word(frame.pc)},
-             {"signal", frame.signal.has_value()}});
+             {"signal", frame.signal.has_value()},
+             {"inferred", frame.is_switched}});
     }
     if (frames.left_out != 0) report.text += fmt::format("and {} more; `monitor frames N` shows N\n", frames.left_out);
     return report;
@@ -78,6 +80,19 @@ std::string show(const targets::Machine& machine, ByteView bytes) {
     return gdbproto::to_hex(bytes.first(std::min(bytes.size(), kShown))) + (bytes.size() > kShown ? "..." : "");
 }
 
+// A device's register need not read as it was written, so only the store tells its value.
+std::optional<Bytes> sent_to_device(stack::Inspector& inspector, Address start) {
+    const cpu::Memory& memory = inspector.machine.memory();
+    const cpu::Region* region = memory.find(start);
+    const stack::Effects effects = inspector.decoder.next();
+    if (region == nullptr || region->kind != cpu::Region::Kind::Device || effects.stores.empty() ||
+        !effects.stores[0].datum.number)
+        return std::nullopt;
+    Bytes bytes(effects.stores[0].size);
+    cpu::encode_integer(bytes, memory.byte_order(), *effects.stores[0].datum.number);
+    return bytes;
+}
+
 // The machine stands before the write.
 Report report_write(stack::Inspector& inspector, const stack::Writer& writer, Address start, const Bytes& present) {
     constexpr std::string_view kKinds[] = {"instruction", "syscall", "signal", "hook"};
@@ -86,18 +101,21 @@ Report report_write(stack::Inspector& inspector, const stack::Writer& writer, Ad
     const Report frames = list_frames(inspector, kFramesShown);
     const std::string author = writer.describe(inspector);
     const Bytes before = contents(machine, start, present.size());
+    const std::optional<Bytes> sent = sent_to_device(inspector, start);
     inspector.replay_tick();
-    const Bytes after = contents(machine, start, present.size());
-    std::string text = fmt::format("written at tick {} by {}\nfrom {} to {}\n{}", writer.tick, author,
-                                   show(machine, before), show(machine, after), frames.text);
-    if (after != present)
+    const Bytes after = sent.value_or(contents(machine, start, present.size()));
+    const std::string change =
+        sent ? fmt::format("it sent {} ({}) to the device", show(machine, after), stack::quoted(after))
+             : fmt::format("from {} to {}", show(machine, before), show(machine, after));
+    std::string text = fmt::format("written at tick {} by {}\n{}\n{}", writer.tick, author, change, frames.text);
+    if (!sent && after != present)
         text += fmt::format("since then a debugger or a new mapping has made it {}\n", show(machine, present));
     return {text + fmt::format("`monitor goto {}` goes to just before the write\n", writer.tick),
             {{"tick", writer.tick},
              {"pc", json_word(writer.pc)},
              {"kind", kKinds[static_cast<size_t>(writer.kind)]},
              {"writer", writer.what},
-             {"before", gdbproto::to_hex(before)},
+             {"before", sent ? Json() : Json(gdbproto::to_hex(before))},
              {"after", gdbproto::to_hex(after)},
              {"frames", frames.json["frames"]}}};
 }
@@ -120,7 +138,10 @@ Report writer(const Request& request) {
     const auto symbol = request.guest.symbols().symbol_at(start);
     const bool is_variable =
         symbol && symbol->address == start && symbol->size != 0 && symbol->size < inspector.word_size;
+    const cpu::Region* region = inspector.machine.memory().find(start);
+    const bool is_device = region != nullptr && region->kind == cpu::Region::Kind::Device;
     const u64 size = request.words.size() > 1 ? targets::parse_number(request.words[1])
+                     : is_device              ? 1
                      : is_variable            ? symbol->size
                                               : inspector.word_size;
     if (size == 0 || size > kLongestWatch)

@@ -105,7 +105,7 @@ Report draw_stack(const Request& request) {
     }
     const stack::Frame& frame = frames[index];
     const stack::Drawing drawing = stack::draw_frame(inspector, frames, index, kMostWords);
-    Report report{fmt::format("#{} {} at {}\n", index, frame.title(), inspector.names.place(frame.pc)),
+    Report report{fmt::format("#{} {} at {}\n", index, frame.title(), stack::place_of(inspector, frame)),
                   {{"frame", index},
                    {"function", text_or_null(frame.function)},
                    {"stack_pointer", Request::json_word(frame.sp)},
@@ -114,7 +114,7 @@ Report draw_stack(const Request& request) {
     report.text += drawing.slots.empty() ? "it has no words on the stack\n" : Table(inspector, frame, drawing).text();
     if (frame.call && !frame.return_slot) {
         report.text +=
-            fmt::format("the return address, {}, is in {}\n", inspector.names.place(frame.call->return_address),
+            fmt::format("the return address, {}, is in {}\n", inspector.names.return_place(frame.call->return_address),
                         inspector.convention.link_register);
     }
     for (const Slot& slot : drawing.slots) report.json["slots"].push_back(to_json(slot));

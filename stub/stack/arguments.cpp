@@ -4,138 +4,185 @@
 
 #include <algorithm>
 
-#include "targets/abi/frame.hpp"
+#include "stub/stack/results.hpp"
 
 namespace stub::stack {
 namespace {
 
-using targets::abi::Type;
+using Kind = Typed::Kind;
+using targets::abi::Dealing;
 
-std::string show_real(u64 bits, bool is_narrow) {
-    const std::string text = is_narrow ? fmt::format("{}", std::bit_cast<float>(static_cast<u32>(bits)))
-                                       : fmt::format("{}", std::bit_cast<double>(bits));
-    return text.find_first_of(".en") == std::string::npos ? text + ".0" : text;
+template <class Key>
+u64 size_in(const std::map<Key, unsigned>& sizes, Key key) {
+    const auto found = sizes.find(key);
+    return found == sizes.end() ? 0 : found->second;
 }
 
-std::string show_word(Inspector& inspector, u64 bits, const std::optional<std::string>& text) {
-    constexpr i64 kLargestDecimal = 1'000'000;
-    const i64 number = cpu::sign_extend(bits, bits >> 32 == 0 ? 32 : 64);
-    const cpu::Region* region = inspector.machine.memory().find(bits);
-    const auto& function = region != nullptr ? inspector.names.function_at(bits) : std::nullopt;
-    const bool is_start = function && function->start == bits;
-    if (text && !(is_start && (region->access & cpu::kExecute) != 0 && function->size != 0)) return *text;
-    if (is_start) return "&" + function->name;
-    // A small negative number may also be an address at the top of a 32-bit stack.
-    constexpr i64 kErrors = 4096;
-    const i64 lowest = region != nullptr ? -kErrors : -kLargestDecimal;
-    return number > lowest && number < kLargestDecimal ? std::to_string(number) : fmt::format("{:#x}", bits);
-}
-
-// Narrows the value to its type, and shows it as that.
-void give_type(Value& value, const Prototype::Scalar& type) {
-    value.bits &= cpu::low_bits(8 * type.size);
-    if (targets::abi::is_real(type.type)) {
-        value.text = show_real(value.bits, type.type == Type::Float);
-    } else if (!type.is_pointer) {
-        value.text =
-            type.is_signed ? std::to_string(cpu::sign_extend(value.bits, 8 * type.size)) : std::to_string(value.bits);
-    }
+// System V puts a structure or a long double on the stack while registers are still free, and those then carry nothing.
+std::vector<Register> registers_of(const Inspector& inspector, const Behaviour& behaviour, const Fit& fit) {
+    std::vector<Register> list = fit.registers;
+    if (fit.convention->dealing != Dealing::ByKind || fit.convention->callee_pops) return list;
+    const auto end = std::find_if(list.begin(), list.end(), [&](Register which) { return inspector.is_float(which); });
+    auto unread = end;
+    while (unread != list.begin() && !behaviour.registers.contains(unread[-1])) --unread;
+    if (end - unread > 1) list.erase(unread, end);
+    return list;
 }
 
 }  // namespace
 
-EntryValues::EntryValues(Inspector& inspector, size_t stack_words) : inspector_(inspector) {
+EntryValues::EntryValues(Inspector& inspector, size_t stack_words)
+    : tick(inspector.machine.now()),
+      float_stack_depth(inspector.dialect.float_stack_depth(inspector.machine.state())),
+      inspector_(inspector) {
+    const auto keep_text = [&](Address address) {
+        if (auto text = inspector.names.text_at(address)) texts_[address] = std::move(*text);
+    };
     for (const Register which : inspector.followed_registers()) {
-        Word& word = registers_[which] = {inspector.read(which)};
-        if (inspector.may_carry_argument(which) && !inspector.is_float(which))
-            word.text = inspector.names.text_at(word.bits);
+        registers_[which] = inspector.read(which);
+        if (inspector.may_carry_argument(which) && !inspector.is_float(which)) keep_text(registers_[which]);
     }
     for (size_t i = 0; i <= stack_words; ++i) {
-        const u64 bits = inspector.word_at(of_register(inspector.sp) + i * inspector.word_size).value_or(0);
-        words_.push_back({bits, inspector.names.text_at(bits)});
+        words_.push_back(inspector.word_at(of_register(inspector.sp) + i * inspector.word_size).value_or(0));
+        keep_text(words_.back());
     }
 }
 
-Value EntryValues::in_register(Register which) const {
-    const Word& word = registers_.at(which);
-    // A float leaves the rest of its register clear, as a rule, and no common double does.
-    const std::string text = inspector_.is_float(which) ? show_real(word.bits, word.bits >> 32 == 0)
-                                                        : show_word(inspector_, word.bits, word.text);
-    return {"", std::string(inspector_.name_of(which)), word.bits, text};
+void EntryValues::keep_copies(u64 size) {
+    constexpr u64 kLargest = 4096;
+    const auto keep = [&](Address address) {
+        Bytes bytes(std::min(size, kLargest));
+        bytes.resize(inspector_.machine.memory().peek(address, bytes));
+        copies_[address] = std::move(bytes);
+    };
+    for (const auto& [which, bits] : registers_) keep(bits);
+    std::for_each(words_.begin(), words_.end(), keep);
 }
 
-Value EntryValues::in_stack(u64 offset) const {
-    Value value{.where = inspector_.dialect.spell(inspector_.name_of(inspector_.sp), static_cast<i64>(offset)),
-                .text = "?"};
-    if (const size_t index = offset / inspector_.word_size; index < words_.size()) {
-        value.bits = words_[index].bits;
-        value.text = show_word(inspector_, value.bits, words_[index].text);
+TextAt EntryValues::texts() const {
+    return [this](Address address) {
+        const auto found = texts_.find(address);
+        return found == texts_.end() ? std::nullopt : std::optional(found->second);
+    };
+}
+
+std::string EntryValues::name_of(const Placement& place) const {
+    std::string text;
+    for (const std::string_view name : place.registers) text += fmt::format("{}:", name);
+    if (!place.stack_offset) return text.substr(0, text.size() - 1);
+    return text + inspector_.dialect.spell(inspector_.name_of(inspector_.sp), static_cast<i64>(*place.stack_offset));
+}
+
+// Whole words, and too few if the rest was not kept.
+Bytes EntryValues::bytes_at(const Placement& place, u64 size) const {
+    Bytes bytes;
+    const auto add = [&](u64 bits, u64 count) {
+        bytes.resize(bytes.size() + count);
+        cpu::encode_integer(std::span(bytes).last(count), inspector_.machine.traits().byte_order, bits);
+    };
+    for (const std::string_view name : place.registers) {
+        const Register which = inspector_.register_named(name);
+        add(of_register(which), inspector_.is_float(which) ? sizeof(double) : inspector_.word_size);
+    }
+    if (!place.stack_offset) return bytes;
+    for (u64 i = *place.stack_offset / inspector_.word_size; i < words_.size() && bytes.size() < size; ++i)
+        add(words_[i], inspector_.word_size);
+    return bytes;
+}
+
+Value EntryValues::typed_at(const Placement& place, const Typed& type) const {
+    const u64 size = place.is_by_address ? inspector_.word_size : type.size;
+    const Bytes bytes = bytes_at(place, size);
+    Value value{type.name, name_of(place), 0, "?"};
+    if (bytes.size() < size) return value;
+    const ByteOrder order = inspector_.machine.traits().byte_order;
+    const bool is_last = order == ByteOrder::Big && !type.is_aggregate();
+    const ByteView own = is_last ? ByteView(bytes).last(size) : ByteView(bytes).first(size);
+    value.bits = cpu::decode_integer(own.first(std::min(size, sizeof(u64))), order);
+    if (!place.is_by_address) {
+        value.text = show_typed(inspector_, type, own, texts());
+    } else if (const auto copy = copies_.find(value.bits); copy != copies_.end() && copy->second.size() >= type.size) {
+        value.text = '&' + show_typed(inspector_, type, ByteView(copy->second).first(type.size), texts());
     }
     return value;
+}
+
+Value EntryValues::word_at(const Placement& place) const {
+    return typed_at(place, {Kind::Pointer, inspector_.word_size});
+}
+
+void EntryValues::add_registers(std::vector<Value>& values, const Behaviour& behaviour,
+                                std::vector<Register> list) const {
+    const auto pair_at = [&](size_t i) {
+        const auto integers = inspector_.convention.integer_registers;
+        const auto position = std::find(integers.begin(), integers.end(), inspector_.name_of(list[i]));
+        return inspector_.word_size < sizeof(double) && position != integers.end() &&
+               (position - integers.begin()) % 2 == 0 && i + 1 < list.size() &&
+               std::max(size_in(behaviour.real_registers, list[i]), size_in(behaviour.real_registers, list[i + 1])) ==
+                   sizeof(double);
+    };
+    for (size_t i = 0; i < list.size(); ++i) {
+        const Register which = list[i];
+        const u64 size = size_in(behaviour.real_registers, which);
+        Placement place{{inspector_.name_of(which)}};
+        if (inspector_.is_float(which)) {
+            values.push_back({"", name_of(place), of_register(which), show_real(of_register(which), size)});
+        } else if (pair_at(i)) {
+            place.registers.push_back(inspector_.name_of(list[++i]));
+            values.push_back(typed_at(place, {Kind::Real, sizeof(double)}));
+        } else {
+            const bool is_real = size != 0 && size <= inspector_.word_size;
+            values.push_back(is_real ? typed_at(place, {Kind::Real, size}) : word_at(place));
+        }
+        if (behaviour.leftovers.contains(which) && !behaviour.registers.contains(which)) values.back().text = "_";
+    }
+}
+
+void EntryValues::add_words(std::vector<Value>& values, const Behaviour& behaviour, u64 start, u64 end) const {
+    const u64 word = inspector_.word_size;
+    for (u64 offset = start; offset < std::min(end, start + word * words_.size());) {
+        const u64 real_size = size_in(behaviour.real_words, offset);
+        const Typed type = real_size != 0 ? Typed{Kind::Real, real_size}
+                                          : Typed{Kind::Pointer, behaviour.half_words.contains(offset) ? 4 : word};
+        values.push_back(typed_at({.stack_offset = offset}, type));
+        offset += cpu::align_up(type.size, word);
+    }
 }
 
 std::vector<Value> EntryValues::by_behaviour(const Behaviour& behaviour, const Fit* fit) const {
     std::vector<Value> values;
     if (fit == nullptr) {
-        for (const auto& [which, pc] : behaviour.registers) values.push_back(in_register(which));
-        for (const auto& [offset, pc] : behaviour.words) values.push_back(in_stack(offset));
+        for (const auto& [which, pc] : behaviour.registers) add_registers(values, behaviour, {which});
+        for (const auto& [offset, pc] : behaviour.words) values.push_back(word_at({.stack_offset = offset}));
         return values;
     }
-    for (const Register which : fit->registers) values.push_back(in_register(which));
-    for (u64 i = 0; i < std::min<u64>(fit->stack_words, words_.size()); ++i) {
-        const u64 offset = fit->first_stack_offset() + i * inspector_.word_size;
-        Value& value = values.emplace_back(in_stack(offset));
-        if (behaviour.half_words.contains(offset) && value.bits >> 32 != 0) {
-            value.bits = static_cast<u32>(value.bits);
-            value.text = show_word(inspector_, value.bits, std::nullopt);
-        }
-    }
+    add_registers(values, behaviour, registers_of(inspector_, behaviour, *fit));
+    add_words(values, behaviour, fit->first_stack_offset(),
+              fit->first_stack_offset() + fit->stack_words * inspector_.word_size);
     return values;
 }
 
-std::vector<Value> EntryValues::by_prototype(const Prototype& prototype,
-                                             const targets::abi::Convention& convention) const {
+std::vector<Value> EntryValues::by_prototype(const Prototype& prototype, const Behaviour& behaviour,
+                                             const Fit& fit) const {
     std::vector<Value> values;
-    targets::abi::Layout layout(convention);
-    for (const Prototype::Scalar& parameter : prototype.parameters) {
-        const targets::abi::Place place = layout.next(parameter.type);
-        const auto part = [&](size_t index) {
-            return place.stack_offset ? in_stack(*place.stack_offset + index * inspector_.word_size)
-                                      : in_register(inspector_.register_named(place.integer_registers[index]));
-        };
-        Value value =
-            place.float_register.empty() ? part(0) : in_register(inspector_.register_named(place.float_register));
-        if (place.float_register.empty() && place.size > inspector_.word_size) {
-            const bool is_big = inspector_.machine.traits().byte_order == ByteOrder::Big;
-            value.bits = is_big ? value.bits << 32 | part(1).bits : part(1).bits << 32 | value.bits;
-        }
-        value.name = parameter.name;
-        give_type(value, parameter);
-        values.push_back(std::move(value));
-    }
+    std::vector<Register> rest = registers_of(inspector_, behaviour, fit);
+    u64 stack_end = fit.first_stack_offset();
+    Dealer dealer(*fit.convention);
+    const auto add = [&](const Typed& type) {
+        const Placement place = dealer.next(type);
+        values.push_back(typed_at(place, type));
+        for (const std::string_view name : place.registers) std::erase(rest, inspector_.register_named(name));
+        if (!place.stack_offset) return;
+        const u64 size = place.is_by_address ? 1 : type.size - place.registers.size() * inspector_.word_size;
+        stack_end = *place.stack_offset + cpu::align_up(size, inspector_.word_size);
+    };
+    if (is_returned_in_memory(inspector_, prototype.result, behaviour, *fit.convention))
+        add({.kind = Kind::Buffer, .size = inspector_.word_size, .name = "<result>"});
+    for (const Typed& parameter : prototype.parameters) add(parameter);
+    if (!prototype.is_variadic) return values;
+    add_registers(values, behaviour, rest);
+    add_words(values, behaviour, stack_end, fit.first_stack_offset() + fit.stack_words * inspector_.word_size);
     return values;
-}
-
-Value read_result(Inspector& inspector, const targets::abi::Convention& convention, const Prototype::Scalar* type) {
-    const Type kind = type != nullptr ? type->type : Type::Word;
-    const u64 bits = targets::abi::read_result(inspector.machine.core(), convention, kind);
-    Value value{
-        "",
-        std::string(targets::abi::is_real(kind) ? convention.float_result_register : convention.result_registers[0]),
-        bits, show_word(inspector, bits, inspector.names.text_at(bits))};
-    if (type != nullptr) give_type(value, *type);
-    return value;
-}
-
-std::optional<Value> guess_result(Inspector& inspector, const Origins& origins, Tick called_at) {
-    const targets::abi::Convention& convention = inspector.convention;
-    if (origins.is_written_since(inspector.result_register, called_at))
-        return read_result(inspector, convention, nullptr);
-    const Register real = inspector.register_named(convention.float_result_register);
-    if (!origins.is_written_since(real, called_at)) return std::nullopt;
-    const bool is_narrow = inspector.read(real) >> 32 == 0;
-    const Prototype::Scalar type{.type = is_narrow ? Type::Float : Type::Double, .size = is_narrow ? 4U : 8U};
-    return read_result(inspector, convention, &type);
 }
 
 }  // namespace stub::stack

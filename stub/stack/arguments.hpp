@@ -1,43 +1,40 @@
 #pragma once
 
-#include "stub/stack/origins.hpp"
+#include "stub/stack/placing.hpp"
+#include "stub/stack/values.hpp"
 
 namespace stub::stack {
-
-// An argument or a result.
-struct Value {
-    std::string name;   // the source's
-    std::string where;  // "edi", "[esp+0x4]"
-    u64 bits = 0;
-    std::string text;  // as a person would write it
-};
 
 // Whatever might turn out to be an argument, as it is at a function's first instruction.
 class EntryValues {
 public:
     EntryValues(Inspector& inspector, size_t stack_words);
 
+    void keep_copies(u64 size);  // of what they point to, for arguments that are passed by address
+
     std::vector<Value> by_behaviour(const Behaviour& behaviour, const Fit* fit) const;
-    std::vector<Value> by_prototype(const Prototype& prototype, const targets::abi::Convention& convention) const;
-    u64 of_register(Register which) const { return registers_.at(which).bits; }
+    // Behaviour gives the variable arguments.
+    std::vector<Value> by_prototype(const Prototype& prototype, const Behaviour& behaviour, const Fit& fit) const;
+    u64 of_register(Register which) const { return registers_.at(which); }
+    u64 first_stack_word() const { return words_.at(inspector_.convention.first_offset() / inspector_.word_size); }
+
+    const Tick tick;
+    const unsigned float_stack_depth;
 
 private:
-    struct Word {
-        u64 bits = 0;
-        std::optional<std::string> text;  // that it pointed to
-    };
-
-    Value in_register(Register which) const;
-    Value in_stack(u64 offset) const;
+    Value word_at(const Placement& place) const;
+    Value typed_at(const Placement& place, const Typed& type) const;
+    Bytes bytes_at(const Placement& place, u64 size) const;
+    std::string name_of(const Placement& place) const;
+    void add_registers(std::vector<Value>& values, const Behaviour& behaviour, std::vector<Register> list) const;
+    void add_words(std::vector<Value>& values, const Behaviour& behaviour, u64 start, u64 end) const;
+    TextAt texts() const;
 
     Inspector& inspector_;
-    std::map<Register, Word> registers_;
-    std::vector<Word> words_;
+    std::map<Register, u64> registers_;
+    std::vector<u64> words_;
+    std::map<Address, std::string> texts_;  // that those pointed to
+    std::map<Address, Bytes> copies_;
 };
-
-// Just after a return. The type is a word's, unless it is given.
-Value read_result(Inspector& inspector, const targets::abi::Convention& convention, const Prototype::Scalar* type);
-// From the register that the call has written, if it has written one for results.
-std::optional<Value> guess_result(Inspector& inspector, const Origins& origins, Tick called_at);
 
 }  // namespace stub::stack

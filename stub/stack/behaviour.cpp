@@ -63,7 +63,10 @@ std::optional<Fit> try_fit(const Inspector& inspector, const Behaviour& behaviou
         if (popped < fit.stack_words * rules.word_size || popped > 0xffff) return std::nullopt;
         fit.stack_words = popped / rules.word_size;
     } else if (popped != 0 && inspector.callees_may_pop()) {
-        return std::nullopt;
+        // System V has the callee pop the hidden address of a structure that it returns.
+        fit.pops_result_address = !rules.callee_pops && popped == rules.word_size && behaviour.words.contains(first) &&
+                                  behaviour.returns_first_word.value_or(fit.stack_words > 1);
+        if (!fit.pops_result_address) return std::nullopt;
     }
 
     fit.registers = deal_registers(inspector, behaviour, rules, fit.stack_words != 0);

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <bit>
+
 #include "targets/image/elf_file.hpp"
 
 namespace stub::stack {
@@ -104,25 +106,76 @@ struct VariableSearch {
     }
 };
 
-std::optional<Prototype::Scalar> scalar_of(const Dwarf_Die& die, unsigned word_size) {
-    using targets::abi::Type;
-    std::optional<Dwarf_Die> type = type_of(die);
-    if (!type) return Prototype::Scalar{};
-    const int tag = dwarf_tag(&*type);
-    Prototype::Scalar scalar{.name = name_of(die), .size = static_cast<unsigned>(size_of(*type))};
-    scalar.is_pointer = tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type;
-    if (scalar.is_pointer) scalar.size = word_size;
-    if ((!scalar.is_pointer && tag != DW_TAG_base_type && tag != DW_TAG_enumeration_type) || scalar.size > 8) {
-        return std::nullopt;
-    }
+std::optional<Dwarf_Word> number_in(Dwarf_Die die, unsigned name) {
     Dwarf_Attribute attribute;
-    Dwarf_Word encoding = 0;
-    dwarf_formudata(dwarf_attr(&*type, DW_AT_encoding, &attribute), &encoding);
-    scalar.is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
-    if (scalar.size > word_size) scalar.type = Type::Long;
-    if (encoding == DW_ATE_float) scalar.type = scalar.size == 4 ? Type::Float : Type::Double;
-    return scalar;
+    Dwarf_Word number = 0;
+    return dwarf_formudata(dwarf_attr(&die, name, &attribute), &number) == 0 ? std::optional(number) : std::nullopt;
 }
+
+// Reads the types of one prototype.
+class TypeReader {
+public:
+    explicit TypeReader(u64 word_size) : word_size_(word_size) {}
+
+    // Of a function's result, a parameter, a member or an array's elements.
+    std::optional<Typed> read(const Dwarf_Die& owner) {
+        constexpr u64 kLargest = 1 << 16;
+        std::optional<Dwarf_Die> die = type_of(owner);
+        if (!die) return Typed{};
+        Typed type{.size = size_of(*die), .name = name_of(owner)};
+        const int tag = dwarf_tag(&*die);
+        if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_rvalue_reference_type)
+            return Typed{Kind::Pointer, word_size_, word_size_, type.name};
+        if (--budget_ < 0 || type.size == 0 || type.size > kLargest) return std::nullopt;
+        const bool is_known = tag == DW_TAG_base_type || tag == DW_TAG_enumeration_type ? read_number(*die, type)
+                              : tag == DW_TAG_array_type                                ? read_array(*die, type)
+                                                                                        : read_members(*die, type);
+        return is_known ? std::optional(std::move(type)) : std::nullopt;
+    }
+
+private:
+    using Kind = Typed::Kind;
+
+    static bool read_number(const Dwarf_Die& die, Typed& type) {
+        const Dwarf_Word encoding = number_in(die, DW_AT_encoding).value_or(DW_ATE_signed);
+        const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
+        type.kind = encoding == DW_ATE_float ? Kind::Real : is_signed ? Kind::Signed : Kind::Unsigned;
+        type.alignment = std::bit_floor(type.size);
+        if (type.kind != Kind::Real) return type.size <= sizeof(u64) && encoding != DW_ATE_complex_float;
+        return type.size == 4 || type.size == 8 ||
+               ((type.size == 12 || type.size == 16) && name_of(die) == "long double");
+    }
+
+    bool read_array(Dwarf_Die die, Typed& type) {
+        const std::optional<Typed> element = read(die);
+        if (!element || element->size == 0 || dwarf_hasattr(&die, DW_AT_GNU_vector) != 0) return false;
+        type.kind = Kind::Array;
+        type.alignment = element->alignment;
+        type.members.push_back(*element);
+        return true;
+    }
+
+    // A C++ class with functions or bases may be passed by its address, whatever its size.
+    bool read_members(const Dwarf_Die& die, Typed& type) {
+        type.kind = Kind::Structure;
+        for (Dwarf_Die child : children_of(die)) {
+            const int tag = dwarf_tag(&child);
+            if (tag == DW_TAG_subprogram || tag == DW_TAG_inheritance || dwarf_hasattr(&child, DW_AT_bit_size) != 0)
+                return false;
+            if (tag != DW_TAG_member || dwarf_hasattr(&child, DW_AT_declaration) != 0) continue;
+            std::optional<Typed> member = read(child);
+            if (!member || member->size == 0 || member->size > type.size) return false;
+            member->offset = number_in(child, DW_AT_data_member_location).value_or(0);
+            if (member->offset > type.size - member->size) return false;
+            type.alignment = std::max(type.alignment, member->alignment);
+            type.members.push_back(std::move(*member));
+        }
+        return !type.members.empty();
+    }
+
+    u64 word_size_;
+    int budget_ = 256;  // types, which may contain themselves in a damaged file
+};
 
 }  // namespace
 
@@ -151,14 +204,15 @@ std::optional<Prototype> DebugInfo::prototype_of(Address entry) const {
     auto function = function_at(dwarf_, entry);
     // An assembler describes functions too, but knows nothing of their parameters.
     if (!function || dwarf_hasattr_integrate(&*function, DW_AT_decl_line) == 0) return std::nullopt;
-    const unsigned word_size = file_->header()->e_machine == EM_X86_64 ? 8 : 4;
-    const auto result = scalar_of(*function, word_size);
+    if (number_in(*function, DW_AT_calling_convention) == DW_CC_nocall) return std::nullopt;  // it lost parameters
+    TypeReader reader(file_->header()->e_machine == EM_X86_64 ? 8 : 4);
+    const auto result = reader.read(*function);
     if (!result) return std::nullopt;
     Prototype prototype{.result = *result};
     for (Dwarf_Die die : children_of(*function)) {
-        if (dwarf_tag(&die) == DW_TAG_unspecified_parameters) return std::nullopt;
+        prototype.is_variadic |= dwarf_tag(&die) == DW_TAG_unspecified_parameters;
         if (dwarf_tag(&die) != DW_TAG_formal_parameter) continue;
-        const auto parameter = scalar_of(die, word_size);
+        const auto parameter = reader.read(die);
         if (!parameter || parameter->size == 0) return std::nullopt;
         prototype.parameters.push_back(*parameter);
     }

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "targets/abi/convention.hpp"
+#include "stub/stack/prototype.hpp"
 
 struct Dwarf;
 
@@ -26,20 +26,6 @@ struct Variable {
     bool is_parameter = false;
 };
 
-// A function whose parameters and result are all scalars.
-struct Prototype {
-    struct Scalar {
-        std::string name;
-        targets::abi::Type type{};
-        unsigned size = 0;  // 0 for void
-        bool is_signed = false;
-        bool is_pointer = false;
-    };
-
-    std::vector<Scalar> parameters;
-    Scalar result;
-};
-
 struct SourceLine {
     std::string path;
     int number = 0;
@@ -52,6 +38,7 @@ public:
     ~DebugInfo();
 
     std::vector<Variable> variables_at(Address pc) const;
+    // Nothing if one of its types is beyond Typed.
     std::optional<Prototype> prototype_of(Address entry) const;
     std::optional<SourceLine> line_at(Address pc) const;
 

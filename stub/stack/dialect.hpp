@@ -36,6 +36,7 @@ struct Dialect {
     std::string_view entry_register;       // holds a function's own address when it is called
     std::string_view global_pointer;       // kept in the frame, although callees need not preserve it
     std::string_view table_register;       // through which position-independent stubs reach the GOT
+    std::string_view second_result;        // for the second word of one
     std::string_view thread_register;
     u64 canary_offset = 0;  // from the thread register
     Names syscall_registers;
@@ -46,6 +47,9 @@ struct Dialect {
     bool (*is_decoy)(ByteView code) = nullptr;
     // If the code at a return address ends a signal handler.
     std::optional<SignalLayout> (*signal_layout)(ByteView code, ByteOrder order) = nullptr;
+    // For x87, whose registers the IR does not show: the size of the real that the instruction loads, or else 0.
+    unsigned (*loaded_real_size)(ByteView code) = [](ByteView) { return 0U; };
+    unsigned (*float_stack_depth)(const cpu::State& state) = [](const cpu::State&) { return 0U; };
     const targets::linux::Port& (*linux_port)() = nullptr;
 };
 

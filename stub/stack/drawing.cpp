@@ -78,7 +78,7 @@ public:
         if (frame_.call) {
             arguments_ = arguments_of(inspector, frames, index);
         } else {
-            start_ = read_process_start(inspector);
+            if (!frame_.is_switched) start_ = read_process_start(inspector);
             arguments_ = {{&inspector.convention}, frame_.base + word_ * start_.size()};
         }
         if (point_.fp) fp_ = frame_.base + *point_.fp;
@@ -134,6 +134,9 @@ private:
         name_variables(slot);
         if (address < frame_.sp) slot.label += " (red zone)";
         if (slot.value && slot.role != Role::Unused) slot.meaning = meaning_of(*slot.value);
+        if (slot.address == frame_.return_slot && slot.value == frame_.call->return_address &&
+            inspector_.names.module_at(*slot.value))
+            slot.meaning = "-> " + inspector_.names.return_place(*slot.value);
         for (const Guard& guard : guards_) {
             if (guard.address == address && slot.value != guard.expected) slot.expected = guard.expected;
         }

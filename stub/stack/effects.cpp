@@ -22,8 +22,13 @@ public:
     Effects run() {
         effects_.pc = block_.start;
         effects_.next = (block_.start + block_.code[0].size) & cpu::low_bits(machine_.traits().address_bits);
-        for (size_t index = 1; index < block_.insts.size() && !is_over_; ++index)
-            data_[index] = evaluate(block_.insts[index]);
+        for (size_t index = 1; index < block_.insts.size() && !is_over_; ++index) {
+            const Inst& inst = block_.insts[index];
+            data_[index] = evaluate(inst);
+            if (inst.op != Op::Load) data_[index].made_from |= data_[inst.a].made_from | data_[inst.b].made_from;
+        }
+        if (!effects_.loads.empty() && effects_.loads[0].real_size == 0)
+            effects_.loads[0].real_size = decoder_.dialect_.loaded_real_size(block_.expected_code);
         return std::move(effects_);
     }
 
@@ -35,6 +40,12 @@ private:
         if (datum.from == Datum::From::Held) effects_.used.push_back(datum.index);
         if (datum.from == Datum::From::Load) effects_.loads[datum.index].is_used = true;
         return datum.number;
+    }
+
+    void use_as_real(Index index, unsigned size) {
+        const Datum& datum = data_[index];
+        if (datum.from == Datum::From::Held) effects_.used_reals.emplace_back(datum.index, size);
+        if (datum.from == Datum::From::Load) effects_.loads[datum.index].real_size = size;
     }
 
     const Inst* put_back(Index value) const {
@@ -60,6 +71,7 @@ private:
     Datum get(const Inst& inst) const {
         const std::optional<Register> which = decoder_.register_in_slot_[cpu::ir::slot_index(inst.imm)];
         Datum datum{.from = which ? Datum::From::Held : Datum::From::Elsewhere, .index = which.value_or(0)};
+        if (which && *which < 64) datum.made_from = u64{1} << *which;
         if (inputs_ == nullptr || (which && which == decoder_.thread_register_)) {
             u64 number = 0;
             std::memcpy(&number, reinterpret_cast<const u8*>(&machine_.state()) + inst.imm,
@@ -104,7 +116,8 @@ private:
         }
         if ((inst.flags & Inst::kForStore) != 0) return datum;
         effects_.loads.push_back(place);
-        return {datum.number, Datum::From::Load, effects_.loads.size() - 1};
+        const bool may_be_real = place.size == sizeof(float) || place.size == sizeof(double);
+        return {datum.number, Datum::From::Load, effects_.loads.size() - 1, 0, may_be_real ? place.size : 0};
     }
 
     // What is known of an instruction that is not the next holds on one path only, so it decides no condition.
@@ -150,6 +163,44 @@ private:
         return {};
     }
 
+    Datum compute_real(const Inst& inst) {
+        compute(inst);
+        const cpu::ir::Lane from = inst.op == Op::FConvert ? inst.form().from : inst.lane();
+        for (const Index operand : {inst.a, inst.b}) {
+            const bool is_real = from >= cpu::ir::Lane::F32 && inst.op != Op::FFromInt;
+            const bool is_source = operand == inst.b || (inst.op != Op::FConvert && !only_keeps(inst, operand));
+            if (operand != 0 && is_real && is_source) use_as_real(operand, bits_of(from) / 8);
+        }
+        return {.size = inst.type == Type::V128 && inst.lane() >= cpu::ir::Lane::F32 ? bits_of(inst.lane()) / 8 : 0};
+    }
+
+    // Most that keep a part of their register only move a real.
+    Datum merge(const Inst& inst) {
+        constexpr u64 kOneFloat = 0x0706'0504'1312'1110, kOneDouble = 0x1716'1514'1312'1110;
+        compute(inst);
+        if (!only_keeps(inst, inst.a)) return {};
+        Datum datum{std::nullopt, data_[inst.b].from, data_[inst.b].index};
+        if (inst.op == Op::VInsert) {
+            datum.size = inst.imm == 0 ? bits_of(inst.lane()) / 8 : sizeof(double);
+            return datum;
+        }
+        const u64 pattern = block_.vectors[inst.imm].low;
+        if (pattern != kOneFloat && pattern != kOneDouble) return {};
+        datum.size = pattern == kOneFloat ? sizeof(float) : sizeof(double);
+        if (datum.from == Datum::From::Held) use_as_real(inst.b, datum.size);
+        return datum;
+    }
+
+    // Of the low part of a register, if this replaces nothing else.
+    unsigned replaced_size(const Inst& inst) const {
+        for (const Index operand : {inst.a, inst.b}) {
+            const Inst& kept = inst_at(operand);
+            if (inst.op == Op::Or && kept.op == Op::And && only_keeps(kept, kept.a))
+                return std::countr_zero(data_[kept.b].number.value_or(1)) / 8;
+        }
+        return 0;
+    }
+
     Datum compute(const Inst& inst) {
         // These give the same whatever the register holds.
         if (inst.a == inst.b && (inst.op == Op::VXor || inst.op == Op::VEqual || inst.op == Op::VSub)) return {};
@@ -181,12 +232,16 @@ private:
             case Op::Truncate:
             case Op::Widen: return convert(inst);
             case Op::VFromInt:
-            case Op::VExtract: return {std::nullopt, data_[inst.a].from, data_[inst.a].index};
+            case Op::VExtract: return {std::nullopt, data_[inst.a].from, data_[inst.a].index, 0, data_[inst.a].size};
+            case Op::VInsert:
+            case Op::VShuffle: return merge(inst);
+            case Op::Or: return {.number = compute(inst).number, .size = replaced_size(inst)};
             case Op::Select: return choose(inst);
             case Op::Nop:
             case Op::Begin:
             case Op::DelaySlot: return {};
             default:
+                if (cpu::ir::is_float(inst.op)) return compute_real(inst);
                 if (inst.op < Op::TrapIf || inst.op > Op::ReturnSlot) return compute(inst);
                 control(inst);
                 return {};
@@ -203,7 +258,9 @@ private:
 };
 
 Decoder::Decoder(const targets::Machine& machine, const Dialect& dialect)
-    : machine_(machine), thread_register_(machine.architecture().find_register(dialect.thread_register)) {
+    : machine_(machine),
+      dialect_(dialect),
+      thread_register_(machine.architecture().find_register(dialect.thread_register)) {
     for (const std::string_view name : dialect.general_registers) follow(name);
     if (thread_register_) follow(dialect.thread_register);
     for (const targets::abi::Convention& convention : targets::abi::conventions()) {

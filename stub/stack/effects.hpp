@@ -17,6 +17,8 @@ struct Datum {
     std::optional<u64> number;
     From from = From::Elsewhere;  // if it is a plain copy
     size_t index = 0;             // the register, or an index into Effects::loads
+    u64 made_from = 0;            // a bit for each general register
+    unsigned size = 0;            // if it is a real, or replaces only the low part of a register
 
     bool is_copy_of(Register which) const { return from == From::Held && index == which; }
 };
@@ -30,8 +32,9 @@ struct Effects {
         unsigned size = 0;
         std::optional<Register> base;
         bool is_indexed = false;
-        bool is_used = false;  // of a load: as in `used`
-        Datum datum;           // of a store
+        bool is_used = false;    // of a load: as in `used`
+        unsigned real_size = 0;  // of a load that is computed with as a real
+        Datum datum;             // of a store
     };
 
     Address pc = 0;
@@ -39,8 +42,9 @@ struct Effects {
     std::vector<Access> loads;
     std::vector<Access> stores;
     std::vector<std::pair<Register, Datum>> puts;
-    std::vector<Register> used;  // computed with, and not only copied
-    bool moves_stack = false;    // so its stores are pushes, and its loads are pops
+    std::vector<Register> used;                             // computed with, and not only copied
+    std::vector<std::pair<Register, unsigned>> used_reals;  // with their sizes
+    bool moves_stack = false;                               // so its stores are pushes, and its loads are pops
     Flow flow = Flow::Jump;
     Datum target;
     bool is_computed = false;       // the target
@@ -70,6 +74,7 @@ private:
     const cpu::ir::Block& block_at(Address pc);
 
     const targets::Machine& machine_;
+    const Dialect& dialect_;
     std::optional<Register> thread_register_;
     std::array<std::optional<Register>, cpu::ir::kSlotCount> register_in_slot_;
     std::unordered_map<Address, cpu::ir::Block> blocks_;

@@ -2,27 +2,23 @@
 
 #include <fmt/core.h>
 
+#include "stub/stack/switches.hpp"
+
 namespace stub::stack {
 namespace {
 
-// Code learns where it is, or where its data is, by calling a `pop`. Such a call never returns.
-bool only_asks_for_address(Inspector& inspector, const cpu::CallFrame& call) {
-    if (inspector.link || inspector.machine.state().pc == call.entry) return false;
-    const Effects first = inspector.decoder.at(call.entry);
-    return first.flow == Effects::Flow::Jump && first.moves_stack && first.loads.size() == 1 && first.stores.empty() &&
-           inspector.word_at(call.return_slot) != call.return_address;
-}
-
 void identify(Inspector& inspector, Frame& frame) {
+    // A coroutine's first function returns to code that did not call it.
+    if (frame.is_switched && !follows_call(inspector, frame.pc)) frame.is_calling = false;
     const auto& here = inspector.names.function_at(frame.place());
-    const bool is_whole = here && here->size != 0 && here->name.find(".cold") == std::string::npos;
+    const bool is_whole = here && here->is_whole();
     if (!frame.call) {
         const Address first = inspector.guest.first_pc();
         const auto& started = inspector.names.function_at(first);
-        const bool stayed = !is_whole && started && inspector.names.module_at(frame.pc) &&
+        const bool stayed = !is_whole && !frame.is_switched && started && inspector.names.module_at(frame.pc) &&
                             inspector.names.module_at(frame.pc)->start == inspector.names.module_at(first)->start;
         frame.function = stayed ? started->name : here ? here->name : "";
-        frame.start = here && !stayed ? here->start : first;
+        frame.start = here && !stayed ? here->start : frame.is_switched ? frame.pc : first;
         return;
     }
     // The name that was called is the better one for an alias, and for a variant that a library chose for this CPU.
@@ -63,12 +59,12 @@ Survey::Point point_of(Inspector& inspector, const Frame& frame) {
 Frames frames_of(Inspector& inspector, size_t limit) {
     const targets::Machine& machine = inspector.machine;
     Frame frame{.pc = machine.state().pc, .sp = inspector.read(inspector.sp), .is_innermost = true};
-    std::vector<cpu::CallFrame> calls = machine.core().calls().live_frames(frame.sp);
+    CallMatcher matcher(inspector);
     Frames frames;
-    for (; !calls.empty() && frames.list.size() < limit; calls.pop_back()) {
-        const cpu::CallFrame& call = calls.back();
-        if (only_asks_for_address(inspector, call)) continue;
-        frame.call = call;
+    while (frames.list.size() < limit) {
+        matcher.match(frame);
+        if (!frame.call) break;
+        const cpu::CallFrame call = *frame.call;
         frame.base = call.stack_pointer;
         frame.signal =
             inspector.dialect.signal_layout(inspector.code_at(call.return_address), machine.traits().byte_order);
@@ -86,13 +82,17 @@ Frames frames_of(Inspector& inspector, size_t limit) {
     // A function that emustub itself called returns to no code.
     const bool has_root = frames.list.empty() || inspector.names.module_at(frame.pc).has_value();
     if (frames.list.size() == limit) {
-        frames.left_out = calls.size() + (has_root ? 1 : 0);
+        frames.left_out = matcher.left() + (has_root ? 1 : 0);
     } else if (has_root) {
-        frame.base = inspector.guest.first_stack_pointer();
+        frame.base = frame.is_switched ? frame.sp : inspector.guest.first_stack_pointer();
         identify(inspector, frame);
         frames.list.push_back(std::move(frame));
     }
     return frames;
+}
+
+std::string place_of(Inspector& inspector, const Frame& frame) {
+    return frame.is_calling ? inspector.names.return_place(frame.pc) : inspector.names.place(frame.pc);
 }
 
 std::string called_name(Inspector& inspector, const Frame& frame) {

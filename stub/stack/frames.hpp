@@ -12,7 +12,8 @@ struct Frame {
     Address sp = 0;
     Address base = 0;  // the stack pointer at its first instruction
     bool is_innermost = false;
-    bool is_calling = false;  // so the pc is a return address
+    bool is_calling = false;   // so the pc is a return address
+    bool is_switched = false;  // to its stack, so that its call, if it has one, is inferred and not recorded
     std::optional<cpu::CallFrame> call;
     std::optional<Address> return_slot;
     std::optional<SignalLayout> signal;  // if it handles one
@@ -31,6 +32,7 @@ Frames frames_of(Inspector& inspector, size_t limit);
 Survey& survey_of(Inspector& inspector, const Frame& frame);
 Survey::Point point_of(Inspector& inspector, const Frame& frame);
 
+std::string place_of(Inspector& inspector, const Frame& frame);  // "main+0x1c"
 // The function that was called, if a tail call has left it. Else empty.
 std::string called_name(Inspector& inspector, const Frame& frame);
 // "copy <- greet <- main"

@@ -60,6 +60,7 @@ Inspector::Inspector(Guest& of)
         if (rules.isa != convention.isa) continue;
         add(arguments_, rules.integer_registers);
         for (std::set<Register>* set : {&arguments_, &followed_, &floats_}) add(*set, rules.float_registers);
+        if (!rules.float_registers.empty()) floats_.insert(register_named(rules.float_result_register));
         add(preserved_anywhere_, rules.preserved_registers);
         callees_may_pop_ |= rules.callee_pops;
     }

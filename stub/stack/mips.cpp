@@ -51,6 +51,7 @@ Dialect mips_dialect() {
             .frame_pointer = "s8",
             .entry_register = "t9",
             .global_pointer = "gp",
+            .second_result = "v1",
             .syscall_registers = {"a0", "a1", "a2", "a3"},
             .spell = spell,
             .is_decoy = [](ByteView) { return false; },

@@ -70,6 +70,9 @@ const std::optional<Function>& Names::function_at(Address pc) {
     if (const auto symbol = guest_.symbols().symbol_at(pc)) {
         entry->second = Function{demangled(symbol->name), symbol->address, symbol->size};
     }
+    if (const auto given = given_.find(pc); given != given_.end() && (!entry->second || entry->second->start != pc))
+        entry->second = Function{.start = pc};
+    if (entry->second && given_.contains(entry->second->start)) entry->second->name = given_[entry->second->start];
     return entry->second;
 }
 
@@ -135,6 +138,12 @@ std::string Names::place(Address address) {
     return module_at(address) ? guest_.symbols().describe(address).value_or("") : fmt::format("{:#x}", address);
 }
 
+std::string Names::return_place(Address address) {
+    const auto& caller = function_at(address - 1);
+    const bool is_last = caller && caller->size != 0 && address - caller->start == caller->size;
+    return is_last ? fmt::format("{}+{:#x}", caller->name, caller->size) : place(address);
+}
+
 std::optional<std::string> Names::text_at(Address address) const {
     constexpr size_t kShown = 40;
     const cpu::Memory& memory = guest_.machine().memory();
@@ -178,9 +187,14 @@ std::vector<Variable> Names::variables_at(Address pc) {
     return module ? debug_info(*module).variables_at(pc - module->bias) : std::vector<Variable>();
 }
 
-std::optional<Prototype> Names::prototype_of(Address entry) {
-    const auto module = module_at(entry);
-    return module ? debug_info(*module).prototype_of(entry - module->bias) : std::nullopt;
+// A compiler's own variant of a function, such as f.constprop.0, has other parameters than the source says.
+const std::optional<Prototype>& Names::prototype_of(Address entry) {
+    const auto [known, is_new] = prototypes_.try_emplace(entry);
+    const auto module = is_new ? module_at(entry) : std::nullopt;
+    if (module && function_at(entry) && function_at(entry)->start == entry &&
+        function_at(entry)->name.find('.') == std::string::npos)
+        known->second = debug_info(*module).prototype_of(entry - module->bias);
+    return known->second;
 }
 
 std::optional<SourceLine> Names::line_at(Address pc) {

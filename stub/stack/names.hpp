@@ -10,6 +10,8 @@ struct Function {
     std::string name;
     Address start = 0;
     u64 size = 0;  // 0 for a bare label, which may as well lie inside a function
+
+    bool is_whole() const { return size != 0 && name.find(".cold") == std::string::npos; }
 };
 
 // Names for code and for values. It remembers what it has looked up, so make a new one for each command.
@@ -21,14 +23,20 @@ public:
     const std::optional<Function>& function_at(Address pc);
     // What a call to this address calls: also an import, through its stub. Empty if it has no name.
     const std::string& callee(Address entry);
-    bool is_stub(Address entry);         // that leads to an import
-    std::string place(Address address);  // "main+0x1c", or else the address
+    bool is_stub(Address entry);                // that leads to an import
+    std::string place(Address address);         // "main+0x1c", or else the address
+    std::string return_place(Address address);  // in the caller, even if the call is its last instruction
+    void give_name(Address start, const std::string& name) {
+        given_[start] = name;
+        functions_.clear();
+        callees_.clear();
+    }
     // What a word points to or spells; empty if nothing.
     std::string meaning(u64 value);
     std::optional<std::string> text_at(Address address) const;  // quoted, if a C string lies there
 
     std::vector<Variable> variables_at(Address pc);
-    std::optional<Prototype> prototype_of(Address entry);
+    const std::optional<Prototype>& prototype_of(Address entry);
     std::optional<SourceLine> line_at(Address pc);
     std::optional<targets::Module> module_at(Address address);
 
@@ -46,6 +54,8 @@ private:
     std::unordered_map<Address, std::optional<Function>> functions_;
     std::unordered_map<Address, std::string> callees_;
     std::unordered_map<Address, std::string> imports_;
+    std::unordered_map<Address, std::string> given_;
+    std::unordered_map<Address, std::optional<Prototype>> prototypes_;
 };
 
 // In double quotes, with C's escapes.

@@ -8,6 +8,12 @@ namespace stub::stack {
 // than learns where it lay at that call's start: so an argument counts even if only a callee's callee looks at it.
 class Origins {
 public:
+    struct Write {
+        Tick tick = 0;
+        unsigned size = 0;     // as in Datum
+        bool is_read = false;  // since
+    };
+
     explicit Origins(const Inspector& inspector) : inspector_(inspector) {}
 
     // At a function's first instruction. `behaviour` is filled in until `leave`.
@@ -20,7 +26,8 @@ public:
     // to be the places that were written since the tick.
     void apply_hook(Tick since);
     void forget();  // after a stretch that was not followed
-    bool is_written_since(Register which, Tick tick) const;
+    void forget(Register which) { registers_[which] = {inspector_.machine.now()}; }  // it carries nothing
+    Write last_write(Register which) const;
 
 private:
     struct Stay;
@@ -29,6 +36,8 @@ private:
         Tick since = 0;
         Tick anchor = 0;  // when it was derived from the stack pointer, which tells va_list from a pointer argument
         std::shared_ptr<const Stay> before;
+        unsigned size = 0;
+        bool is_read = false;
     };
 
     // A value's time in one place.
@@ -51,11 +60,14 @@ private:
     Stay in_register(Register which) const;
     Stay in_word(Address address, const Effects::Access& access) const;
     std::optional<Stay> source_of(const Effects& effects, const Datum& datum) const;
+    Tick anchor_of(const Datum& computed) const;
     Holding copy_of(const std::optional<Stay>& source) const;
     std::vector<Address> words_of(const Effects::Access& access) const;
     std::optional<u64> argument_offset(const Call& call, const Stay& stay) const;
-    void credit(const Call& call, const Stay& stay, Address pc) const;
-    void use(const Stay& stay, Address pc) const;
+    void credit(const Call& call, const Stay& stay, Address pc, unsigned real_size = 0) const;
+    void credit_copy(const Stay& stay, Address pc) const;
+    void note_read(Register which);
+    void use(const Stay& stay, Address pc, unsigned real_size = 0) const;
     void store(const Effects& effects, const Effects::Access& access, const std::optional<Stay>& source);
 
     const Inspector& inspector_;
@@ -63,6 +75,7 @@ private:
     std::unordered_map<Register, Holding> registers_;
     std::unordered_map<Address, Holding> words_;
     Tick known_since_ = 0;
+    Tick last_return_ = 0;
 };
 
 }  // namespace stub::stack

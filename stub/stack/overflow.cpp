@@ -6,6 +6,7 @@ namespace stub::stack {
 namespace {
 
 constexpr Tick kWindow = 100'000;
+constexpr u64 kLongestServed = 16 << 20;
 constexpr u64 kReach = 64 << 10;  // on both sides of the slot
 // Stores of an unrolled copy follow each other within so many ticks.
 constexpr Tick kUnrolledGap = 8;
@@ -37,7 +38,7 @@ Bytes bytes_from(const Inspector& inspector, Address slot) {
     return bytes;
 }
 
-// Of the write that a system call or hook has just made. Most give it as their result; else it ends where changes do.
+// An estimate, for the write that a system call or hook has just made. Most give it as their result.
 u64 served_size(const Inspector& inspector, Address start, Address slot, const Bytes& before) {
     const u64 count = inspector.read(inspector.result_register);
     if (count > 0 && count <= 2 * kReach) return count;
@@ -82,6 +83,28 @@ std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& vi
     return stores;
 }
 
+// The run of bytes around the slot that a system call or hook wrote, changed or not. It is found by replaying the tick
+// with a watch on one byte.
+std::optional<std::pair<Address, Address>> served_run(Inspector& inspector, Address slot, Tick tick) {
+    const auto first_written = [&](Address start, u64 size) {
+        inspector.guest.timeline().seek(tick);
+        targets::Event event;
+        inspector.replay_tick({.probes = {.watches = {{start, size, cpu::kWrite}}}}, &event);
+        return event.kind == targets::Event::Kind::Watch ? std::optional(event.watch.address) : std::nullopt;
+    };
+    const auto middle = first_written(slot, inspector.word_size);
+    if (!middle) return std::nullopt;
+    const auto reach = [&](i64 direction) {
+        u64 inside = 0;
+        u64 step = 1;
+        for (; step < kLongestServed && first_written(*middle + direction * (inside + step), 1); step *= 2)
+            inside += step;
+        while ((step /= 2) != 0) inside += first_written(*middle + direction * (inside + step), 1) ? step : 0;
+        return inside;
+    };
+    return std::pair(*middle - reach(-1), *middle + reach(1) + 1);
+}
+
 // Those that the same instruction or the same call made, and those of an unrolled copy.
 std::vector<Store> companions_of(const std::vector<Store>& stores, const Store& culprit) {
     std::vector<Store> chosen;
@@ -113,11 +136,15 @@ Overflow measure_overflow(Inspector& inspector, const cpu::CallFrame& victim, Ad
         return store.start < slot + inspector.word_size && store.end > slot;
     };
     inspector.guest.timeline().seek(writer.tick - std::min(writer.tick, kWindow));
-    const std::vector<Store> stores = collect_stores(inspector, victim, slot, std::min(until, writer.tick + kWindow));
+    std::vector<Store> stores = collect_stores(inspector, victim, slot, std::min(until, writer.tick + kWindow));
     const auto culprit = std::find_if(stores.rbegin(), stores.rend(), [&](const Store& store) {
         return store.tick == writer.tick && store.start < slot + inspector.word_size;
     });
     if (culprit == stores.rend()) return {slot, slot + inspector.word_size, writer.tick};
+
+    const bool is_served = writer.kind == Writer::Kind::Syscall || writer.kind == Writer::Kind::Hook;
+    if (const auto run = is_served ? served_run(inspector, slot, writer.tick) : std::nullopt)
+        std::tie(culprit->start, culprit->end) = *run;
 
     std::vector<Store> parts = companions_of(stores, *culprit);
     Overflow overflow{culprit->start, std::max(culprit->end, slot + 1), writer.tick};

@@ -89,7 +89,8 @@ private:
     void add(std::string_view heading, std::string_view line) { text_ += fmt::format("\n  {:10}{}", heading, line); }
 
     std::string show(u64 value) const {
-        const std::string meaning = inspector_.names.meaning(value);
+        const bool is_return = value == damage_.frame.call->return_address && inspector_.names.module_at(value);
+        const std::string meaning = is_return ? inspector_.names.return_place(value) : inspector_.names.meaning(value);
         return fmt::format("{:#x}{}", value,
                            meaning.empty() ? "" : " (" + meaning.substr(meaning.starts_with("-> ") ? 3 : 0) + ")");
     }
@@ -207,6 +208,18 @@ std::vector<Damage> find_damage_left_behind(Inspector& inspector, Tick crash) {
     return list;
 }
 
+// People expect the pc to show the address that was returned to.
+std::string describe_failed_return(Inspector& inspector) {
+    constexpr unsigned kCanonicalBits = 48;
+    const Address sp = inspector.read(inspector.sp);
+    const i64 word = static_cast<i64>(inspector.word_at(sp).value_or(0));
+    if (!inspector.instruction_at(inspector.machine.state().pc).starts_with("ret") ||
+        cpu::sign_extend(word, kCanonicalBits) == word)
+        return "";
+    return fmt::format("\n  fault     {:#x} is not a canonical address, so `ret` itself faults, and rip stays there",
+                       static_cast<u64>(word));
+}
+
 template <class Explain>
 std::optional<std::string> look_for(Guest& guest, Explain explain) {
     Inspector inspector(guest);
@@ -221,11 +234,13 @@ std::optional<std::string> explain_crash(Guest& guest) {
     if (guest.checks == Guest::Checks::Off) return std::nullopt;
     return look_for(guest, [](Inspector& inspector) {
         const Tick crash = inspector.machine.now();
+        const std::string fault = describe_failed_return(inspector);
         const std::vector<Damage> live = find_damage(inspector, kFramesChecked);
         const std::optional<cpu::BadReturn> bad = inspector.machine.core().calls().last_bad_return();
         std::optional<std::string> text = bad ? report_past_return(inspector, *bad, crash) : std::nullopt;
         if (!text) text = report_first(inspector, live);
-        return text ? text : report_first(inspector, find_damage_left_behind(inspector, crash));
+        if (text) return std::optional(*text + fault);
+        return report_first(inspector, find_damage_left_behind(inspector, crash));
     });
 }
 
@@ -235,7 +250,8 @@ std::optional<std::string> explain_bad_return(Guest& guest) {
         if (frame.return_slot || !frame.call) return report_first(inspector, find_damage(inspector, 1));
         return fmt::format("{} is about to return to {}, but its call left {}: it has changed {} without saving it",
                            frame.title(), inspector.names.place(inspector.decoder.next().target.number.value_or(0)),
-                           inspector.names.place(frame.call->return_address), inspector.convention.link_register);
+                           inspector.names.return_place(frame.call->return_address),
+                           inspector.convention.link_register);
     });
 }
 

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "stub/stack/origins.hpp"
+#include "stub/stack/observed_call.hpp"
 
 namespace stub::stack {
 namespace {
@@ -16,7 +16,7 @@ constexpr Tick kWatchedTicks = 200'000;
 class Watcher {
 public:
     Watcher(Inspector& inspector, Study& study)
-        : entry_values(inspector, Behaviour::kMaxArgumentWords),
+        : call(inspector, Behaviour::kMaxArgumentWords),
           inspector_(inspector),
           study_(study),
           origins_(inspector),
@@ -26,9 +26,8 @@ public:
     void watch() {
         const cpu::State& state = inspector_.machine.state();
         const Tick start = state.tick;
-        const Address entry = state.pc;
         const targets::Module home = inspector_.names.module_at(state.pc).value_or(targets::Module{.end = ~Address{0}});
-        origins_.enter(study_.behaviour);
+        origins_.enter(call.behaviour);
         while (depth_ >= 0 && state.tick - start < kWatchedTicks && state.tick < inspector_.guest.timeline().latest()) {
             const Effects effects = inspector_.decoder.next();
             origins_.apply(effects, depth_ == 0 && state.pc >= home.start && state.pc < home.end);
@@ -38,26 +37,16 @@ public:
         study_.is_from_code = !study_.has_returned;
         if (depth_ >= 0) run_to_return();
         if (!study_.has_returned) return;
-        study_.behaviour.popped = cpu::sign_extend(inspector_.read(inspector_.sp) - base_, 8 * inspector_.word_size) -
-                                  inspector_.convention.first_offset();
+        call.note_return();
         for (const Register which : inspector_.followed_registers()) {
-            if (inspector_.read(which) != entry_values.of_register(which)) study_.behaviour.changed.push_back(which);
+            if (inspector_.read(which) != call.entry.of_register(which)) call.behaviour.changed.push_back(which);
         }
-        study_.result = result_of(entry, start);
+        study_.result = call.result(origins_);
     }
 
-    const EntryValues entry_values;
+    ObservedCall call;
 
 private:
-    // A compiler's own variant of a function, such as f.constprop.0, need not return what the source says.
-    std::optional<Value> result_of(Address entry, Tick start) {
-        const auto prototype = inspector_.names.prototype_of(entry);
-        if (!prototype || inspector_.names.place(entry).find('.') != std::string::npos)
-            return guess_result(inspector_, origins_, start);
-        if (prototype->result.size == 0) return std::nullopt;
-        return read_result(inspector_, inspector_.convention, &prototype->result);
-    }
-
     void follow(const Effects& effects) {
         const Address pc = inspector_.machine.state().pc;
         const Address sp = inspector_.read(inspector_.sp);
@@ -82,7 +71,7 @@ private:
             error != 0 ? fmt::format("does not restore {}: at its return that is {} bytes too {}, so it goes to {:#x}",
                                      inspector_.name_of(inspector_.sp), std::abs(error), error < 0 ? "low" : "high", pc)
                        : fmt::format("returns to {}, and not to {}", inspector_.names.place(pc),
-                                     inspector_.names.place(return_address_)));
+                                     inspector_.names.return_place(return_address_)));
     }
 
     void run_to_return() {
@@ -97,6 +86,7 @@ private:
             timeline.run(end, observer);
             study_.has_returned = inspector_.machine.state().pc == return_address_ && observer.probes.condition(0);
         }
+        origins_.forget();
     }
 
     Inspector& inspector_;
@@ -148,12 +138,14 @@ Study study_function(Inspector& inspector, Address entry, std::optional<Address>
         study.called_at = timeline.now();
         watcher.emplace(inspector, study);
         watcher->watch();
+        study.behaviour = watcher->call.behaviour;
     });
     if (study.is_from_code) add_code_evidence(study.behaviour, inspector.survey(entry, base.value_or(0)).behaviour);
     study.fits = fits_for(inspector, study.behaviour);
-    if (watcher)
-        study.arguments =
-            watcher->entry_values.by_behaviour(study.behaviour, study.fits.empty() ? nullptr : study.fits.data());
+    if (watcher) {
+        watcher->call.behaviour = study.behaviour;
+        study.arguments = watcher->call.arguments();
+    }
     find_problems(inspector, study);
     return study;
 }

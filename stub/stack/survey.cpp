@@ -32,6 +32,13 @@ bool never_returns(Names& names, const Effects& call) {
 
 }  // namespace
 
+bool calls_next_function(Names& names, const Effects& effects) {
+    if (!effects.moves_stack || effects.stores.size() != 1 || effects.stores[0].datum.number != effects.next)
+        return false;
+    const auto& next = names.function_at(effects.next);
+    return next && next->start == effects.next && next->is_whole();
+}
+
 struct Survey::Known {
     enum class Origin : u8 { Elsewhere, Entry, ReturnAddress, Canary };
 
@@ -58,6 +65,7 @@ public:
             return size == word_ ? held_at(*offset).number : std::nullopt;
         };
         effects = inspector_.decoder.at(pc, {read, load});
+        if (calls_next_function(inspector_.names, effects)) effects.flow = Effects::Flow::Call;
     }
 
     void apply() {
@@ -233,6 +241,8 @@ private:
         if (inspector_.callees_may_pop() && survey_.depth_ == Depth::WithCallees && !effects.is_computed) {
             callee = &inspector_.survey(effects.target.number.value_or(0), 0, Depth::Alone);
         }
+        // Microsoft's _chkstk makes room in its caller's frame.
+        if (callee != nullptr && callee->returns_with_unknown_sp && !callee->makes_calls) survey_.is_sure_of_sp = false;
         const bool is_leaf = callee != nullptr && !callee->makes_calls && callee->behaviour.popped;
         std::erase_if(state_.registers, [&](const auto& entry) {
             const Register which = entry.first;
@@ -257,6 +267,7 @@ private:
     void move_stack_pointer() {
         const auto sp = offset_of(held_in(inspector_.sp).number);
         const auto old = std::exchange(state_.point.sp, sp);
+        survey_.returns_with_unknown_sp |= !sp && effects.flow == Effects::Flow::Return;
         if (!sp) return;
         survey_.lowest_sp = std::min(survey_.lowest_sp, *sp);
         if (effects.flow == Effects::Flow::Return && !survey_.behaviour.popped && old == 0) {
@@ -294,7 +305,13 @@ Survey::~Survey() = default;
 void Survey::explore(Address pc, State state) {
     std::map<u64, State> pending;
     const auto reach = [&](Address target, State&& there) {
-        if (!points_.contains(target)) pending.try_emplace(target - start_, std::move(there));
+        const auto known = points_.find(target);
+        if (known == points_.end()) {
+            pending.try_emplace(target - start_, std::move(there));
+        } else if (known->second.sp && there.point.sp &&
+                   *known->second.sp - *there.point.sp >= static_cast<i64>(cpu::kPageSize)) {
+            is_sure_of_sp = false;
+        }
     };
     reach(pc, std::move(state));
     for (; !pending.empty() && budget_ > 0; --budget_) {
@@ -323,6 +340,7 @@ void Survey::explore(Address pc, State state) {
 }
 
 const Survey::Point& Survey::at(Address pc) {
+    deepest_->point.is_guessed = true;
     if (!points_.contains(pc)) explore(pc, *deepest_);
     const auto found = points_.find(pc);
     return found != points_.end() ? found->second : deepest_->point;

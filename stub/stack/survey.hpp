@@ -6,6 +6,11 @@
 
 namespace stub::stack {
 
+class Names;
+
+// The CPU takes a call of the next instruction for a push, and records no frame. But that may be another function's.
+bool calls_next_function(Names& names, const Effects& effects);
+
 // What a function has put in a word of its frame.
 struct Mark {
     enum class Kind : u8 {
@@ -35,6 +40,7 @@ public:
         std::optional<i64> sp;
         std::optional<i64> fp;  // once the function has made it a frame pointer
         std::shared_ptr<const std::map<i64, Mark>> marks;
+        bool is_guessed = false;  // no path from the start was seen to lead here
     };
 
     enum class Depth : u8 { WithCallees, Alone };
@@ -57,6 +63,8 @@ public:
     i64 lowest_sp = 0;
     bool makes_calls = false;
     bool has_frame_pointer = false;
+    bool returns_with_unknown_sp = false;
+    bool is_sure_of_sp = true;  // not if paths that meet disagree, as in a loop that probes the stack
 
 private:
     struct Known;

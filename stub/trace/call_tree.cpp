@@ -8,7 +8,16 @@ namespace {
 
 using stack::Effects;
 
-constexpr size_t kStackWordsKept = 16;
+constexpr size_t kStackWordsKept = 32;
+
+// Position-independent i386 code calls a function that copies its return address and returns, or the next instruction.
+bool only_fetches_pc(stack::Inspector& inspector, const cpu::CallFrame& frame) {
+    if (frame.entry == frame.return_address) return true;
+    const Effects first = inspector.decoder.next();
+    return !inspector.link && first.flow == Effects::Flow::Jump && first.loads.size() == 1 && first.puts.size() == 1 &&
+           first.loads[0].address == frame.stack_pointer &&
+           inspector.decoder.at(first.next).flow == Effects::Flow::Return;
+}
 
 }  // namespace
 
@@ -47,8 +56,7 @@ void CallTree::after_tick(const Effects& effects) {
         return;
     const auto& target = inspector_.names.function_at(pc);
     const auto& source = inspector_.names.function_at(effects.pc);
-    const bool is_start =
-        target && target->start == pc && target->size != 0 && target->name.find(".cold") == std::string::npos;
+    const bool is_start = target && target->start == pc && target->is_whole();
     if (source && source->size != 0 && source->start != pc && (is_start || inspector_.names.is_stub(pc))) {
         cpu::CallFrame frame = open_.back().frame;
         frame.entry = pc;
@@ -70,16 +78,16 @@ void CallTree::open(const cpu::CallFrame& frame, Call::Kind kind, Address from) 
     const bool is_first = open_.empty() && from == frame.entry;  // it is the one that was asked for
     const bool is_own = own_code_.is_called_by(frame.entry);
     const bool is_from_own = (open_.empty() || open_.back().is_own) && own_code_.holds(from);
-    const bool is_wanted =
-        (is_first || is_own || is_from_own) && !inspector_.names.callee(frame.entry).starts_with("__x86.get_pc_thunk");
+    const bool is_wanted = (is_first || is_own || is_from_own) && !only_fetches_pc(inspector_, frame);
     const bool is_shown = is_wanted && depth <= max_depth_;
     prepared_since_ = std::exchange(last_turn_, inspector_.machine.now());
     OpenCall& call =
         open_.emplace_back(OpenCall{frame, depth + (is_wanted ? 1 : 0), is_own, is_own && depth <= max_depth_});
     if (!is_shown) return;
     calls_.push_back({inspector_.names.callee(frame.entry), frame.entry, depth, inspector_.machine.now(), kind});
-    call.details = std::make_unique<Details>(Details{calls_.back(), {}, {inspector_, kStackWordsKept}});
-    origins_.enter(call.details->behaviour);
+    call.details = std::make_unique<Details>(Details{calls_.back(), {inspector_, kStackWordsKept}});
+    if (own_code_.is_library(frame.entry)) call.details->observed.take_as_library(calls_.back().function, origins_);
+    origins_.enter(call.details->observed.behaviour);
 }
 
 void CallTree::close_finished(bool after_return) {
@@ -115,39 +123,16 @@ void CallTree::close(Call::End end) {
     OpenCall& call = open_.back();
     last_turn_ = inspector_.machine.now();
     if (call.details) {
-        call.details->call.end = end;
+        auto& [shown, observed] = *call.details;
+        shown.end = end;
         if (end == Call::End::Returned) {
-            call.details->behaviour.popped = static_cast<i64>(
-                inspector_.read(inspector_.sp) - call.frame.stack_pointer - inspector_.convention.first_offset());
+            observed.note_return();
+            shown.result = observed.result(origins_);
         }
-        settle(*call.details, call.is_own);
+        shown.arguments = observed.arguments();
         origins_.leave();
     }
     open_.pop_back();
-}
-
-void CallTree::settle(Details& details, bool is_own) {
-    Call& call = details.call;
-    const std::vector<stack::Fit> fits = stack::fits_for(inspector_, details.behaviour);
-    const stack::Fit* fit = fits.empty() ? nullptr : fits.data();
-    // A library keeps to the program's convention, whichever arguments it happened to ignore.
-    for (const stack::Fit& other : fits) {
-        if (!is_own && other.convention == &inspector_.convention) fit = &other;
-    }
-    const auto [known, is_new] = prototypes_.try_emplace(call.entry);
-    if (is_new) known->second = inspector_.names.prototype_of(call.entry);
-    // A compiler's own variant of a function, such as f.constprop.0, has other parameters than the source says.
-    const bool is_typed = known->second && fit != nullptr && call.function.find('.') == std::string::npos;
-    call.arguments = is_typed ? details.values.by_prototype(*known->second, *fit->convention)
-                              : details.values.by_behaviour(details.behaviour, fit);
-    if (call.end != Call::End::Returned) return;
-    if (is_typed) {
-        const stack::Prototype::Scalar& type = known->second->result;
-        if (type.size != 0) call.result = stack::read_result(inspector_, inspector_.convention, &type);
-
-    } else {
-        call.result = stack::guess_result(inspector_, origins_, call.tick);
-    }
 }
 
 }  // namespace stub::trace

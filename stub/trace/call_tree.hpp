@@ -2,8 +2,7 @@
 
 #include <deque>
 
-#include "stub/stack/arguments.hpp"
-#include "stub/stack/origins.hpp"
+#include "stub/stack/observed_call.hpp"
 #include "stub/trace/own_code.hpp"
 
 namespace stub::trace {
@@ -44,8 +43,7 @@ public:
 private:
     struct Details {
         Call& call;
-        stack::Behaviour behaviour;
-        stack::EntryValues values;
+        stack::ObservedCall observed;
     };
 
     struct OpenCall {
@@ -59,7 +57,6 @@ private:
     void open(const cpu::CallFrame& frame, Call::Kind kind, Address from);
     void close_finished(bool after_return);
     void close(Call::End end);
-    void settle(Details& details, bool is_own);
 
     stack::Inspector& inspector_;
     OwnCode& own_code_;
@@ -69,7 +66,6 @@ private:
     std::deque<Call> calls_;
     Tick last_turn_ = 0;       // the latest call or return
     Tick prepared_since_ = 0;  // the one before the newest call
-    std::unordered_map<Address, std::optional<stack::Prototype>> prototypes_;
 };
 
 }  // namespace stub::trace

@@ -42,7 +42,8 @@ OwnCode::OwnCode(stack::Inspector& inspector, bool is_all)
     if (!bytes) bytes = inspector.machine.environment().read_file(inspector.machine, program_.path).bytes;
     if (!bytes) return;
     const targets::image::Elf elf = targets::image::read_elf(bytes, program_.path);
-    if (!elf.interpreter.empty()) entry_ = elf.entry + program_.bias;
+    is_dynamic_ = !elf.interpreter.empty();
+    if (is_dynamic_) entry_ = elf.entry + program_.bias;
     const std::vector<Symbol> symbols = targets::image::read_symbols(elf);
     ranges_ = own_ranges(symbols, program_.bias);
     for (const Symbol& symbol : symbols) {
@@ -52,8 +53,51 @@ OwnCode::OwnCode(stack::Inspector& inspector, bool is_all)
     std::sort(functions_.begin(), functions_.end());
 }
 
-bool OwnCode::holds(Address pc) {
-    if (is_all_) return true;
+// The first function of a C library that is linked in is the one that calls main, or with MinGW the one that main
+// calls.
+std::optional<Address> OwnCode::find_linked_library() {
+    constexpr int kLongestPrologue = 24, kLongestStartUp = 1000;
+    const targets::Machine& machine = inspector_.machine;
+    std::optional<Address> first;
+    if (!machine.environment().auxv().empty()) {
+        for (const cpu::CallFrame& frame : machine.core().calls().live_frames(inspector_.read(inspector_.sp))) {
+            if (frame.entry > entry_ && frame.entry != machine.state().pc)
+                first = std::min(frame.entry, first.value_or(frame.entry));
+        }
+        return first;
+    }
+    // Its caller has called that function too, just before.
+    const auto callees = [&](Address pc, Address end, int budget) {
+        std::vector<Address> list;
+        for (; pc < end && budget > 0; --budget) {
+            const stack::Effects effects = inspector_.decoder.at(pc);
+            if (effects.flow == stack::Effects::Flow::Call && !effects.is_computed)
+                list.push_back(effects.target.number.value_or(0));
+            pc = effects.next;
+        }
+        return list;
+    };
+    const Address back = inspector_.word_at(inspector_.read(inspector_.sp)).value_or(0);
+    const auto& caller = inspector_.names.function_at(back);
+    const std::vector<Address> before = callees(caller ? caller->start : back, back, kLongestStartUp);
+    for (const Address callee : callees(machine.state().pc, program_.end, kLongestPrologue)) {
+        if (callee != machine.state().pc && std::count(before.begin(), before.end(), callee) != 0 &&
+            !inspector_.names.is_stub(callee))
+            return callee;
+    }
+    return std::nullopt;
+}
+
+void OwnCode::learn_from_main() {
+    const Address main = inspector_.machine.state().pc;
+    const auto library = is_dynamic_ || !ranges_.empty() ? std::nullopt : find_linked_library();
+    const auto& function = inspector_.names.function_at(main);
+    if (!library || !function) return;
+    ranges_ = {{entry_, *library}, {main, main + function->size}};
+    std::erase_if(functions_, [&](Address start) { return !holds(start); });
+}
+
+bool OwnCode::is_programs(Address pc) {
     if (pc >= program_.start && pc < program_.end) {
         return ranges_.empty() || std::any_of(ranges_.begin(), ranges_.end(), [&](const auto& range) {
                    return pc >= range.first && pc < range.second;
@@ -64,6 +108,6 @@ bool OwnCode::holds(Address pc) {
     return entry->second;
 }
 
-bool OwnCode::is_called_by(Address entry) { return is_all_ || (holds(entry) && !inspector_.names.is_stub(entry)); }
+bool OwnCode::is_library(Address entry) { return !is_programs(entry) || inspector_.names.is_stub(entry); }
 
 }  // namespace stub::trace

@@ -136,7 +136,7 @@ private:
         for (const stack::Slot& slot : drawing.slots) words.push_back(add_word(slot));
         const stack::Frame& frame = frames[index];
         Json item{{"title", frame.title()},
-                  {"place", inspector_.names.place(frame.pc)},
+                  {"place", stack::place_of(inspector_, frame)},
                   {"isRoot", !frame.call},
                   {"fp", drawing.fp ? hex(*drawing.fp) : ""},
                   {"words", std::move(words)}};

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "stub/trace/finding_main.hpp"
 #include "targets/hooks/caller.hpp"
 
 namespace stub::trace {
@@ -39,23 +40,36 @@ Tracer::Tracer(stack::Inspector& inspector, FreeRun& run, const Options& options
 void Tracer::find_starts() {
     Symbols& symbols = inspector_.guest.symbols();
     const bool is_called = !inspector_.guest.options().launch.plan.call.empty();
-    const auto reach = [&](Address address) {
-        cpu::AddressSet place;
-        place.insert(address);
-        return run_to(place);
-    };
     for (const std::string& name : options_.functions) {
         if (!symbols.find(name)) reach(own_code_.program_entry());  // it may be a library's
-        const Address address = symbols.resolve(name);
+        const auto main = name == "main" && !is_called && !symbols.find(name) ? reach_main() : std::nullopt;
+        Address address = main ? *main : symbols.resolve(name);
         const auto symbol = symbols.symbol_at(address);
-        const bool is_chooser = symbol && symbol->is_indirect && symbols.find(name);
-        // A static program has not looked at the CPU until main.
-        if (const auto main = symbols.find("main"); is_chooser && main && !is_called) reach(*main);
-        starts_.insert(is_chooser && !run_.end() ? chosen_variant(inspector_.guest, name) : address);
+        if (symbol && symbol->is_indirect && symbols.find(name)) {
+            if (!is_called) reach_main();  // a static program has not looked at the CPU until then
+            if (!run_.end()) address = chosen_variant(inspector_.guest, name);
+            inspector_.names.give_name(address, name);
+        }
+        starts_.insert(address);
     }
     if (!starts_.empty()) return;
-    const std::optional<Address> main = is_called ? std::nullopt : symbols.find("main");
-    starts_.insert(is_called ? inspector_.machine.state().pc : main.value_or(own_code_.program_entry()));
+    starts_.insert(is_called ? inspector_.machine.state().pc : reach_main().value_or(own_code_.program_entry()));
+}
+
+std::optional<Address> Tracer::reach_main() {
+    if (main_) return main_;
+    main_ = inspector_.guest.symbols().find("main");
+    if (!main_ && reach(own_code_.program_entry())) main_ = find_main(inspector_);
+    if (!main_) return std::nullopt;
+    inspector_.names.give_name(*main_, "main");
+    if (reach(*main_)) own_code_.learn_from_main();
+    return main_;
+}
+
+bool Tracer::reach(Address address) {
+    cpu::AddressSet place;
+    place.insert(address);
+    return run_to(place);
 }
 
 bool Tracer::run_to(const cpu::AddressSet& addresses) {

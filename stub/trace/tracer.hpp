@@ -31,6 +31,8 @@ public:
 
 private:
     void find_starts();
+    std::optional<Address> reach_main();
+    bool reach(Address address);
     bool run_to(const cpu::AddressSet& addresses);
     void follow_call();
     void step();
@@ -40,6 +42,7 @@ private:
     const Options& options_;
     OwnCode own_code_;
     CallTree tree_;
+    std::optional<Address> main_;
     cpu::AddressSet starts_;
     targets::Observer all_signals_;
     Tick stepped_ = 0;

@@ -14,19 +14,19 @@ constexpr size_t kMostInstructionsInVain = 64;
 
 // Bytes that are not code can make every guess a long one. So all sweeps share a budget, which real code of several
 // megabytes does not use up. It counts instructions decoded, and charges for the memory that results take.
-constexpr u64 kBudget = 16 << 20;
+constexpr u64 kLeastBudget = 1 << 20, kBudgetPerByte = 4, kMostBudget = 12 << 20;
 constexpr u64 kCostOfFunction = 32;
-constexpr u64 kCostOfRow = 4;
+constexpr u64 kCostOfRow = 8;
 
 class Sweep {
 public:
-    Sweep(Tracer& tracer, const Findings& before, u64& spent)
-        : tracer_(tracer), spent_(spent), before_(before), after_(before) {}
+    Sweep(Tracer& tracer, const Findings& before, u64 budget, u64& spent)
+        : tracer_(tracer), budget_(budget), spent_(spent), before_(before), after_(before) {}
 
     void cover(const Code& code) {
         const unsigned alignment = tracer_.conventions().alignment;
         bool follows_function = true;
-        for (Address at = cpu::align_up(code.start, alignment); at < code.end() && spent_ < kBudget;) {
+        for (Address at = cpu::align_up(code.start, alignment); at < code.end() && spent_ < budget_;) {
             const auto known = before_.starts.find(at);
             const bool is_known = known != before_.starts.end();
             if (const unsigned padding = is_known || !follows_function ? 0 : tracer_.padding_at(code, at)) {
@@ -71,18 +71,20 @@ private:
     bool add(const Code& code, Address start, const Frame* known) {
         Walk walk(tracer_, code, before_, start, limit_after(code, start));
         walk.run(known ? *known : tracer_.conventions().at_entry);
-        spent_ += walk.cost();
+        spent_ += walk.cost() + kCostOfRow * walk.frame_count();
         if (walk.size() == 0 || (!known && !walk.is_sound())) {
-            if (walk.size() > kMostInstructionsInVain) quiet_until_ = start + walk.size() / 2;
+            if (walk.size() > kMostInstructionsInVain)
+                quiet_until_ = start + (walk.has_ended() ? walk.size() / 2 : walk.length());
             return false;
         }
         if (walk.is_sound()) walk.report(after_);
         functions_.push_back(walk.result());
-        spent_ += kCostOfFunction + kCostOfRow * functions_.back().frames.size();
+        spent_ += kCostOfFunction;
         return true;
     }
 
     Tracer& tracer_;
+    u64 budget_;
     u64& spent_;
     const Findings& before_;
     Findings after_;
@@ -97,13 +99,15 @@ std::vector<Function> find_functions(Tracer& tracer, const std::vector<Code>& co
     for (const Address start : known) {
         if (start % tracer.conventions().alignment == 0) findings.starts.emplace(start, tracer.conventions().at_entry);
     }
+    u64 budget = kLeastBudget;
+    for (const Code& part : code) budget = std::min(budget + kBudgetPerByte * part.bytes.size(), kMostBudget);
     u64 spent = 0;
     for (unsigned sweeps = 1;; ++sweeps) {
-        Sweep sweep(tracer, findings, spent);
+        Sweep sweep(tracer, findings, budget, spent);
         for (const Code& part : code) sweep.cover(part);
         Findings& next = sweep.settle();
         const bool is_settled = next.starts.size() == findings.starts.size() && next.popped == findings.popped;
-        const bool can_afford_another = spent + 3 * spent / sweeps / 2 < kBudget;
+        const bool can_afford_another = spent + 3 * spent / sweeps / 2 < budget;
         if (is_settled || sweeps == kMaxSweeps || !can_afford_another) return std::move(sweep.functions());
         findings = std::move(next);
     }

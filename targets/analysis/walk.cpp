@@ -12,6 +12,7 @@ constexpr u64 kLargestFunction = 128 << 10;
 constexpr u64 kLongestLeafJump = 512;
 constexpr u64 kLongestHole = 256;
 constexpr unsigned kLookAhead = 256;  // instructions
+constexpr u64 kStepsPerVisit = 4;     // with those of looking ahead
 constexpr u64 kLongestPadding = 64;
 
 }  // namespace
@@ -43,8 +44,8 @@ void Walk::run(const Frame& frame) {
 Function Walk::result() const {
     Function function{start_, end_};
     for (const auto& [address, visit] : visits_) {
-        if (function.frames.empty() || function.frames.back().second != visit.frame)
-            function.frames.emplace_back(address, visit.frame);
+        if (function.frames.empty() || function.frames.back().second != *visit.frame)
+            function.frames.emplace_back(address, *visit.frame);
     }
     return function;
 }
@@ -60,12 +61,12 @@ bool Walk::is_empty(const Frame& frame) const {
 }
 
 void Walk::follow(Address address, Frame frame) {
-    while (address < limit_ && !visits_.contains(address)) {
-        const Frame before = frame;
+    while (address < limit_ && (address >= end_ || !visits_.contains(address))) {
+        if (frames_.empty() || frames_.back() != frame) frames_.push_back(frame);
         const Step step = decode(address, frame);
         went_astray_ |= step.kind == Kind::Invalid;
         if (step.kind == Kind::Invalid) return;
-        visits_.emplace(address, Visit{before, step.size});
+        visits_.emplace_hint(visits_.end(), address, Visit{&frames_.back(), step.size});
         address += step.size;
         end_ = std::max(end_, std::min(address, limit_));
         if (!take(step, address, frame)) return;
@@ -141,9 +142,9 @@ bool Walk::resume_in_switch() {
 // before it returns. `likely` decides where it does neither, and has no prologue.
 bool Walk::goes_on_at(Address first, Frame frame, bool likely) {
     Address address = first;
-    for (unsigned count = 0; count < kLookAhead; ++count) {
+    for (unsigned count = 0; count < kLookAhead && steps_ < kStepsPerVisit * (visits_.size() + kLookAhead); ++count) {
         const auto known = visits_.find(address);
-        if (known != visits_.end() && known->second.frame.stack_depth == frame.stack_depth) return true;
+        if (known != visits_.end() && known->second.frame->stack_depth == frame.stack_depth) return true;
         if (known != visits_.end()) break;
         const Step step = decode(address, frame);
         if (step.kind == Kind::Invalid) return count != 0 && likely && !tracer_.is_prologue(code_, first);
@@ -168,7 +169,7 @@ void Walk::cut_at_hole() {
     for (auto visit = visits_.begin(); visit != visits_.end(); ++visit) {
         const Address hole = visit->first > covered ? skip_padding(covered) : visit->first;
         if (hole < visit->first && (visit->first - hole > kLongestHole || tracer_.is_prologue(code_, hole))) {
-            jumps_.emplace(visit->first, visit->second.frame);
+            jumps_.emplace(visit->first, *visit->second.frame);
             visits_.erase(visit, visits_.end());
             end_ = covered;
             return;

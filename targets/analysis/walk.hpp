@@ -1,5 +1,7 @@
 #pragma once
 
+#include <deque>
+
 #include "targets/analysis/functions.hpp"
 
 namespace targets::analysis {
@@ -18,7 +20,10 @@ public:
 
     void run(const Frame& frame);
     bool is_sound() const { return ends_ && !went_astray_; }
+    bool has_ended() const { return ends_; }  // on any path; if not, neither would a walk that began within this one
+    u64 length() const { return end_ - start_; }
     size_t size() const { return visits_.size(); }
+    size_t frame_count() const { return frames_.size(); }
     u64 cost() const { return steps_; }  // in instructions decoded
 
     Function result() const;
@@ -27,7 +32,7 @@ public:
 private:
     using Path = std::pair<Address, Frame>;
     struct Visit {
-        Frame frame;
+        const Frame* frame;
         unsigned size;
     };
 
@@ -50,7 +55,8 @@ private:
     Address start_;
     Address limit_;
     Address end_;
-    Address filled_;  // below this, all is visited or padding
+    Address filled_;            // below this, all is visited or padding
+    std::deque<Frame> frames_;  // of the visits, most of which share one with the visit before
     std::map<Address, Visit> visits_;
     std::vector<Path> paths_;
     std::map<Address, Frame> after_calls_;

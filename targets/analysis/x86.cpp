@@ -23,7 +23,7 @@ constexpr std::string_view kPrologues[] = {"\xf3\x0f\x1e\xfa"sv, "\xf3\x0f\x1e\x
 
 struct Instruction {
     ZydisDecodedInstruction info;
-    std::array<ZydisDecodedOperand, ZYDIS_MAX_OPERAND_COUNT> operands;
+    std::array<ZydisDecodedOperand, 2> operands{};  // decoding more takes time
 };
 
 // Of a general register at the CPU's full width.
@@ -114,9 +114,13 @@ private:
     std::optional<Instruction> decode(const Code& code, Address address) const {
         const ByteView bytes = code.from(address);
         Instruction instruction;
-        if (bytes.empty() || ZYAN_FAILED(ZydisDecoderDecodeFull(&decoder_, bytes.data(), bytes.size(),
-                                                                &instruction.info, instruction.operands.data())))
+        ZydisDecoderContext context;
+        if (bytes.empty() || ZYAN_FAILED(ZydisDecoderDecodeInstruction(&decoder_, &context, bytes.data(), bytes.size(),
+                                                                       &instruction.info)))
             return std::nullopt;
+        const auto count = std::min<u8>(instruction.info.operand_count_visible, instruction.operands.size());
+        if (count != 0)
+            ZydisDecoderDecodeOperands(&decoder_, &context, &instruction.info, instruction.operands.data(), count);
         return instruction;
     }
 

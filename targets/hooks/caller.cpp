@@ -126,23 +126,6 @@ std::optional<Address> program_entry(const Machine& machine) {
     return std::nullopt;
 }
 
-// Every C library's entry code soon jumps to a function that takes main, argc and argv. That finds main without
-// symbols. Code with no C library makes a system call or a fault first; it needs no initialising, and is not run that
-// far.
-std::optional<Address> find_main(Machine& machine, u64 argc, Address argv) {
-    constexpr int kMaxSteps = 100;
-    constexpr u64 kLongestStep = 16;
-    for (int step = 0; step < kMaxSteps; ++step) {
-        const Address before = machine.state().pc;
-        if (machine.core().step({}).kind != cpu::Stop::Kind::Limit) break;
-        if (machine.state().pc - before < kLongestStep) continue;
-        abi::Arguments arguments(machine.core(), abi::default_convention(machine.traits().isa, false));
-        const std::array values{arguments.next(), arguments.next(), arguments.next()};
-        if (static_cast<u32>(values[1]) == argc && values[2] == argv) return values[0];
-    }
-    return std::nullopt;
-}
-
 // musl leaves the libraries' constructors to this function, and the others finish their own set-up in it.
 void start_libc(Machine& machine, u64 argc, Address argv) {
     auto start = find_named(machine, "__libc_start_main");
@@ -183,6 +166,23 @@ void run_to(Machine& machine, Address address) {
     Observer observer;
     observer.probes.breakpoints.insert(address);
     run_until(machine, Kind::Breakpoint, observer, kStartUp, kStartUpSeconds);
+}
+
+// Every C library's entry code soon jumps to a function that takes main, argc and argv. That finds main without
+// symbols. Code with no C library makes a system call or a fault first; it needs no initialising, and is not run that
+// far.
+std::optional<Address> find_main(Machine& machine, u64 argc, Address argv) {
+    constexpr int kMaxSteps = 100;
+    constexpr u64 kLongestStep = 16;
+    for (int step = 0; step < kMaxSteps; ++step) {
+        const Address before = machine.state().pc;
+        if (machine.core().step({}).kind != cpu::Stop::Kind::Limit) break;
+        if (machine.state().pc - before < kLongestStep) continue;
+        abi::Arguments arguments(machine.core(), abi::default_convention(machine.traits().isa, false));
+        const std::array values{arguments.next(), arguments.next(), arguments.next()};
+        if (static_cast<u32>(values[1]) == argc && values[2] == argv) return values[0];
+    }
+    return std::nullopt;
 }
 
 void initialise(Machine& machine) {
