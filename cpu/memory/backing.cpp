@@ -9,6 +9,8 @@ namespace cpu {
 namespace {
 
 constexpr u64 kOwnerTableSize = u64{1} << (64 - window::kOwnerShift);
+// Pieces are never given back, and must leave the emulator address space of its own.
+constexpr size_t kMaxPieces = 1 << 18;
 
 int host_protection(Access access) {
     return (access & kWrite) != 0 ? PROT_READ | PROT_WRITE : access != kNoAccess ? PROT_READ : PROT_NONE;
@@ -76,6 +78,7 @@ bool Backing::provide(Address start, Address end) {
             continue;
         }
         if (!pieces_.contains(address)) {
+            if (pieces_.size() == kMaxPieces) return false;
             auto piece = std::make_unique<Reservation>(kPieceSize, kNoAccess);
             if (piece->data() == nullptr) return false;
             pieces_.emplace(address, std::move(piece));

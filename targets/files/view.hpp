@@ -14,6 +14,8 @@
 namespace targets::files {
 
 inline constexpr u64 kPrivateLayerLimit = u64{1} << 30;
+// From View::open, which has copied a part of a large file to the private layer, and is to be called again.
+inline constexpr Error kStillCopying = Error::operation_in_progress;
 
 // A file that was found.
 struct Entry {

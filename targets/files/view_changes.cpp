@@ -1,4 +1,5 @@
 #include "targets/files/view.hpp"
+#include "targets/pause.hpp"
 
 namespace targets::files {
 namespace {
@@ -32,7 +33,7 @@ Result<NodeId> View::adopt(Host host, const Entry& entry) {
     return parent;
 }
 
-// Copies a host file's bytes into the private layer.
+// Copies a host file's bytes into the private layer. Until that is done, the host's show through.
 Result<NodeId> View::adopt_contents(Host host, const Entry& entry, bool discard) {
     constexpr u64 kPieceSize = 1 << 20;
     const auto id = adopt(host, entry);
@@ -42,10 +43,13 @@ Result<NodeId> View::adopt_contents(Host host, const Entry& entry, bool discard)
         if (!file) return file.error();
         const auto about = host.status(**file);
         if (!about) return about.error();
-        if (tree_.bytes_held() + about->size > tree_.byte_limit()) return Error::no_space_on_device;
-        for (u64 offset = 0; offset < about->size; offset += kPieceSize) {
+        const u64 copied = tree_[*id].contents.size();
+        if (tree_.bytes_held() + about->size > tree_.byte_limit() + copied) return Error::no_space_on_device;
+        for (u64 offset = copied; offset < about->size; offset += kPieceSize) {
+            if (offset - copied >= kBytesBetweenPauses) return kStillCopying;
             const auto piece = host.read(**file, offset, kPieceSize);
             const Error error = piece ? tree_.write(*id, offset, *piece) : piece.error();
+            if (error == kOk && piece->size() < kPieceSize) break;
             if (error == kOk) continue;
             tree_.resize(*id, 0);
             return error;

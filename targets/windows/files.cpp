@@ -78,6 +78,7 @@ Result<int> open_file(Call& call, const std::string& windows_path, const files::
     } else {
         const std::string path = to_guest_path(call, windows_path);
         auto handle = process.view.open(call.host(), path, mode);
+        if (handle.error() == files::kStillCopying) call.interrupt(pause_event());
         if (handle.error() == Error::no_such_file_or_directory) process.view.note_missing(path);
         if (!handle) return handle.error();
         like.handle = std::move(*handle);

@@ -75,6 +75,21 @@ def test_a_read_larger_than_the_cap_ends_history_there(tmp_path):
         assert client.ask("c") == "W00"
 
 
+@pytest.mark.parametrize("system", ["x86-64", "win32"])
+def test_a_large_host_file_is_copied_whole_for_writing(system, tmp_path):
+    contents = random.Random(1).randbytes(SIZE + 5)
+    (tmp_path / "large").write_bytes(contents)
+    program = compile_guest(system, r"""
+        #include <stdio.h>
+        int main(void) {
+            FILE* file = freopen("large", "r+b", stdin);
+            fputc(7, file);
+            for (int i = 0; i <= 20; i++) fseek(file, i << 20, SEEK_SET), printf("%d ", fgetc(file));
+        }""")
+    assert run_emustub(program, cwd=tmp_path).stdout.split() == ["7", *map(str, contents[1 << 20::1 << 20])]
+    assert (tmp_path / "large").read_bytes() == contents
+
+
 def test_many_vast_watches_do_not_hold_up_a_resume():
     with Server("example:callme") as server, Client(server.endpoint) as client:
         for index in range(20000):

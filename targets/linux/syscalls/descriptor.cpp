@@ -54,6 +54,14 @@ Result<int> open_nameless(Call& call, const std::string& path, u32 flags, u32 pe
     return install_opened(call, std::move(*handle), flags & ~(kDirectory | kTemporary));
 }
 
+// It gives kStillCopying only if the call may pause.
+Result<files::Handle> open_by_name(Call& call, const std::string& path, const files::OpenMode& mode) {
+    while (true) {
+        auto handle = call.view().open(call.host(), path, mode);
+        if (handle.error() != files::kStillCopying || !call.interrupted) return handle;
+    }
+}
+
 Outcome sys_openat(Call& call, int folder, Text name, u32 guest_flags, u32 mode) {
     u32 flags = call.abi.open_flags.flags_to_generic(guest_flags);
     if (flags & kPathOnly) flags &= kPathOnly | kDirectory | kNoFollow | kCloseOnExec;
@@ -63,14 +71,15 @@ Outcome sys_openat(Call& call, int folder, Text name, u32 guest_flags, u32 mode)
     const u32 permissions = mode & 07777 & ~call.process.umask;
     const u32 access = flags & kAccess;
     if (flags & kTemporary) return open_nameless(call, files::join(*path, "#temporary"), flags, permissions);
-    auto handle = call.view().open(call.host(), *path,
-                                   {.read = access != kWriteOnly && !(flags & kPathOnly),
-                                    .write = access != kReadOnly,
-                                    .create = (flags & kCreate) != 0,
-                                    .exclusive = (flags & kExclusive) != 0,
-                                    .truncate = (flags & kTruncate) != 0,
-                                    .follow = !(flags & kNoFollow),
-                                    .permissions = permissions});
+    auto handle = open_by_name(call, *path,
+                               {.read = access != kWriteOnly && !(flags & kPathOnly),
+                                .write = access != kReadOnly,
+                                .create = (flags & kCreate) != 0,
+                                .exclusive = (flags & kExclusive) != 0,
+                                .truncate = (flags & kTruncate) != 0,
+                                .follow = !(flags & kNoFollow),
+                                .permissions = permissions});
+    if (handle.error() == files::kStillCopying) return call.pause();
     if (handle.error() == Error::no_such_file_or_directory) call.view().note_missing(*path);
     return handle ? install_opened(call, std::move(*handle), flags) : handle.error();
 }
@@ -187,7 +196,8 @@ Outcome sys_ftruncate(Call& call, int descriptor, i64 size) {
 Outcome sys_truncate(Call& call, Text name, i64 size) {
     const auto path = call.path(kCurrentFolder, name);
     if (!path || size < 0) return path ? Error::invalid_argument : path.error();
-    const auto handle = call.view().open(call.host(), *path, {.read = false, .write = true, .truncate = size == 0});
+    const auto handle = open_by_name(call, *path, {.read = false, .write = true, .truncate = size == 0});
+    if (handle.error() == files::kStillCopying) return call.pause();
     if (!handle) return handle.error();
     const Error error = resize(call, *handle, size);
     call.view().close(*handle);

@@ -12,7 +12,8 @@ using cpu::kPageSize;
 using cpu::Region;
 
 constexpr Error kNoMemory = Error::not_enough_memory;
-constexpr u32 kAllAccess = 7;  // PROT_ bits are cpu::Access
+constexpr u64 kAddressLimit = u64{2} << 40;  // of all mappings, PROT_NONE included
+constexpr u32 kAllAccess = 7;                // PROT_ bits are cpu::Access
 constexpr u32 kShared = 0x1, kPrivate = 0x2, kFixed = 0x10, kAnonymous = 0x20, kLow2G = 0x40, kFixedIfFree = 0x10'0000;
 
 Address end_of_space(const Call& call) { return call.process.program->platform().end; }
@@ -30,12 +31,28 @@ bool is_mapped(const cpu::Memory& memory, Address start, u64 size) {
     return true;
 }
 
+bool fits_address_limit(const cpu::Memory& memory, Address start, u64 size) {
+    u64 total = size;
+    for (const auto& [first, region] : memory.regions()) {
+        total += region.size() - (std::clamp(start + size, first, region.end) - std::clamp(start, first, region.end));
+    }
+    return total <= kAddressLimit;
+}
+
+bool has_room_for_mapping(Call& call) {
+    if (call.memory().regions().size() < kMaxRegions) return true;
+    call.notify_once(fmt::format("the guest was refused more than {} mappings", kMaxRegions));
+    return false;
+}
+
 bool is_within_limits(Call& call, Address start, u64 size, cpu::Access access) {
-    if (call.memory().regions().size() >= kMaxRegions) {
-        call.notify_once(fmt::format("the guest was refused more than {} mappings", kMaxRegions));
+    if (!has_room_for_mapping(call)) return false;
+    if (access == cpu::kNoAccess) {
+        if (fits_address_limit(call.memory(), start, size)) return true;
+        call.notify_once(fmt::format("the guest was refused more than {} TiB of address space", kAddressLimit >> 40));
         return false;
     }
-    if (access == cpu::kNoAccess || fits_memory_limit(call.memory(), start, size)) return true;
+    if (fits_memory_limit(call.memory(), start, size)) return true;
     call.notify_once(fmt::format("the guest was refused more than {} GiB of memory", kMemoryLimit >> 30));
     return false;
 }
@@ -71,12 +88,6 @@ bool empty(Call& call, Address start, u64 size) {
     return size <= kBytesBetweenPauses || visit_parts(call, start, size, call.progress.emptied, clear);
 }
 
-bool map(Call& call, const Region& region) {
-    if (!is_within_limits(call, region.start, region.size(), region.access)) return false;
-    forget_shared(call.machine, call.process, region.start, region.size());
-    return call.memory().map(region);
-}
-
 // False if the call must pause first.
 bool unmap(Call& call, Address start, u64 size) {
     if (!empty(call, start, size)) return false;
@@ -90,7 +101,8 @@ std::optional<Outcome> map_once(Call& call, const Region& region) {
     if (call.progress.place) return std::nullopt;
     if (!is_within_limits(call, region.start, region.size(), region.access)) return kNoMemory;
     if (!empty(call, region.start, region.size())) return call.pause();
-    if (!map(call, region)) return kNoMemory;
+    forget_shared(call.machine, call.process, region.start, region.size());
+    if (!call.memory().map(region)) return kNoMemory;
     call.progress.place = region.start;
     call.progress.emptied = 0;
     return std::nullopt;
@@ -105,7 +117,7 @@ Outcome sys_brk(Call& call, Address wanted) {
     if (new_end > old_end) {
         const cpu::Access access = process.program->effective_access(cpu::kRead | cpu::kWrite);
         if (!call.memory().is_free(old_end, new_end - old_end + kPageSize) ||
-            !map(call, {old_end, new_end, access, "[heap]"})) {
+            map_once(call, {old_end, new_end, access, "[heap]"})) {
             return process.heap_end;
         }
     }
@@ -210,8 +222,7 @@ Outcome sys_old_mmap(Call& call, Address address) {
 
 Outcome sys_munmap(Call& call, Address start, u64 size) {
     if (size == 0 || !is_user_range(call, start, size)) return Error::invalid_argument;
-    if (!is_within_limits(call, start, size, cpu::kNoAccess) &&
-        is_mapped(call.memory(), start - 1, whole_pages(size) + 2)) {
+    if (!has_room_for_mapping(call) && is_mapped(call.memory(), start - 1, whole_pages(size) + 2)) {
         return kNoMemory;  // the hole would make one more mapping
     }
     return unmap(call, start, whole_pages(size)) ? Outcome(0) : call.pause();
@@ -285,8 +296,7 @@ Outcome sys_mremap(Call& call, Address start, u64 old_length, u64 new_length, u3
                                                               : move_mapping(call, old, target, size);
     }
     if (is_user_range(call, start, size) && call.memory().is_free(old.end, size - old_size)) {
-        return map(call, {old.end, start + size, old.access, old.name, 0, old.kind, old.shared}) ? Outcome(start)
-                                                                                                 : kNoMemory;
+        return map_once(call, {old.end, start + size, old.access, old.name, 0, old.kind, old.shared}).value_or(start);
     }
     const auto place = flags & kMayMove ? place_mapping(call, 0, size, 0) : kNoMemory;
     return place ? move_mapping(call, old, *place, size) : place;

@@ -48,7 +48,8 @@ u64 serve_freopen(Call& call) {
     const std::string path = call.text();
     const std::string mode = call.text();
     const int descriptor = take_descriptor(call);
-    if (call.failed() || close_file(call, descriptor) != files::kOk) return 0;
+    if (call.failed() || descriptor < 0) return 0;
+    close_file(call, descriptor);  // which an earlier try of this call may have done
     if (const u64 stream = open_stream(call, path, mode); stream != stream_of(call, descriptor)) {
         if (stream == 0) return 0;
         auto file = call.process.open_files.extract(descriptor_of(call, stream));
