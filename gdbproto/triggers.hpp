@@ -40,7 +40,6 @@ struct Triggers {
 
     // The breakpoint at `address`, if any of its conditions holds or cannot be evaluated.
     std::optional<BreakpointKind> breakpoint_hit(Address address, Target& target) const;
-    bool catches_syscall(Word number) const { return syscalls && (syscalls->empty() || syscalls->contains(number)); }
 };
 
 }  // namespace gdbproto

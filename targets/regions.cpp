@@ -34,6 +34,18 @@ std::vector<cpu::Region> visible_regions(const cpu::Memory& memory) {
     return regions;
 }
 
+// Ghidra takes an end of 2^32 for 0, so the last page is left out.
+std::string list_regions(const cpu::Memory& memory) {
+    const Address last = cpu::align_down(cpu::low_bits(memory.address_bits()), cpu::kPageSize);
+    std::string text;
+    for (const cpu::Region& region : visible_regions(memory)) {
+        if (region.start >= last) continue;
+        text += fmt::format("{:08x}-{:08x} {}p {:08x} 00:00 0 {}\n", region.start, std::min(region.end, last),
+                            access_letters(region.access), region.file_offset, region.name);
+    }
+    return text;
+}
+
 std::string access_letters(cpu::Access access) {
     return {access & cpu::kRead ? 'r' : '-', access & cpu::kWrite ? 'w' : '-', access & cpu::kExecute ? 'x' : '-'};
 }

@@ -7,6 +7,7 @@ namespace targets {
 
 // Each under all of its addresses, in their order.
 std::vector<cpu::Region> visible_regions(const cpu::Memory& memory);
+std::string list_regions(const cpu::Memory& memory);  // as /proc/PID/maps, for a guest that is not Linux's
 
 std::string access_letters(cpu::Access access);  // "r-x"
 std::string size_text(u64 size);                 // "64K"

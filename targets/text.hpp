@@ -16,6 +16,7 @@ struct Line {
 
 std::string_view text_of(ByteView bytes);  // without a byte-order mark
 std::string_view trim(std::string_view text);
+bool take_prefix(std::string_view& text, std::string_view prefix);  // removes it, if it is there
 std::string lower_case(std::string_view text);
 std::vector<Line> lines_of(std::string_view text);  // trimmed, and without the blank ones
 

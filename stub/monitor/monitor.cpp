@@ -7,9 +7,12 @@
 
 #include "stub/messages.hpp"
 #include "stub/monitor/command.hpp"
+#include "targets/text.hpp"
 
 namespace stub::monitor {
 namespace {
+
+using targets::trim;
 
 Report help(const Request& request);
 
@@ -52,12 +55,6 @@ Report help(const Request& /*request*/) {
     }
     report.text += "With --json a command prints one line of JSON. ADDR is a symbol or a hexadecimal address.\n";
     return report;
-}
-
-std::string_view trim(std::string_view text) {
-    constexpr std::string_view kSpace = " \t\r\n";
-    text = text.substr(0, text.find_last_not_of(kSpace) + 1);
-    return text.substr(std::min(text.size(), text.find_first_not_of(kSpace)));
 }
 
 // Only from either end, so that it can occur inside a string argument.

@@ -20,18 +20,6 @@ constexpr Tick kLongestLoop = 10'000;
 
 Event finished(std::string_view reason) { return {.kind = Event::Kind::Finished, .message = std::string(reason)}; }
 
-// As /proc/PID/maps. Ghidra takes an end of 2^32 for 0, so the last page is left out.
-std::string list_regions(const Machine& machine) {
-    const Address last = cpu::align_down(cpu::low_bits(machine.traits().address_bits), cpu::kPageSize);
-    std::string text;
-    for (const cpu::Region& region : visible_regions(machine.memory())) {
-        if (region.start >= last) continue;
-        text += fmt::format("{:08x}-{:08x} {}p {:08x} 00:00 0 {}\n", region.start, std::min(region.end, last),
-                            access_letters(region.access), region.file_offset, region.name);
-    }
-    return text;
-}
-
 }  // namespace
 
 Board::Board(std::shared_ptr<const Firmware> firmware, std::vector<Device> devices, std::unique_ptr<Environment> kernel)
@@ -179,7 +167,7 @@ FileContents Board::read_file(const Machine& machine, const std::string& path) c
     if (path != fmt::format("/proc/{}/maps", pid()) && path != fmt::format("/proc/{0}/task/{0}/maps", pid())) {
         return kernel_->read_file(machine, path);
     }
-    const std::string text = list_regions(machine);
+    const std::string text = list_regions(machine.memory());
     return {std::make_shared<const Bytes>(text.begin(), text.end())};
 }
 

@@ -79,6 +79,7 @@ public:
     void note_missing(std::string_view path);
     std::string report_denied() const;
     std::string report_discarded() const;
+    std::vector<std::string> closing_notes(bool failed) const;  // those of the two that apply
 
     u64 private_limit() const { return tree_.byte_limit(); }
     u64 bytes_held() const { return tree_.bytes_held(); }

@@ -112,4 +112,10 @@ std::string View::report_discarded() const {
                        mount_options(mounts));
 }
 
+std::vector<std::string> View::closing_notes(bool failed) const {
+    std::vector<std::string> notes{failed ? report_denied() : "", report_discarded()};
+    std::erase(notes, "");
+    return notes;
+}
+
 }  // namespace targets::files

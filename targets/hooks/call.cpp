@@ -2,6 +2,7 @@
 
 #include <csignal>
 
+#include "targets/linux/record.hpp"
 #include "targets/pause.hpp"
 
 namespace targets::hooks {
@@ -10,7 +11,8 @@ namespace {
 constexpr u64 kPieceSize = 64 << 10;
 constexpr u64 kBytesPerStep = 1024;
 
-ByteView bytes_of(std::string_view text) { return {reinterpret_cast<const u8*>(text.data()), text.size()}; }
+using linux::as_bytes;
+
 std::span<u8> storage_of(std::string& text) { return {reinterpret_cast<u8*>(text.data()), text.size()}; }
 
 }  // namespace
@@ -71,7 +73,7 @@ u64 Call::load(Address address, unsigned size) {
 }
 
 void Call::write(Address start, std::string_view bytes) {
-    if (!bytes.empty() && probe(start, bytes.size(), cpu::kWrite)) machine.memory().write(start, bytes_of(bytes));
+    if (!bytes.empty() && probe(start, bytes.size(), cpu::kWrite)) machine.memory().write(start, as_bytes(bytes));
 }
 
 void Call::store(Address address, unsigned size, u64 value) {
@@ -106,7 +108,7 @@ bool Call::print_pieces(int stream, u64 size, Piece piece) {
             interrupt(pause_event());
             return false;
         }
-        const auto count = out->write(machine.journal(), bytes_of(piece(done, std::min(size - done, kPieceSize))));
+        const auto count = out->write(machine.journal(), as_bytes(piece(done, std::min(size - done, kPieceSize))));
         if (count.error() == files::Error::resource_unavailable_try_again) {
             runtime.printed = done;
             interrupt({.kind = Event::Kind::Blocked, .wait = {.writable = {out->descriptor()}}});

@@ -155,4 +155,9 @@ std::string format(Call& call, std::string_view pattern, const Varargs& next) {
     return out;
 }
 
+std::string format_rest(Call& call, bool takes_list) {
+    const std::string pattern = call.text();
+    return format(call, pattern, takes_list ? from_va_list(call, call.word()) : rest_of(call));
+}
+
 }  // namespace targets::hooks

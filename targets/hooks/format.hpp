@@ -14,5 +14,7 @@ Varargs from_va_list(Call& call, Address list);
 
 // What printf would print.
 std::string format(Call& call, std::string_view pattern, const Varargs& next);
+// The same, for a call whose next arguments are a pattern and its values, or a va_list of them.
+std::string format_rest(Call& call, bool takes_list);
 
 }  // namespace targets::hooks

@@ -6,30 +6,24 @@
 namespace targets::hooks {
 namespace {
 
-template <bool kTakesList>
-std::string format_rest(Call& call) {
-    const std::string pattern = call.text();
-    return format(call, pattern, kTakesList ? from_va_list(call, call.word()) : rest_of(call));
-}
-
 u64 print(Call& call, int stream, const std::string& text) { return call.print(stream, text) ? text.size() : ~u64{0}; }
 
 template <bool kTakesList>
 u64 print_formatted(Call& call) {
-    return print(call, STDOUT_FILENO, format_rest<kTakesList>(call));
+    return print(call, STDOUT_FILENO, format_rest(call, kTakesList));
 }
 
 // A FILE is the guest's own business, and this also suits a logging function whose first argument is a level.
 u64 serve_fprintf(Call& call) {
     call.word();
-    return print(call, STDERR_FILENO, format_rest<false>(call));
+    return print(call, STDERR_FILENO, format_rest(call, false));
 }
 
 template <bool kIsBounded, bool kTakesList>
 u64 store_formatted(Call& call) {
     const Address to = call.word();
     const u64 size = kIsBounded ? call.word() : Call::kUnlimited;
-    const std::string text = format_rest<kTakesList>(call);
+    const std::string text = format_rest(call, kTakesList);
     if (size != 0) call.write_text(to, text.substr(0, size - 1));
     return text.size();
 }

@@ -41,7 +41,6 @@ Argument parse_argument(std::string_view text, const cpu::Memory& memory, const 
 Argument parse_result(std::string_view text, const cpu::Memory& memory);  // what a hook returns; it names no symbol
 
 std::vector<std::string> split_arguments(std::string_view text);  // at the commas outside quotes and parentheses
-bool take_prefix(std::string_view& text, std::string_view prefix);
-std::string quoted(std::string_view text);  // with C escapes for all but printable ASCII
+std::string quoted(std::string_view text);                        // with C escapes for all but printable ASCII
 
 }  // namespace targets::hooks

@@ -116,10 +116,6 @@ FileContents Kernel::read_link(const Machine&, const std::string& path) const {
     return target ? contents_of(as_bytes(*target)) : failure(target.error());
 }
 
-std::vector<std::string> Kernel::closing_notes(bool failed) const {
-    std::vector<std::string> notes{failed ? process_.view.report_denied() : "", process_.view.report_discarded()};
-    std::erase(notes, "");
-    return notes;
-}
+std::vector<std::string> Kernel::closing_notes(bool failed) const { return process_.view.closing_notes(failed); }
 
 }  // namespace targets::linux

@@ -4,6 +4,8 @@
 #include <grp.h>
 #include <pwd.h>
 
+#include "targets/regions.hpp"
+
 namespace targets::linux {
 namespace {
 
@@ -103,11 +105,10 @@ void add_accounts(View& view, const Program& program) {
 }
 
 std::string maps_line(const cpu::Region& region, const files::Status& file, unsigned word_size) {
-    const auto letter = [&](cpu::Access access, char shown) { return region.access & access ? shown : '-'; };
-    std::string line = fmt::format("{:08x}-{:08x} {}{}{}{} {:08x} {:02x}:{:02x} {} ", region.start, region.end,
-                                   letter(cpu::kRead, 'r'), letter(cpu::kWrite, 'w'), letter(cpu::kExecute, 'x'),
-                                   region.shared ? 's' : 'p', file.inode == 0 ? 0 : region.file_offset,
-                                   file.device >> 8 & 0xfff, file.device & 0xff, file.inode);
+    std::string line =
+        fmt::format("{:08x}-{:08x} {}{} {:08x} {:02x}:{:02x} {} ", region.start, region.end,
+                    access_letters(region.access), region.shared ? 's' : 'p', file.inode == 0 ? 0 : region.file_offset,
+                    file.device >> 8 & 0xfff, file.device & 0xff, file.inode);
     if (!region.name.empty()) line = fmt::format("{:<{}} ", line, 24 + 6 * word_size);
     for (const char c : region.name) line += c == '\n' ? "\\012" : std::string(1, c);
     return line + '\n';

@@ -21,7 +21,6 @@ enum SignalNumber : int {
 enum SignalCode : int {
     kFromUser = 0, kFromKernel = 0x80, kFromTimer = -2, kFromTkill = -6,
     kNotMapped = 1, kNotPermitted = 2,  // SIGSEGV
-    kBadAlignment = 1,                  // SIGBUS
     kBadOperand = 2,                    // SIGILL
     kBreakpoint = 1, kTraced = 2,       // SIGTRAP
     kIntegerDivide = 1, kIntegerOverflow, kFloatDivide, kFloatOverflow, kFloatUnderflow, kFloatInexact, kFloatInvalid,

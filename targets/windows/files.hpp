@@ -18,6 +18,7 @@ OpenFile* find_file(Call& call, u64 descriptor);
 
 Address stream_of(const Call& call, int descriptor);  // its FILE
 int descriptor_of(const Call& call, Address stream);
+inline OpenFile* take_stream(Call& call) { return find_file(call, descriptor_of(call, call.word())); }
 constexpr u64 handle_of(int descriptor) { return u64{4} * (descriptor + 1); }
 constexpr int descriptor_of_handle(u64 handle) { return handle % 4 == 0 ? static_cast<int>(handle / 4) - 1 : -1; }
 

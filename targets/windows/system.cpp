@@ -11,6 +11,7 @@
 #include "targets/image/file.hpp"
 #include "targets/linux/loader.hpp"
 #include "targets/linux/port.hpp"
+#include "targets/regions.hpp"
 #include "targets/symbols.hpp"
 #include "targets/windows/imports/table.hpp"
 
@@ -56,18 +57,6 @@ Bytes describe_entries(const Machine& machine, const std::vector<Entry>& entries
     }
     const image::Section text{".text", SHT_PROGBITS, SHF_ALLOC | SHF_EXECINSTR, kEntries, 0, code.size()};
     return image::build_elf(machine.traits(), kEntries, {{text, code}}, symbols);
-}
-
-std::string describe_regions(const cpu::Memory& memory) {
-    std::string text;
-    for (const auto& [start, region] : memory.regions()) {
-        const auto letter = [&region = region](cpu::Access access, char shown) {
-            return region.access & access ? shown : '-';
-        };
-        text += fmt::format("{:08x}-{:08x} {}{}{}p 00000000 00:00 0 {}\n", start, region.end, letter(cpu::kRead, 'r'),
-                            letter(cpu::kWrite, 'w'), letter(cpu::kExecute, 'x'), region.name);
-    }
-    return text;
 }
 
 }  // namespace
@@ -137,7 +126,7 @@ FileContents System::read_file(const Machine& machine, const std::string& path) 
         return {file};
     }
     if (path == kImportsPath) return {std::make_shared<const Bytes>(describe_entries(machine, *process_.entries))};
-    if (path.starts_with("/proc/") && path.ends_with("/maps")) return contents_of(describe_regions(machine.memory()));
+    if (path.starts_with("/proc/") && path.ends_with("/maps")) return contents_of(list_regions(machine.memory()));
     if (path == fmt::format("/proc/{}/cmdline", kPid)) return contents_of(process_.images->front().path + '\0');
     const std::string whole = path.starts_with('/') ? path : files::join(process_.folder, path);
     auto bytes = process_.view.read_file(files::Host::unrecorded(), whole, image::kLargestFile);
@@ -151,10 +140,6 @@ FileContents System::read_link(const Machine& /*machine*/, const std::string& pa
     return {nullptr, EINVAL};
 }
 
-std::vector<std::string> System::closing_notes(bool failed) const {
-    std::vector<std::string> notes{failed ? process_.view.report_denied() : "", process_.view.report_discarded()};
-    std::erase(notes, "");
-    return notes;
-}
+std::vector<std::string> System::closing_notes(bool failed) const { return process_.view.closing_notes(failed); }
 
 }  // namespace targets::windows

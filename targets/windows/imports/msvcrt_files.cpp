@@ -14,7 +14,6 @@ constexpr u64 kEnd = ~u64{0};
 constexpr u64 kText = 0x4000, kBinary = 0x8000;
 
 int take_descriptor(Call& call) { return descriptor_of(call, call.word()); }
-OpenFile* take_stream(Call& call) { return find_file(call, take_descriptor(call)); }
 u64 status_of(Call& call, Error error) { return error == files::kOk ? 0 : call.fail_errno(error); }
 
 template <class T>

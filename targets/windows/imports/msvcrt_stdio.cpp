@@ -8,14 +8,6 @@ namespace {
 
 constexpr u64 kFailed = ~u64{0};
 
-OpenFile* take_stream(Call& call) { return find_file(call, descriptor_of(call, call.word())); }
-
-template <bool kTakesList>
-std::string format_rest(Call& call) {
-    const std::string pattern = call.text();
-    return hooks::format(call, pattern, kTakesList ? hooks::from_va_list(call, call.word()) : hooks::rest_of(call));
-}
-
 // The Universal CRT's functions take the pattern, a locale and a va_list.
 std::pair<std::string, hooks::Varargs> take_common_arguments(Call& call) {
     std::string pattern = call.text();
@@ -29,13 +21,13 @@ u64 print(Call& call, OpenFile* file, const std::string& text) {
 
 template <bool kTakesList>
 u64 print_to_output(Call& call) {
-    return print(call, find_file(call, 1), format_rest<kTakesList>(call));
+    return print(call, find_file(call, 1), format_rest(call, kTakesList));
 }
 
 template <bool kTakesList>
 u64 print_to_stream(Call& call) {
     OpenFile* file = take_stream(call);
-    return print(call, file, format_rest<kTakesList>(call));
+    return print(call, file, format_rest(call, kTakesList));
 }
 
 // Unlike C's snprintf, this adds a NUL only if there is room, and fails if the text is cut.
@@ -48,7 +40,7 @@ u64 store_bounded(Call& call, Address buffer, u64 size, const std::string& text)
 template <bool kTakesList>
 u64 print_bounded(Call& call) {
     const auto [buffer, size] = call.words<2>();
-    return store_bounded(call, buffer, size, format_rest<kTakesList>(call));
+    return store_bounded(call, buffer, size, format_rest(call, kTakesList));
 }
 
 u64 common_print(Call& call) {
@@ -112,8 +104,8 @@ constexpr Import kRows[] = {
     {"vfprintf", print_to_stream<true>},
     {"_snprintf", print_bounded<false>},
     {"_vsnprintf", print_bounded<true>},
-    {"_scprintf", [](Call& call) -> u64 { return format_rest<false>(call).size(); }},
-    {"_vscprintf", [](Call& call) -> u64 { return format_rest<true>(call).size(); }},
+    {"_scprintf", [](Call& call) -> u64 { return format_rest(call, false).size(); }},
+    {"_vscprintf", [](Call& call) -> u64 { return format_rest(call, true).size(); }},
     {"scanf", [](Call& call) { return scan_file(call, find_file(call, 0), call.text(), hooks::rest_of(call)); }},
     {"fscanf", serve_fscanf},
     {"sscanf", serve_sscanf},

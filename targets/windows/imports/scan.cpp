@@ -5,12 +5,10 @@
 #include <cctype>
 #include <cstdlib>
 
-#include "targets/hooks/syntax.hpp"
+#include "targets/text.hpp"
 
 namespace targets::windows {
 namespace {
-
-using hooks::take_prefix;
 
 struct Field {
     bool is_skipped = false;
