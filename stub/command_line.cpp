@@ -5,6 +5,7 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
+#include <algorithm>
 
 #include "stub/commands/command.hpp"
 #include "stub/messages.hpp"
@@ -131,6 +132,10 @@ int dispatch(std::vector<std::string> words) {
     if (words.empty()) top.refuse("a command is missing, as in `emustub debug example:callme`");
     for (const Subcommand& row : kSubcommands) {
         if (row.name != words[0]) continue;
+        // Where no guest takes the words after the operand, options may follow it.
+        if (!row.operands.starts_with("FILE") && words.size() > 1 && !words[1].starts_with('-')) {
+            std::rotate(words.begin() + 1, words.begin() + 2, words.end());
+        }
         Level level("emustub " + words[0], row.operands, row.summary, {words.begin() + 1, words.end()});
         if (row.operands.starts_with("FILE")) level.app().footer(kFileHelp);
         return row.run(level);

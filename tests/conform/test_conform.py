@@ -172,6 +172,7 @@ def test_a_live_stub_is_left_as_it_was():
         sent = [line[4:] for check in checks.values() for line in check["exchange"] if line.startswith("-> $")]
         assert sent and not [each for each in sent if each.startswith((*"cCsSGPMXZkDb_", "vCont;", "vKill", "qRcmd"))]
         assert results("--allow-changes", "--only", "memory/write", server.endpoint)["memory/write"]["result"] == "pass"
+        assert run([EMUSTUB, "conform", server.endpoint, "--only", "threads/list"]).returncode == 0
 
 
 def test_a_stub_with_no_description_is_checked_once_its_cpu_is_named():
