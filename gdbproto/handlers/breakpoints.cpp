@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "gdbproto/handlers/handlers.hpp"
@@ -8,7 +9,15 @@ namespace {
 // `Z` and `z` number software and hardware breakpoints 0 and 1, and write, read and access watchpoints 2 to 4.
 constexpr Word kFirstWatchType = 2;
 constexpr Word kLastType = 4;
-constexpr size_t kMaxConditions = 64;  // gdb sends one for each of its breakpoints at the address
+
+bool may_loop(const Expression& condition) {
+    for (size_t offset = 0; offset < condition.code().size();) {
+        const auto [code, operand, next] = condition.instruction_at(offset);
+        if ((code == Bytecode::Goto || code == Bytecode::IfGoto) && operand <= offset) return true;
+        offset = next;
+    }
+    return false;
+}
 
 std::vector<Expression> read_conditions(Parser& args) {
     std::vector<Expression> conditions;
@@ -29,7 +38,8 @@ Reply change_breakpoint(Session& session, Parser args, BreakpointKind kind, bool
     std::vector<Expression> conditions = insert ? read_conditions(args) : std::vector<Expression>{};
     if (!args.complete()) return Error::Malformed;
     if (!address) return Error::BadAddress;
-    if (conditions.size() > kMaxConditions) conditions.clear();  // it always stops, and the client decides
+    // Each could take as long as a hit may. gdb makes no loops, and tests the conditions again after a stop.
+    if (std::count_if(conditions.begin(), conditions.end(), may_loop) > 1) conditions.clear();
     if (insert) {
         session.triggers.breakpoints.insert_or_assign({*address, kind}, std::move(conditions));
     } else {

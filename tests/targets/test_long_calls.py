@@ -97,6 +97,14 @@ def test_many_vast_watches_do_not_hold_up_a_resume():
         assert client.ask("c") == "W00"
 
 
+def test_conditions_that_loop_do_not_add_up():
+    count_down = ";Xb,2327102201032820000327"  # from 10,000 to 0, which is false
+    for copies, stop in (1, "W00"), (2, "T05"):
+        with Server("example:callme") as server, Client(server.endpoint) as client:
+            assert client.ask(f"Z0,{client.json('now')['pc'][2:]},1" + count_down * copies) == "OK"
+            assert client.ask("c").startswith(stop)
+
+
 GREEDY = r"""
 #include <stdio.h>
 #include <string.h>

@@ -28,7 +28,8 @@ def rejoin() -> None:
     """gdb's `quit` kills a process that it found on connecting, but detaches from one that it attached to."""
     endpoint = gdb.selected_inferior().connection.details
     if Path(endpoint).is_socket() or re.fullmatch(r"\S*:\d+", endpoint):
-        show(f"target extended-remote {endpoint}")
+        gdb.execute(f"target extended-remote {endpoint}", to_string=True)
+        show("frame 0")
     else:  # a pipe, whose emustub would end with it
         gdb.execute(f"attach {monitor_json('now')['pid']}")
 
