@@ -53,7 +53,7 @@ void TemporaryPath::remove() const {
 TemporaryFolder::TemporaryFolder() : folder_(make_folder()) {}
 
 const std::string& TemporaryFolder::reserve(std::string_view name) {
-    return files_.emplace_back(fmt::format("{}/{}", path(), name)).path();
+    return files_.emplace_front(fmt::format("{}/{}", path(), name)).path();
 }
 
 const std::string& TemporaryFolder::write(std::string_view name, ByteView bytes) {

@@ -38,7 +38,7 @@ public:
 
 private:
     TemporaryPath folder_;
-    std::list<TemporaryPath> files_;
+    std::list<TemporaryPath> files_;  // the newest first, so that a folder goes after its files
 };
 
 }  // namespace stub

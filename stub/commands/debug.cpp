@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <termios.h>
 #include <unistd.h>
 
@@ -8,6 +9,7 @@
 #include "stub/debugger/child.hpp"
 #include "stub/debugger/front_end.hpp"
 #include "stub/debugger/service.hpp"
+#include "stub/messages.hpp"
 #include "stub/temporary.hpp"
 #include "targets/files/descriptor.hpp"
 
@@ -49,13 +51,28 @@ private:
     targets::files::Descriptor saved_;
 };
 
-// gdb cannot unwind through the MIPS C library as it lies on the host. This makes the socket's folder a root with a
-// copy that it can.
-void write_unwindable_libc(Guest& guest, TemporaryFolder& folder) {
-    if (guest.machine().traits().isa != cpu::Isa::Mips) return;
-    if (guest.machine().environment().modules(guest.machine()).size() < 2) return;
-    const auto copy = guest.symbols().completed_file({.path = "/lib/libc.so.6"});
-    if (copy && symlink(".", folder.reserve("lib").c_str()) == 0) folder.write("libc.so.6", *copy);
+// gdb cannot unwind through MIPS libraries as they lie on the host. This makes the socket's folder a root with copies
+// that it can.
+void write_unwindable_copy(Guest& guest, TemporaryFolder& folder, const targets::Module& library) try {
+    const auto copy = guest.symbols().completed_file(library);
+    const std::string& path = library.path;
+    const auto is_new = [&](const std::string& name) {
+        return access((folder.path() + '/' + name).c_str(), F_OK) != 0;
+    };
+    if (!copy || path.find("..") != std::string::npos || !is_new(path)) return;
+    for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
+        if (is_new(path.substr(0, end))) mkdir(folder.reserve(path.substr(0, end)).c_str(), S_IRWXU);
+    }
+    folder.write(path, *copy);
+} catch (const std::runtime_error& error) {
+    say(error.what());
+}
+
+void keep_unwindable_copies(Service& service, TemporaryFolder& folder) {
+    const targets::Machine& machine = service.guest.machine();
+    if (machine.traits().isa != cpu::Isa::Mips || machine.environment().modules(machine).size() < 2) return;
+    mkdir(folder.reserve("lib").c_str(), S_IRWXU);
+    service.debuggee.on_library = [&](const auto& library) { write_unwindable_copy(service.guest, folder, library); };
 }
 
 }  // namespace
@@ -78,7 +95,7 @@ int debug_command(CommandLine& line) {
     TemporaryFolder folder;
     const targets::files::Descriptor output = tui ? divert_output(front_end, guest) : targets::files::Descriptor{};
     Service service(std::move(guest), log_packets);
-    if (!front_end.lldb) write_unwindable_libc(service.guest, folder);
+    if (!front_end.lldb) keep_unwindable_copies(service, folder);
 
     const std::string& socket = folder.reserve("socket");
     auto listener = std::make_unique<gdbproto::Listener>(gdbproto::Endpoint{.path = socket});

@@ -15,6 +15,7 @@ public:
 
     // Repeats notices on the debugger's console, for a user who may not see emustub's stderr.
     void forward_notices();
+    std::function<void(const targets::Module&)> on_library;  // before a debugger is told of it, each time
 
     const gdbproto::Description& description() const override { return description_; }
     void read_register(unsigned number, std::span<u8> value) override;

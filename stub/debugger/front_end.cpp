@@ -86,7 +86,7 @@ std::vector<std::string> gdb_setup(const Service& service, const std::string& so
         const std::string copies(targets::files::parent_of(socket));
         const bool has_copies = access((copies + "/lib").c_str(), F_OK) == 0;  // which are better than the originals
         commands.push_back("set sysroot " + (has_copies ? copies : *root));
-        commands.push_back(fmt::format("set solib-search-path {}{}", has_copies ? *root + "/lib:" : "",
+        commands.push_back(fmt::format("set solib-search-path {}{}", has_copies ? copies + ':' + *root + "/lib:" : "",
                                        own_library_folders(service.guest)));
     }
     commands.push_back("target extended-remote " + socket);  // with which `run` starts the program again

@@ -89,6 +89,7 @@ std::vector<gdbproto::Library> Debuggee::libraries() {
     std::vector<gdbproto::Library> list;
     const std::vector<targets::Module> loaded = modules();
     for (const targets::Module& module : std::span(loaded).subspan(1)) {
+        if (on_library) on_library(module);
         if (module.link_map != 0) list.push_back({module.path, module.link_map, module.bias, module.dynamic});
     }
     return list;

@@ -30,14 +30,15 @@ Address address_in(stack::Inspector& inspector, std::string_view text) {
 }
 
 std::string describe_return(stack::Inspector& inspector, const stack::Frame& frame) {
-    if (!frame.call) return frame.is_switched ? "is the last that is known on this stack" : "was not called";
+    if (!frame.call) return frame.is_inferred() ? "is the last that is known on this stack" : "was not called";
     std::string text =
         frame.signal ? "handles a signal" : "returns to " + inspector.names.return_place(frame.call->return_address);
     if (const std::string called = stack::called_name(inspector, frame); !called.empty())
         text.insert(0, "called as " + called + ", ");
+    if (frame.source == stack::Frame::Source::Diversion) text.insert(0, "REACHED BY A RETURN, ");
     if (!frame.return_slot) return fmt::format("{}, held in {}", text, inspector.convention.link_register);
     text += fmt::format(", kept at {:#x}", *frame.return_slot);
-    if (frame.is_switched) return text + " (inferred)";
+    if (frame.source == stack::Frame::Source::SwitchedStack) return text + " (inferred)";
     const auto found = inspector.word_at(*frame.return_slot);
     return found && found != frame.call->return_address ? fmt::format("{}: OVERWRITTEN with {:#x}", text, *found)
                                                         : text;
@@ -61,7 +62,7 @@ Report list_frames(stack::Inspector& inspector, size_t limit) {
              {"return_slot", json_word(frame.return_slot)},
              {"pc", json_word(frame.pc)},
              {"signal", frame.signal.has_value()},
-             {"inferred", frame.is_switched}});
+             {"inferred", frame.is_inferred()}});
     }
     if (frames.left_out != 0) report.text += fmt::format("and {} more; `monitor frames N` shows N\n", frames.left_out);
     return report;

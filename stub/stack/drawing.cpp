@@ -78,7 +78,7 @@ public:
         if (frame_.call) {
             arguments_ = arguments_of(inspector, frames, index);
         } else {
-            if (!frame_.is_switched) start_ = read_process_start(inspector);
+            if (!frame_.is_inferred()) start_ = read_process_start(inspector);
             arguments_ = {{&inspector.convention}, frame_.base + word_ * start_.size()};
         }
         if (point_.fp) fp_ = frame_.base + *point_.fp;
@@ -172,7 +172,8 @@ private:
         } else {
             const size_t number = rules.integer_registers.size() + (offset - first) / word_ + 1;
             slot.name = fmt::format("param_{}", number);
-            label(slot, Role::Argument, fmt::format("argument {}", number));
+            const bool is_hidden = number == 1 && arguments_.fit.pops_result_address;
+            label(slot, Role::Argument, is_hidden ? "address for the result" : fmt::format("argument {}", number));
         }
     }
 
@@ -185,11 +186,21 @@ private:
         const auto saved = point_.marks->upper_bound(offset);
         const bool in_buffer = pointer != survey_.pointed_at.begin() &&
                                (saved == point_.marks->begin() || std::prev(saved)->first < *std::prev(pointer));
-        if (survey_.used_words.contains(offset) || (in_buffer && variables_.empty()) || offset < survey_.lowest_sp) {
+        if (offset < survey_.lowest_sp && !point_.sp && slot.address >= frame_.sp)
+            return label(slot, Role::Local, "local (alloca)");
+        if (survey_.used_words.contains(offset) || (in_buffer && !is_variable(*std::prev(pointer))) ||
+            offset < survey_.lowest_sp) {
             return label(slot, Role::Local, "local");
         }
         const bool is_home = survey_.makes_calls && slot.address - frame_.sp < arguments_.fit.convention->home_size;
         label(slot, is_home ? Role::ShadowSpace : Role::Unused, is_home ? "kept for callees' arguments" : "unused");
+    }
+
+    bool is_variable(i64 offset) const {
+        const Address word = frame_.base + offset;
+        return std::any_of(variables_.begin(), variables_.end(), [&](const PlacedVariable& placed) {
+            return placed.address < word + word_ && placed.address + placed.variable.size > word;
+        });
     }
 
     void label_mark(Slot& slot, const Mark& mark) const {
@@ -223,7 +234,9 @@ private:
         }
         if (text.empty()) return;
         if (slot.role == Role::Unused) slot.role = Role::Local;
-        slot.label = fmt::format("{}: {}", slot.role == Role::Local ? "local" : slot.label, text);
+        // Words are numbered, and an argument may take several.
+        const bool is_plain = slot.role == Role::Local || slot.role == Role::Argument;
+        slot.label = fmt::format("{}: {}", is_plain ? role_name(slot.role) : std::string_view(slot.label), text);
     }
 
     std::string meaning_of(u64 value) const {

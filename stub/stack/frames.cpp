@@ -9,16 +9,17 @@ namespace {
 
 void identify(Inspector& inspector, Frame& frame) {
     // A coroutine's first function returns to code that did not call it.
-    if (frame.is_switched && !follows_call(inspector, frame.pc)) frame.is_calling = false;
+    if (frame.source == Frame::Source::SwitchedStack && !follows_call(inspector, frame.pc)) frame.is_calling = false;
     const auto& here = inspector.names.function_at(frame.place());
     const bool is_whole = here && here->is_whole();
     if (!frame.call) {
         const Address first = inspector.guest.first_pc();
         const auto& started = inspector.names.function_at(first);
-        const bool stayed = !is_whole && !frame.is_switched && started && inspector.names.module_at(frame.pc) &&
+        const bool stayed = !is_whole && !frame.is_inferred() && started && inspector.names.module_at(frame.pc) &&
                             inspector.names.module_at(frame.pc)->start == inspector.names.module_at(first)->start;
         frame.function = stayed ? started->name : here ? here->name : "";
-        frame.start = here && !stayed ? here->start : frame.is_switched ? frame.pc : first;
+        frame.start = here && !stayed ? here->start : frame.is_inferred() ? frame.pc : first;
+        frame.stand_in = inspector.names.place(frame.start);
         return;
     }
     // The name that was called is the better one for an alias, and for a variant that a library chose for this CPU.
@@ -26,12 +27,14 @@ void identify(Inspector& inspector, Frame& frame) {
     const bool is_named = is_whole && (!here->name.starts_with("FUN_") || called.empty() || called.starts_with("FUN_"));
     frame.function = is_named ? here->name : called;
     frame.start = is_whole ? here->start : frame.call->entry;
+    if (frame.function.empty()) frame.stand_in = inspector.names.place(frame.call->entry);
 }
 
 // Where the return address is in a register at first, the shadow stack knows its first slot, which a tail call leaves.
 std::optional<Address> find_return_slot(Inspector& inspector, const Frame& frame) {
     const Address first = frame.call->return_slot;
     if (!inspector.link) return first;
+    if (frame.is_inferred()) return first != 0 ? std::optional(first) : std::nullopt;
     if (first >= frame.sp && first < frame.base && inspector.word_at(first) == frame.call->return_address) return first;
     Survey& survey = survey_of(inspector, frame);
     const Survey::Point point = point_of(inspector, frame);
@@ -44,10 +47,6 @@ std::optional<Address> find_return_slot(Inspector& inspector, const Frame& frame
 }
 
 }  // namespace
-
-std::string Frame::title() const {
-    return function.empty() ? fmt::format("{:#x}", call ? call->entry : start) : function;
-}
 
 Survey& survey_of(Inspector& inspector, const Frame& frame) { return inspector.survey(frame.start, frame.base); }
 
@@ -74,6 +73,7 @@ Frames frames_of(Inspector& inspector, size_t limit) {
 
         frame = {.pc = call.return_address, .sp = inner.base + inspector.convention.first_offset()};
         frame.is_calling = !inner.signal;
+        if (inner.source == Frame::Source::Diversion) matcher.resume_after_diversion(frame);
         if (inner.signal) {
             frame.pc = inspector.word_at(inner.base + inner.signal->pc_offset).value_or(0);
             frame.sp = inspector.word_at(inner.base + inner.signal->sp_offset).value_or(0);
@@ -84,7 +84,7 @@ Frames frames_of(Inspector& inspector, size_t limit) {
     if (frames.list.size() == limit) {
         frames.left_out = matcher.left() + (has_root ? 1 : 0);
     } else if (has_root) {
-        frame.base = frame.is_switched ? frame.sp : inspector.guest.first_stack_pointer();
+        frame.base = frame.is_inferred() ? frame.sp : inspector.guest.first_stack_pointer();
         identify(inspector, frame);
         frames.list.push_back(std::move(frame));
     }
@@ -96,7 +96,7 @@ std::string place_of(Inspector& inspector, const Frame& frame) {
 }
 
 std::string called_name(Inspector& inspector, const Frame& frame) {
-    const std::string name = frame.call ? inspector.names.callee(frame.call->entry) : "";
+    const std::string name = frame.call && !frame.is_inferred() ? inspector.names.callee(frame.call->entry) : "";
     return frame.function.find(name) == std::string::npos ? name : "";
 }
 

@@ -6,20 +6,25 @@ namespace stub::stack {
 
 // A call that has not returned. The outermost frame is the code that nothing called.
 struct Frame {
+    // Of what is known of its call. With the last two, that is worked out from its code.
+    enum class Source : u8 { Record, SwitchedStack, Diversion };  // Diversion: a damaged return led to it, and no call
+
     std::string function;  // the one it is in now, after any tail call; empty if that has no name
+    std::string stand_in;  // for the name
     Address start = 0;     // of that function, as far as is known
     Address pc = 0;
     Address sp = 0;
     Address base = 0;  // the stack pointer at its first instruction
     bool is_innermost = false;
-    bool is_calling = false;   // so the pc is a return address
-    bool is_switched = false;  // to its stack, so that its call, if it has one, is inferred and not recorded
+    bool is_calling = false;  // so the pc is a return address
+    Source source = Source::Record;
     std::optional<cpu::CallFrame> call;
     std::optional<Address> return_slot;
     std::optional<SignalLayout> signal;  // if it handles one
 
     Address place() const { return is_calling ? pc - 1 : pc; }  // within the instruction that it is at
-    std::string title() const;                                  // never empty
+    const std::string& title() const { return function.empty() ? stand_in : function; }
+    bool is_inferred() const { return source != Source::Record; }
 };
 
 struct Frames {

@@ -10,7 +10,7 @@ std::string_view Guard::name() const {
 }
 
 std::vector<Guard> guards_of(Inspector& inspector, const Frame& frame, const Frame* caller) {
-    if (!frame.call || frame.is_switched) return {};
+    if (!frame.call || frame.is_inferred()) return {};
     std::vector<Guard> guards;
     const auto marks = point_of(inspector, frame).marks;
     for (const auto& [offset, mark] : *marks) {

@@ -65,6 +65,18 @@ std::vector<Value> ObservedCall::arguments() const {
                              : entry.by_behaviour(behaviour, fit ? &*fit : nullptr);
 }
 
+std::vector<Value> ObservedCall::changed_registers() const {
+    std::vector<Value> values;
+    for (const std::string_view name : inspector_.dialect.general_registers) {
+        const Register which = inspector_.register_named(name);
+        const u64 bits = inspector_.read(which);
+        if (which == inspector_.sp || bits == entry.of_register(which)) continue;
+        const auto text_at = [&](Address address) { return inspector_.names.text_at(address); };
+        values.push_back({std::string(name), std::string(name), bits, show_word(inspector_, bits, text_at)});
+    }
+    return values;
+}
+
 std::optional<Value> ObservedCall::result(const Origins& origins) const {
     if (!prototype_) return guess_result(inspector_, origins, entry);
     const std::optional<Fit> fit = best_fit();

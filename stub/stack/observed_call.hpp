@@ -15,6 +15,7 @@ public:
     void note_return();
 
     std::vector<Value> arguments() const;
+    std::vector<Value> changed_registers() const;               // with their present values
     std::optional<Value> result(const Origins& origins) const;  // just after the return
 
     Behaviour behaviour;

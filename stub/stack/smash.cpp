@@ -208,18 +208,6 @@ std::vector<Damage> find_damage_left_behind(Inspector& inspector, Tick crash) {
     return list;
 }
 
-// People expect the pc to show the address that was returned to.
-std::string describe_failed_return(Inspector& inspector) {
-    constexpr unsigned kCanonicalBits = 48;
-    const Address sp = inspector.read(inspector.sp);
-    const i64 word = static_cast<i64>(inspector.word_at(sp).value_or(0));
-    if (!inspector.instruction_at(inspector.machine.state().pc).starts_with("ret") ||
-        cpu::sign_extend(word, kCanonicalBits) == word)
-        return "";
-    return fmt::format("\n  fault     {:#x} is not a canonical address, so `ret` itself faults, and rip stays there",
-                       static_cast<u64>(word));
-}
-
 template <class Explain>
 std::optional<std::string> look_for(Guest& guest, Explain explain) {
     Inspector inspector(guest);
@@ -234,13 +222,11 @@ std::optional<std::string> explain_crash(Guest& guest) {
     if (guest.checks == Guest::Checks::Off) return std::nullopt;
     return look_for(guest, [](Inspector& inspector) {
         const Tick crash = inspector.machine.now();
-        const std::string fault = describe_failed_return(inspector);
         const std::vector<Damage> live = find_damage(inspector, kFramesChecked);
         const std::optional<cpu::BadReturn> bad = inspector.machine.core().calls().last_bad_return();
         std::optional<std::string> text = bad ? report_past_return(inspector, *bad, crash) : std::nullopt;
         if (!text) text = report_first(inspector, live);
-        if (text) return std::optional(*text + fault);
-        return report_first(inspector, find_damage_left_behind(inspector, crash));
+        return text ? text : report_first(inspector, find_damage_left_behind(inspector, crash));
     });
 }
 

@@ -10,7 +10,7 @@ namespace stub::stack {
 namespace {
 
 constexpr Tick kReach = Tick{1} << 28;  // how far back a call is looked for
-constexpr Tick kWatchedTicks = 200'000;
+constexpr Tick kWatchedTicks = 200'000, kCallerTicks = 200;
 
 // Watches one call, from its first instruction.
 class Watcher {
@@ -27,6 +27,7 @@ public:
         const cpu::State& state = inspector_.machine.state();
         const Tick start = state.tick;
         const targets::Module home = inspector_.names.module_at(state.pc).value_or(targets::Module{.end = ~Address{0}});
+        follow_caller();
         origins_.enter(call.behaviour);
         while (depth_ >= 0 && state.tick - start < kWatchedTicks && state.tick < inspector_.guest.timeline().latest()) {
             const Effects effects = inspector_.decoder.next();
@@ -47,6 +48,17 @@ public:
     ObservedCall call;
 
 private:
+    // Its last instructions tell the arguments from what an earlier call left in their registers.
+    void follow_caller() {
+        Timeline& timeline = inspector_.guest.timeline();
+        const Timeline::Place start = timeline.here();
+        if (!timeline.recording()) return;
+        timeline.seek(start.tick - std::min(start.tick - timeline.earliest(), kCallerTicks));
+        origins_.forget();
+        for (; timeline.now() < start.tick; inspector_.replay_tick()) origins_.apply(inspector_.decoder.next(), false);
+        timeline.return_to(start);
+    }
+
     void follow(const Effects& effects) {
         const Address pc = inspector_.machine.state().pc;
         const Address sp = inspector_.read(inspector_.sp);
@@ -99,7 +111,9 @@ private:
 };
 
 void add_code_evidence(Behaviour& behaviour, const Behaviour& code) {
-    behaviour.registers.insert(code.registers.begin(), code.registers.end());
+    for (const auto& read : code.registers) {
+        if (!behaviour.leftovers.contains(read.first)) behaviour.registers.insert(read);
+    }
     behaviour.words.insert(code.words.begin(), code.words.end());
     behaviour.written_words.insert(code.written_words.begin(), code.written_words.end());
     if (!behaviour.popped) behaviour.popped = code.popped;

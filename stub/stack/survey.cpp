@@ -9,6 +9,7 @@ namespace {
 
 constexpr size_t kBudget = 6000, kCalleeBudget = 600;  // instructions
 constexpr i64 kLargestFrame = i64{16} << 20;
+constexpr i64 kProbedPage = 4096;
 constexpr size_t kRegistersInBlock = 8;
 constexpr size_t kMostRemembered = 256;  // marks, and values in the frame
 
@@ -305,13 +306,12 @@ Survey::~Survey() = default;
 void Survey::explore(Address pc, State state) {
     std::map<u64, State> pending;
     const auto reach = [&](Address target, State&& there) {
+        const Point point = there.point;
         const auto known = points_.find(target);
-        if (known == points_.end()) {
-            pending.try_emplace(target - start_, std::move(there));
-        } else if (known->second.sp && there.point.sp &&
-                   *known->second.sp - *there.point.sp >= static_cast<i64>(cpu::kPageSize)) {
-            is_sure_of_sp = false;
-        }
+        const Point& first = known != points_.end()
+                                 ? known->second
+                                 : pending.try_emplace(target - start_, std::move(there)).first->second.point;
+        is_sure_of_sp &= point.sp && (first.sp == point.sp || (!point.fp && first.sp < *point.sp + kProbedPage));
     };
     reach(pc, std::move(state));
     for (; !pending.empty() && budget_ > 0; --budget_) {

@@ -64,7 +64,7 @@ public:
     bool makes_calls = false;
     bool has_frame_pointer = false;
     bool returns_with_unknown_sp = false;
-    bool is_sure_of_sp = true;  // not if paths that meet disagree, as in a loop that probes the stack
+    bool is_sure_of_sp = true;  // not with alloca on any path, or a loop that probes the stack
 
 private:
     struct Known;

@@ -38,9 +38,17 @@ bool follows_call(Inspector& inspector, Address address) {
     return false;
 }
 
+std::optional<cpu::BadReturn> last_diversion(Inspector& inspector) {
+    const std::optional<cpu::BadReturn>& bad = inspector.machine.core().calls().last_bad_return();
+    const bool is_damage = bad && bad->frame.return_slot != 0 && !follows_call(inspector, bad->target) &&
+                           !inspector.dialect.is_decoy(inspector.code_at(bad->frame.return_address));
+    return is_damage ? bad : std::nullopt;
+}
+
 CallMatcher::CallMatcher(Inspector& inspector)
     : inspector_(inspector),
       calls_(inspector.machine.core().calls().live_frames(inspector.read(inspector.sp))),
+      diversion_(last_diversion(inspector)),
       frame_pointer_(inspector.read(inspector.fp)) {}
 
 std::optional<cpu::CallFrame> CallMatcher::infer(const Frame& frame, const Function& function) const {
@@ -60,13 +68,33 @@ std::optional<cpu::CallFrame> CallMatcher::infer(const Frame& frame, const Funct
     return call;
 }
 
-// After a return through a damaged address, code runs in frames that are not its own, and those are still the true
-// ones.
-bool CallMatcher::may_be_foreign(const Frame& frame, const Function& function) const {
-    const std::optional<cpu::BadReturn>& bad = inspector_.machine.core().calls().last_bad_return();
-    if (bad && bad->frame.return_slot != 0 && !follows_call(inspector_, bad->target) &&
-        !inspector_.dialect.is_decoy(inspector_.code_at(bad->frame.return_address)))
+bool CallMatcher::match_diverted(Frame& frame, const Function& function) {
+    const cpu::CallFrame* recorded = calls_.empty() ? nullptr : &calls_.back();
+    if (recorded != nullptr && (recorded->entry == function.start || inspector_.names.is_stub(recorded->entry)))
         return false;
+    auto call = infer(frame, function);
+    if (!call || function.start == inspector_.guest.first_pc() || is_past_diversion_) return false;
+    // A gadget may begin in the middle of an instruction.
+    if (point_in(survey_from(inspector_, function), frame).is_guessed && !frame.is_calling && !inspector_.link)
+        call = {frame.pc, inspector_.word_at(frame.sp).value_or(0), frame.sp, frame.sp};
+    const bool is_tail_call = recorded != nullptr && recorded->stack_pointer == call->stack_pointer &&
+                              recorded->return_address == call->return_address;
+    if (is_tail_call) return false;
+    frame.call = call;
+    frame.source = Frame::Source::Diversion;
+    return true;
+}
+
+void CallMatcher::resume_after_diversion(Frame& next) {
+    is_past_diversion_ = true;
+    const Address left = diversion_->frame.return_address;
+    const auto& function = inspector_.names.function_at(left - 1);
+    next.is_calling = calls_.empty() || (function && function->start == calls_.back().entry);
+    next.pc = next.is_calling ? left : calls_.back().entry;
+}
+
+bool CallMatcher::may_be_foreign(const Frame& frame, const Function& function) const {
+    if (diversion_) return false;
     return calls_.empty() || calls_.back().entry != function.start || calls_.back().stack_pointer - frame.sp > kSlack;
 }
 
@@ -97,7 +125,8 @@ void CallMatcher::rejoin(Frame& frame) {
     if (same == last) return;
     frame.call = *same;
     calls_.erase(same.base() - 1, calls_.end());
-    frame.is_switched = has_left_record_ = false;
+    has_left_record_ = false;
+    frame.source = Frame::Source::Record;
 }
 
 void CallMatcher::restore_frame_pointer(const Frame& frame, const Function& function) {
@@ -111,12 +140,12 @@ void CallMatcher::restore_frame_pointer(const Frame& frame, const Function& func
 void CallMatcher::match(Frame& frame) {
     while (!calls_.empty() && only_asks_for_address(inspector_, calls_.back())) calls_.pop_back();
     const std::optional<Function>& function = inspector_.names.function_at(frame.place());
+    if (diversion_ && function && function->is_whole() && match_diverted(frame, *function)) return;
     const bool can_infer = function && function->is_whole() && (has_left_record_ || may_be_foreign(frame, *function));
     const auto inferred = can_infer ? infer(frame, *function) : std::nullopt;
     const bool fits_record = function && !calls_.empty() && calls_.back().entry == function->start &&
                              calls_.back().stack_pointer - frame.sp <= kSlack;
-    frame.is_switched = has_left_record_ =
-        !fits_record && (has_left_record_ || (can_infer && is_foreign(frame, *function, inferred)));
+    has_left_record_ = !fits_record && (has_left_record_ || (can_infer && is_foreign(frame, *function, inferred)));
     if (!has_left_record_) {
         frame_pointer_.reset();
         if (calls_.empty()) return;
@@ -124,6 +153,7 @@ void CallMatcher::match(Frame& frame) {
         calls_.pop_back();
         return;
     }
+    frame.source = Frame::Source::SwitchedStack;
     const bool is_sound = inferred && inferred->stack_pointer >= frame.sp &&
                           inspector_.names.module_at(inferred->return_address) &&
                           (!frame.is_calling || follows_call(inspector_, frame.pc));

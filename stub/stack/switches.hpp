@@ -11,23 +11,30 @@ class CallMatcher {
 public:
     explicit CallMatcher(Inspector& inspector);
 
-    // Sets the frame's `call` if it has one, and `is_switched`. Its pc and stack pointer must be set.
+    // Sets the frame's `call` if it has one, and its `source`. Its pc and stack pointer must be set.
     void match(Frame& frame);
+    // Such a frame has no caller. This moves the next one to where the recorded calls go on.
+    void resume_after_diversion(Frame& next);
     size_t left() const { return calls_.size(); }
 
 private:
     std::optional<cpu::CallFrame> infer(const Frame& frame, const Function& function) const;
     bool is_foreign(const Frame& frame, const Function& function, const std::optional<cpu::CallFrame>& inferred) const;
     bool may_be_foreign(const Frame& frame, const Function& function) const;
+    bool match_diverted(Frame& frame, const Function& function);
     void rejoin(Frame& frame);
     void restore_frame_pointer(const Frame& frame, const Function& function);
 
     Inspector& inspector_;
     std::vector<cpu::CallFrame> calls_;  // outermost first
+    std::optional<cpu::BadReturn> diversion_;
+    bool is_past_diversion_ = false;
     bool has_left_record_ = false;
     std::optional<Address> frame_pointer_;  // of the next frame, if it is known
 };
 
+// The latest return through a damaged address, unless it is a known way to jump.
+std::optional<cpu::BadReturn> last_diversion(Inspector& inspector);
 // Whether the instruction before an address is a call.
 bool follows_call(Inspector& inspector, Address address);
 

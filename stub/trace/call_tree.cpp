@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "stub/stack/switches.hpp"
+
 namespace stub::trace {
 namespace {
 
@@ -49,6 +51,7 @@ void CallTree::after_tick(const Effects& effects) {
         enter(Call::Kind::Call, effects.pc);
         return;
     }
+    if (is_diverted(effects)) return divert();
     close_finished(effects.flow == Effects::Flow::Return);
     const Address pc = inspector_.machine.state().pc;
     if (pc == effects.next || open_.empty() || !open_.back().is_in_view ||
@@ -64,6 +67,35 @@ void CallTree::after_tick(const Effects& effects) {
     }
 }
 
+bool CallTree::is_diverted(const Effects& effects) {
+    if (effects.flow != Effects::Flow::Return || open_.empty()) return false;
+    const Address pc = inspector_.machine.state().pc;
+    const auto caller = std::find_if(open_.rbegin(), open_.rend(),
+                                     [](const OpenCall& call) { return call.kind != Call::Kind::TailCall; });
+    if (caller != open_.rend() && caller->is_link()) return true;
+    const auto bad = pc != open_.back().frame.return_address ? stack::last_diversion(inspector_) : std::nullopt;
+    return bad && bad->pc == effects.pc && bad->target == pc;
+}
+
+void CallTree::divert() {
+    const Address pc = inspector_.machine.state().pc;
+    const Address sp = inspector_.read(inspector_.sp);
+    for (bool goes_on = true; goes_on && !open_.empty();) {
+        OpenCall& call = open_.back();
+        goes_on = call.kind == Call::Kind::TailCall;
+        const bool is_damaged = !call.is_link() && pc != call.frame.return_address;
+        if (call.details && is_damaged) call.details->call.diverted_to = inspector_.names.place(pc);
+        close(is_damaged ? Call::End::Diverted : Call::End::Returned);
+    }
+    pinned_ = open_.size();
+    origins_.forget();
+    if (inspector_.machine.memory().accessible(pc, 1, cpu::kExecute) == 0) return;
+    const auto& function = inspector_.names.function_at(pc);
+    const bool is_function = (function && function->start == pc) || inspector_.names.is_stub(pc);
+    const Address next = inspector_.link ? inspector_.read(*inspector_.link) : inspector_.word_at(sp).value_or(0);
+    open({pc, next, sp}, is_function ? Call::Kind::Return : Call::Kind::Gadget, pc);
+}
+
 bool CallTree::enter(Call::Kind kind, Address from) {
     cpu::CallStack& calls = inspector_.machine.core().calls();
     cpu::CallFrame frame = *calls.top();
@@ -75,25 +107,28 @@ bool CallTree::enter(Call::Kind kind, Address from) {
 
 void CallTree::open(const cpu::CallFrame& frame, Call::Kind kind, Address from) {
     const size_t depth = open_.empty() ? 0 : open_.back().depth;
-    const bool is_first = open_.empty() && from == frame.entry;  // it is the one that was asked for
+    const bool is_first = (open_.empty() && from == frame.entry) || kind >= Call::Kind::Return;
     const bool is_own = own_code_.is_called_by(frame.entry);
     const bool is_from_own = (open_.empty() || open_.back().is_own) && own_code_.holds(from);
     const bool is_wanted = (is_first || is_own || is_from_own) && !only_fetches_pc(inspector_, frame);
     const bool is_shown = is_wanted && depth <= max_depth_;
     prepared_since_ = std::exchange(last_turn_, inspector_.machine.now());
-    OpenCall& call =
-        open_.emplace_back(OpenCall{frame, depth + (is_wanted ? 1 : 0), is_own, is_own && depth <= max_depth_});
+    OpenCall& call = open_.emplace_back(OpenCall{frame, depth + (is_wanted ? 1 : 0), kind, is_own,
+                                                 (is_own || kind == Call::Kind::Gadget) && depth <= max_depth_});
     if (!is_shown) return;
-    calls_.push_back({inspector_.names.callee(frame.entry), frame.entry, depth, inspector_.machine.now(), kind});
+    const std::string name =
+        kind == Call::Kind::Gadget ? inspector_.names.place(frame.entry) : inspector_.names.callee(frame.entry);
+    calls_.push_back({name, frame.entry, depth, inspector_.machine.now(), kind});
     call.details = std::make_unique<Details>(Details{calls_.back(), {inspector_, kStackWordsKept}});
-    if (own_code_.is_library(frame.entry)) call.details->observed.take_as_library(calls_.back().function, origins_);
+    if (own_code_.is_library(frame.entry) && kind != Call::Kind::Gadget)
+        call.details->observed.take_as_library(calls_.back().function, origins_);
     origins_.enter(call.details->observed.behaviour);
 }
 
 void CallTree::close_finished(bool after_return) {
     const Address pc = inspector_.machine.state().pc;
     const Address sp = inspector_.read(inspector_.sp);
-    while (!open_.empty()) {
+    while (open_.size() > pinned_ && !open_.back().is_link()) {
         const cpu::CallFrame& frame = open_.back().frame;
         const bool is_back = pc == frame.return_address &&
                              (sp >= frame.stack_pointer + inspector_.convention.first_offset() || after_return);
@@ -111,6 +146,7 @@ void CallTree::catch_up() {
     origins_.forget();
     close_finished(false);
     const Address pc = inspector_.machine.state().pc;
+    if (!open_.empty() && open_.back().is_link() && pc == open_.back().frame.return_address) return divert();
     if (!open_.empty() && open_.back().depth > max_depth_) return;
     if (std::binary_search(own_code_.functions().begin(), own_code_.functions().end(), pc)) enter(Call::Kind::Call, 0);
 }
@@ -125,14 +161,15 @@ void CallTree::close(Call::End end) {
     if (call.details) {
         auto& [shown, observed] = *call.details;
         shown.end = end;
-        if (end == Call::End::Returned) {
+        if (end == Call::End::Returned && call.kind != Call::Kind::Gadget) {
             observed.note_return();
             shown.result = observed.result(origins_);
         }
-        shown.arguments = observed.arguments();
+        shown.arguments = call.kind == Call::Kind::Gadget ? observed.changed_registers() : observed.arguments();
         origins_.leave();
     }
     open_.pop_back();
+    pinned_ = std::min(pinned_, open_.size());
 }
 
 }  // namespace stub::trace

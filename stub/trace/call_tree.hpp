@@ -8,8 +8,8 @@
 namespace stub::trace {
 
 struct Call {
-    enum class Kind : u8 { Call, TailCall, Signal };
-    enum class End : u8 { Never, Returned, Unwound, Unseen };  // Unseen: the trace ended first
+    enum class Kind : u8 { Call, TailCall, Signal, Return, Gadget };     // the last two are reached by a damaged return
+    enum class End : u8 { Never, Returned, Unwound, Unseen, Diverted };  // Unseen: the trace ended first
 
     std::string function;  // empty if it has no name
     Address entry = 0;
@@ -17,7 +17,8 @@ struct Call {
     Tick tick = 0;
     Kind kind{};
     End end{};
-    std::vector<stack::Value> arguments;
+    std::string diverted_to;
+    std::vector<stack::Value> arguments;  // of a gadget, the registers that it changed
     std::optional<stack::Value> result;
 };
 
@@ -49,12 +50,17 @@ private:
     struct OpenCall {
         cpu::CallFrame frame;
         size_t depth = 0;  // of the calls that it makes
+        Call::Kind kind{};
         bool is_own = false;
         bool is_in_view = false;
         std::unique_ptr<Details> details;  // if it is shown
+
+        bool is_link() const { return kind >= Call::Kind::Return; }  // of a chain of returns
     };
 
     void open(const cpu::CallFrame& frame, Call::Kind kind, Address from);
+    bool is_diverted(const stack::Effects& effects);
+    void divert();
     void close_finished(bool after_return);
     void close(Call::End end);
 
@@ -63,6 +69,7 @@ private:
     size_t max_depth_;
     stack::Origins origins_;
     std::vector<OpenCall> open_;
+    size_t pinned_ = 0;  // of those: a chain of returns runs over their frames, and does not end them
     std::deque<Call> calls_;
     Tick last_turn_ = 0;       // the latest call or return
     Tick prepared_since_ = 0;  // the one before the newest call

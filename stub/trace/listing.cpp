@@ -21,16 +21,18 @@ Json to_json(const stack::Value& value) {
 }  // namespace
 
 std::string signature(const Call& call) {
-    constexpr std::string_view kKinds[] = {"", " [tail call]", " [signal handler]"};
+    constexpr std::string_view kKinds[] = {"", " [tail call]", " [signal handler]", " [reached by a return]",
+                                           " [gadget]"};
     constexpr std::string_view kEnds[] = {" [did not return]", "", " [left without returning]",
-                                          " [the trace ends within it]"};
+                                          " [the trace ends within it]", ""};
     std::string text = call.function.empty() ? fmt::format("{:#x}(", call.entry) : call.function + '(';
     for (const stack::Value& argument : call.arguments) {
         text += fmt::format("{}{}{}{}", &argument == call.arguments.data() ? "" : ", ", argument.name,
                             argument.name.empty() ? "" : "=", argument.text);
     }
-    return fmt::format("{}){}{}{}", text, call.result ? " = " + call.result->text : "",
-                       kKinds[static_cast<size_t>(call.kind)], kEnds[static_cast<size_t>(call.end)]);
+    const std::string diversion = call.end == Call::End::Diverted ? " [RETURNED TO " + call.diverted_to + "]" : "";
+    return fmt::format("{}){}{}{}{}", text, call.result ? " = " + call.result->text : "",
+                       kKinds[static_cast<size_t>(call.kind)], kEnds[static_cast<size_t>(call.end)], diversion);
 }
 
 std::string tree_as_text(const std::deque<Call>& calls) {
@@ -45,8 +47,8 @@ std::string tree_as_text(const std::deque<Call>& calls) {
 }
 
 Json tree_as_json(const std::deque<Call>& calls) {
-    constexpr std::string_view kKinds[] = {"call", "tail-call", "signal"};
-    constexpr std::string_view kEnds[] = {"never", "returned", "unwound", "unseen"};
+    constexpr std::string_view kKinds[] = {"call", "tail-call", "signal", "return", "gadget"};
+    constexpr std::string_view kEnds[] = {"never", "returned", "unwound", "unseen", "diverted"};
     Json list = Json::array();
     for (const Call& call : calls) {
         Json arguments = Json::array();

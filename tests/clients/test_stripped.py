@@ -1,6 +1,7 @@
 """Backtraces and stepping in code without symbols or unwind tables. The true names come from nm."""
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -150,3 +151,21 @@ def test_names_from_a_symbol_list(form, tmp_path):
     with Server("--arch", "mips", "--symbols", names, "--entry", "level1", image) as server:
         gdb((f"target remote {server.endpoint}", "in level1"), "set $a0 = 3", "break leaf", "continue",
             ("bt", ".*".join(rf"in {name} \(" for name in CHAIN[:-1])))
+
+
+def test_a_backtrace_crosses_any_mips_library(tmp_path):
+    source = '#define main enter\n#include "' + str(GUESTS / "firmware" / "chain.c") + '"'
+    elf = compile_guest("mipsel", source, "-O2", "-fPIC", "-shared", "-Wl,-soname,libchain.so")
+    program = compile_guest("mipsel", "int enter(void); int main(void) { return enter(); }", str(elf),
+                            "-Wl,-rpath,$ORIGIN")
+    at = addresses(CPUS["mipsel"], elf)
+    run(["mipsel-linux-gnu-strip", elf, "-o", tmp_path / "libchain.so"], check=True)
+    session = debug([shutil.copy(program, tmp_path)], "set breakpoint pending on", f"break FUN_{at['leaf']:08x}",
+                    "continue", ("bt", "in main"))
+    assert functions_in(session.outputs[-1])[:len(CHAIN)] == [at[name] for name in CHAIN], session.text
+
+
+def test_gdb_looks_for_no_mips_function_where_a_call_returns():
+    program = compile_guest("mips", "int one(void) { return 1; } int main(void) { return 0; }", "-g")
+    session = debug(["--call", "one()", program], "bt", ("continue", "returned 1"), "bt")
+    assert "can't find the start" not in session.text and "Exception" not in session.text

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from debuggers import Client, Server, debug, symbols
-from guests import compile_guest, run
+from guests import CPUS, WINDOWS, compile_guest, run
 
 # Prints the pc and name of each real frame, at each tick, up to main.
 BACKTRACES = """
@@ -128,3 +128,27 @@ def test_deep_recursion_is_cut_short():
                             "int main() { return f(100000); }", "-static")
     debug([program], "break done", "continue", ("monitor frames", r"#999 [^\n]*\nand 99\d\d\d more"),
           ("monitor stack 5000", "#5000 f at"))
+
+
+@pytest.mark.parametrize("level, stacks", [("-O0", "s0"), ("-O0", "l1"), ("-O2", "s1"), ("-O2", "l0"), ("-O2", "h0")])
+def test_a_coroutine_has_its_own_frames(cpu, level, stacks):
+    program = compile_guest(cpu, Path("stack/coroutines.c"), level, "-static")
+    here = symbols(cpu, program)["here"]
+    with Server(program, stacks) as server, Client(server.endpoint) as client:
+        client.monitor("checks stop")
+        for chain in ["inner first", "inner second", "resume main", "yield inner first", "first", "yield inner second",
+                      "second", "resume main"]:
+            client.run_to(here)
+            names = [frame["function"] for frame in client.json("frames")["frames"]]
+            # Below them lies the C library's start of the coroutine, or of the program.
+            assert " ".join(names[1:-3 if "main" in chain else -1]) == chain, names
+            client.ask("s")
+        client.console = ""
+        assert client.ask("c").startswith("T06") and "smashed" not in client.console
+
+
+@pytest.mark.parametrize("system", [*CPUS, *WINDOWS])
+def test_a_call_that_ends_its_function_returns_to_that_function(system):
+    program = compile_guest(system, "void abort(void);\nvoid die(void) { abort(); }\nint main(void) { die(); }", "-g")
+    callers = "__tmainCRTStartup" if system in WINDOWS else "__libc_start_main"
+    debug([program], "continue", ("monitor frames", rf"in abort [^\n]*returns to die\+0x.* in main .* in {callers} "))

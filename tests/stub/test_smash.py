@@ -91,7 +91,8 @@ def test_a_deliberate_return_works_unless_checks_stop_it(cpu, engine):
 
 def test_checks_stop_before_any_bad_address(cpu):
     debug([overflows(cpu, "-O0", "-fno-stack-protector", "-static"), "loop"], "monitor checks stop",
-          ("continue", "return address of by_loop.*SIGTRAP.*by_loop"), ("continue", "received signal SIGSEGV"))
+          ("continue", "return address of by_loop.*stopped before this return.*SIGTRAP.*by_loop"),
+          ("continue", "received signal SIGSEGV"))
 
 
 def test_a_damaged_stack_pointer_in_an_aligning_main_is_found():
@@ -153,3 +154,13 @@ def test_stripped_firmware_is_explained(cpu, tmp_path):
     result = run_emustub("--arch", cpu.name, "--base", base, tmp_path / "image.bin")
     victim, writer = (f"FUN_{names[name] & 0xffffffff:08x}" for name in ("victim", "fill"))
     assert re.search(f"return address of {victim} .*at {writer}.*64 bytes from", result.stderr, re.S), result.stderr
+
+
+@pytest.mark.parametrize("system, call, size", [("win32", "strcpy(b, v[1])", 43), ("win64", "strcpy(b, v[1])", 43),
+                                                ("win32", "fread(b, 8, 5, stdin)", 40)])
+def test_all_that_a_hook_wrote_is_counted(system, call, size):
+    program = compile_guest(system, f"""#include <stdio.h>
+        #include <string.h>
+        void victim(char** v) {{ char b[8]; {call}; }}
+        int main(int n, char** v) {{ volatile char margin[99] = ""; victim(v); return *margin; }}""", "-w")
+    assert f"overflow  {size} bytes from" in run_emustub(program, "D" * 42, input="D" * 50).stderr

@@ -179,3 +179,25 @@ def test_writer_takes_a_register():
 def test_a_symbol_version_names_no_address():
     program = compile_guest("mips", "int main(void) { return 0; }")
     assert "no loaded symbol" in debug([program], "break main", "continue", "monitor disas GLIBC_2.0").text
+
+
+def test_a_function_that_returns_a_structure_is_cdecl():
+    program = compile_guest("i386", Path("stack/values.c"), "-O0")
+    report = answer([program], "break total", "continue", "convention shifted")
+    assert (report["convention"], report["callee_pops"], report["problems"]) == ("cdecl", 4, [])
+
+
+def test_convention_tells_reals_and_variable_arguments(cpu):
+    session = debug([compile_guest(cpu, Path("stack/values.c"), "-O0")], "break printf", "continue",
+                    ("monitor convention third", r"= 1\.5\n  result +(xmm0|st0|f0) = 0\.5\n"),
+                    "monitor convention total --json")
+    assert [argument["text"] for argument in json.loads(session.outputs[-1])["arguments"]] == ["2", "10", "20"]
+
+
+def test_writer_shows_what_a_device_was_sent(tmp_path):
+    # lui t0, 0xb800; li t1, 'A'; sb t1, 0x3f8(t0); li t1, 1; sb t1, 0x3f9(t0); break
+    (tmp_path / "image.bin").write_bytes(bytes.fromhex("3c08b800 24090041 a10903f8 24090001 a10903f9 0000000d"))
+    (tmp_path / "board.toml").write_text('file = "image.bin"\narch = "mips"\nbase = 0x80010000\n'
+                                         '[[device]]\nkind = "uart16550"\nbase = 0xb80003f8\n')
+    session = debug([tmp_path / "board.toml"], "continue", ("monitor writer b80003f8", r'it sent 0x41 \("A"\)'))
+    assert "a debugger" not in session.text

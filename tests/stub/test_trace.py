@@ -3,12 +3,14 @@
 import json
 import os
 import re
+import struct
 from pathlib import Path
 from urllib.parse import unquote
 
 import pytest
 
-from guests import EMUSTUB, compile_guest, run
+from debuggers import debug, symbols
+from guests import CPUS, EMUSTUB, WINDOWS, compile_guest, run
 
 PROGRAM = r"""
     #include <stdio.h>
@@ -156,3 +158,66 @@ def test_a_function_that_glibc_chooses_is_traced(flags):
     program = compile_guest("x86-64", """#include <string.h>
         int main(int argc, char **argv) { return strspn(argv[1], argv[2]) != 2; }""", "-O0", *flags)
     assert '("abc", "ba") = 2\n' in trace("--function", "strspn", program, "abc", "ba").stdout
+
+
+@pytest.mark.parametrize("flags", [(), ("-static",)])
+def test_a_function_that_glibc_chooses_keeps_its_name(flags):
+    program = compile_guest("x86-64", """#include <string.h>
+        int main(int argc, char **argv) { char b[8]; return *strcpy(b, argv[1]); }""", "-O0", *flags)
+    assert re.fullmatch(r'strcpy\(0x\w+, "abc"\) = "abc"\n', trace("--function", "strcpy", program, "abc").stdout)
+
+
+def calls_in_main(program):
+    return [line[2:] for line in trace(program).stdout.splitlines() if re.match(r"  \w", line)]
+
+
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_types_are_told_from_behaviour(cpu, compiler, level):
+    calls = calls_in_main(compile_guest(cpu, Path("stack/values.c"), level, clang=compiler == "clang"))
+    assert calls[:7] == ["twice(1.5) = 3.0", "third(1.5) = 0.5", "rounded(1.5) = 3", "scaled(1.5) = 4.5",
+                         f"billions(2) = {10_000_000_000:#x}", "keep(1)", "summed(3) = 4.5"]
+    assert calls[-2:] == ["total(2, 10, 20) = 30", r'printf("%d %f %s\n", 1, 1.5, "x") = 13']
+
+
+@pytest.mark.parametrize("system", [*CPUS, *WINDOWS])
+def test_structures_are_shown_by_their_members(system):
+    calls = calls_in_main(compile_guest(system, Path("stack/values.c"), "-g", "-O0"))
+    hidden = [call.split("(")[0] for call in calls if "<result>" in call]
+    assert hidden == {"x86-64": ["shifted"], "win32": ["marked", "shifted"],
+                      "win64": ["scaled", "marked", "shifted"]}.get(system, ["swapped", "marked", "shifted"])
+    assert {"scaled(a=1.5) = 4.5", "swapped(p={x=1, y=2}) = {x=2, y=1}", "total(n=2, 10, 20) = 30",
+            'marked(k=1, m={real=1.5, text="a"}) = {real=2.5, text="a!"}',
+            "shifted(l={a=1, b=2, c=3}, k=1) = {a=2, b=3, c=2}"} <= {
+        re.sub(r"<result>=\w+, |&", "", call) for call in calls}, calls
+
+
+@pytest.mark.parametrize("system, flags", [*[(name, (flag,)) for name in CPUS for flag in ("-pie", "-static")],
+                                           *[(name, ()) for name in WINDOWS]])
+def test_a_stripped_program_is_traced_from_main(system, flags):
+    program = compile_guest(system, """#include <stdio.h>
+        __attribute__((constructor)) void early(int argc, char** argv) { puts("early"); }
+        int number = 5;
+        int add(int k) { return k + number; }
+        int main(int argc, char** argv) { puts(argv[1]); return add(argc); }""", "-O0", "-fPIE", "-s", *flags)
+    assert re.fullmatch(r'early\r?\nx\r?\nmain\(2, 0x\w+\) = 7\n(  FUN_\w+\(\).*\n(    .*\n)*)?'
+                        r'  (puts|FUN_\w+)\("x"\) = \d\n  FUN_\w+\(2\) = 7\n', trace(program, "x").stdout)
+    assert trace("--function", "main", "--depth", "0", program, "x").stdout.splitlines()[-1].startswith("main(2, ")
+
+
+def test_a_chain_of_returns_is_traced_and_framed(tmp_path):
+    program = compile_guest("x86-64", """#include <unistd.h>
+        __asm__("gadgets: nop; pop %rdi; ret; .type gadgets, @function; .size gadgets, 3");
+        long twice(long k) { return 2 * k; }
+        void victim(void) { char buffer[16]; read(0, buffer, 64); }
+        int main(void) { volatile char margin[64]; victim(); return *margin; }""", "-O0", "-no-pie", "-w",
+                            "-fno-stack-protector")
+    names = symbols(CPUS["x86-64"], program)
+    (tmp_path / "input").write_bytes(b"A" * 24 + struct.pack("<4Q", names["gadgets"] + 1, 21, names["twice"], 0x1234))
+    operands = ["--stdin", tmp_path / "input", program]
+    lines = trace(*operands).stdout.splitlines()
+    assert lines[:2] + lines[3:] == ["main() [did not return]", "  victim() [RETURNED TO gadgets+0x1]",
+                                     "  gadgets+0x1(rdi=21) [gadget]", "  twice(21) = 42 [reached by a return]"]
+    debug(operands, "break twice", "continue",
+          ("monitor frames", r"#0 .* in twice +REACHED BY A RETURN, returns to 0x1234,[^\n]*\n#1 [^\n]* in main "),
+          ("monitor stack", r"0x0+1234 +return address"))
