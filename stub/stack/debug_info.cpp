@@ -115,7 +115,7 @@ std::optional<Dwarf_Word> number_in(Dwarf_Die die, unsigned name) {
 // Reads the types of one prototype.
 class TypeReader {
 public:
-    explicit TypeReader(u64 word_size) : word_size_(word_size) {}
+    explicit TypeReader(unsigned machine) : word_size_(machine == EM_X86_64 ? 8 : 4), has_x87_(machine != EM_MIPS) {}
 
     // Of a function's result, a parameter, a member or an array's elements.
     std::optional<Typed> read(const Dwarf_Die& owner) {
@@ -136,14 +136,14 @@ public:
 private:
     using Kind = Typed::Kind;
 
-    static bool read_number(const Dwarf_Die& die, Typed& type) {
+    bool read_number(const Dwarf_Die& die, Typed& type) const {
         const Dwarf_Word encoding = number_in(die, DW_AT_encoding).value_or(DW_ATE_signed);
         const bool is_signed = encoding == DW_ATE_signed || encoding == DW_ATE_signed_char;
         type.kind = encoding == DW_ATE_float ? Kind::Real : is_signed ? Kind::Signed : Kind::Unsigned;
         type.alignment = std::bit_floor(type.size);
         if (type.kind != Kind::Real) return type.size <= sizeof(u64) && encoding != DW_ATE_complex_float;
         return type.size == 4 || type.size == 8 ||
-               ((type.size == 12 || type.size == 16) && name_of(die) == "long double");
+               ((type.size == 12 || type.size == 16) && has_x87_ && name_of(die) == "long double");
     }
 
     bool read_array(Dwarf_Die die, Typed& type) {
@@ -174,6 +174,7 @@ private:
     }
 
     u64 word_size_;
+    bool has_x87_;
     int budget_ = 256;  // types, which may contain themselves in a damaged file
 };
 
@@ -205,7 +206,7 @@ std::optional<Prototype> DebugInfo::prototype_of(Address entry) const {
     // An assembler describes functions too, but knows nothing of their parameters.
     if (!function || dwarf_hasattr_integrate(&*function, DW_AT_decl_line) == 0) return std::nullopt;
     if (number_in(*function, DW_AT_calling_convention) == DW_CC_nocall) return std::nullopt;  // it lost parameters
-    TypeReader reader(file_->header()->e_machine == EM_X86_64 ? 8 : 4);
+    TypeReader reader(file_->header()->e_machine);
     const auto result = reader.read(*function);
     if (!result) return std::nullopt;
     Prototype prototype{.result = *result};

@@ -161,7 +161,7 @@ def test_a_backtrace_crosses_any_mips_library(tmp_path):
     at = addresses(CPUS["mipsel"], elf)
     run(["mipsel-linux-gnu-strip", elf, "-o", tmp_path / "libchain.so"], check=True)
     session = debug([shutil.copy(program, tmp_path)], "set breakpoint pending on", f"break FUN_{at['leaf']:08x}",
-                    "continue", ("bt", "in main"))
+                    "continue", ("bt", "in main"), cwd=tmp_path)
     assert functions_in(session.outputs[-1])[:len(CHAIN)] == [at[name] for name in CHAIN], session.text
 
 

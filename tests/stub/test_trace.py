@@ -198,10 +198,10 @@ def test_a_stripped_program_is_traced_from_main(system, flags):
     program = compile_guest(system, """#include <stdio.h>
         __attribute__((constructor)) void early(int argc, char** argv) { puts("early"); }
         int number = 5;
-        int add(int k) { return k + number; }
+        static int add(int k) { return k + number; }
         int main(int argc, char** argv) { puts(argv[1]); return add(argc); }""", "-O0", "-fPIE", "-s", *flags)
-    assert re.fullmatch(r'early\r?\nx\r?\nmain\(2, 0x\w+\) = 7\n(  FUN_\w+\(\).*\n(    .*\n)*)?'
-                        r'  (puts|FUN_\w+)\("x"\) = \d\n  FUN_\w+\(2\) = 7\n', trace(program, "x").stdout)
+    assert re.fullmatch(r'early\nhi\nmain\(2, 0x\w+\) = 7\n(  FUN_\w+\(\).*\n(    .*\n)*)?'
+                        r'  (puts|FUN_\w+)\("hi"\) = \d\n  FUN_\w+\(2\) = 7\n', trace(program, "hi").stdout)
     assert trace("--function", "main", "--depth", "0", program, "x").stdout.splitlines()[-1].startswith("main(2, ")
 
 

@@ -94,6 +94,21 @@ Outcome sys_rt_sigprocmask(Call& call, int how, Address address, Address old_add
     return store_set(call, old_address, previous);
 }
 
+// The old call knows the first 32 signals. glibc's swapcontext still uses it on i386.
+Outcome sys_sigprocmask(Call& call, int how, Address address, Address old_address) {
+    Signals& signals = call.process.signals;
+    const SignalSet previous = signals.mask();
+    if (address != 0) {
+        auto record = call.fetch(address, sizeof(u32));
+        if (!record) return Error::bad_address;
+        const SignalSet set = record->next(sizeof(u32));
+        const std::array results{previous | set, previous & ~set, previous >> 32 << 32 | set};  // block, unblock, set
+        if (static_cast<u32>(how) >= results.size()) return Error::invalid_argument;
+        signals.set_mask(results[how]);
+    }
+    return call.store_if_wanted(old_address, call.record().add(sizeof(u32), static_cast<u32>(previous)));
+}
+
 Outcome sys_rt_sigpending(Call& call, Address address, u64 set_size) {
     if (set_size != call.abi.signal_set_size()) return Error::invalid_argument;
     return address == 0 ? Error::bad_address : store_set(call, address, call.process.signals.pending());
@@ -184,6 +199,7 @@ constexpr std::array kCalls{
     row<sys_old_sigaction>("sigaction", {67, kNone, kNone}),
     row<sys_sigaction>("sigaction", {kNone, kNone, 4067}),
     row<sys_signal>("signal", {48, kNone, kNone}),
+    row<sys_sigprocmask>("sigprocmask", {126, kNone, kNone}),
     row<sys_rt_sigprocmask>("rt_sigprocmask", {175, 14, 4195}),
     row<sys_rt_sigpending>("rt_sigpending", {176, 127, 4196}),
     row<sys_pause>("pause", {29, 34, 4029}),

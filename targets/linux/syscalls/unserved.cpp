@@ -194,7 +194,7 @@ constexpr Syscall kCalls[] = {
     {"signalfd", {321, 282, 4317}},
     {"signalfd4", {327, 289, 4324}, "dxxu"},
     {"sigpending", {73, kNone, 4073}},
-    {"sigprocmask", {126, kNone, 4126}, "dxx"},
+    {"sigprocmask", {kNone, kNone, 4126}, "dxx"},
     {"sigsuspend", {72, kNone, 4072}},
     {"socketpair", {360, 53, 4184}, "dudx"},
     {"splice", {313, 275, 4304}, "dxdxxu"},
