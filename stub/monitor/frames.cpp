@@ -31,8 +31,7 @@ Address address_in(stack::Inspector& inspector, std::string_view text) {
 
 std::string describe_return(stack::Inspector& inspector, const stack::Frame& frame) {
     if (!frame.call) return frame.is_inferred() ? "is the last that is known on this stack" : "was not called";
-    std::string text =
-        frame.signal ? "handles a signal" : "returns to " + inspector.names.return_place(frame.call->return_address);
+    std::string text = frame.signal ? "handles a signal" : "returns to " + stack::return_place_of(inspector, frame);
     if (const std::string called = stack::called_name(inspector, frame); !called.empty())
         text.insert(0, "called as " + called + ", ");
     if (frame.source == stack::Frame::Source::Diversion) text.insert(0, "REACHED BY A RETURN, ");

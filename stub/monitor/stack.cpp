@@ -111,11 +111,12 @@ Report draw_stack(const Request& request) {
                    {"stack_pointer", Request::json_word(frame.sp)},
                    {"frame_pointer", drawing.fp ? Json(Request::json_word(*drawing.fp)) : Json()},
                    {"slots", Json::array()}}};
-    report.text += drawing.slots.empty() ? "it has no words on the stack\n" : Table(inspector, frame, drawing).text();
+    const char* if_empty =
+        frame.is_inferred() && !frame.call ? "its words are not known\n" : "it has no words on the stack\n";
+    report.text += drawing.slots.empty() ? if_empty : Table(inspector, frame, drawing).text();
     if (frame.call && !frame.return_slot) {
-        report.text +=
-            fmt::format("the return address, {}, is in {}\n", inspector.names.return_place(frame.call->return_address),
-                        inspector.convention.link_register);
+        report.text += fmt::format("the return address, {}, is in {}\n", stack::return_place_of(inspector, frame),
+                                   inspector.convention.link_register);
     }
     for (const Slot& slot : drawing.slots) report.json["slots"].push_back(to_json(slot));
     return report;

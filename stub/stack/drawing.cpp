@@ -136,7 +136,7 @@ private:
         if (slot.value && slot.role != Role::Unused) slot.meaning = meaning_of(*slot.value);
         if (slot.address == frame_.return_slot && slot.value == frame_.call->return_address &&
             inspector_.names.module_at(*slot.value))
-            slot.meaning = "-> " + inspector_.names.return_place(*slot.value);
+            slot.meaning = "-> " + return_place_of(inspector_, frame_);
         for (const Guard& guard : guards_) {
             if (guard.address == address && slot.value != guard.expected) slot.expected = guard.expected;
         }

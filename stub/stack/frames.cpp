@@ -95,6 +95,12 @@ std::string place_of(Inspector& inspector, const Frame& frame) {
     return frame.is_calling ? inspector.names.return_place(frame.pc) : inspector.names.place(frame.pc);
 }
 
+std::string return_place_of(Inspector& inspector, const Frame& frame) {
+    const Address address = frame.call->return_address;
+    const bool is_after_call = !frame.is_inferred() || follows_call(inspector, address);
+    return is_after_call ? inspector.names.return_place(address) : inspector.names.place(address);
+}
+
 std::string called_name(Inspector& inspector, const Frame& frame) {
     const std::string name = frame.call && !frame.is_inferred() ? inspector.names.callee(frame.call->entry) : "";
     return frame.function.find(name) == std::string::npos ? name : "";

@@ -37,7 +37,8 @@ Frames frames_of(Inspector& inspector, size_t limit);
 Survey& survey_of(Inspector& inspector, const Frame& frame);
 Survey::Point point_of(Inspector& inspector, const Frame& frame);
 
-std::string place_of(Inspector& inspector, const Frame& frame);  // "main+0x1c"
+std::string place_of(Inspector& inspector, const Frame& frame);         // "main+0x1c"
+std::string return_place_of(Inspector& inspector, const Frame& frame);  // which has a call
 // The function that was called, if a tail call has left it. Else empty.
 std::string called_name(Inspector& inspector, const Frame& frame);
 // "copy <- greet <- main"

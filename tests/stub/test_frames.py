@@ -152,3 +152,23 @@ def test_a_call_that_ends_its_function_returns_to_that_function(system):
     program = compile_guest(system, "void abort(void);\nvoid die(void) { abort(); }\nint main(void) { die(); }", "-g")
     callers = "__tmainCRTStartup" if system in WINDOWS else "__libc_start_main"
     debug([program], "continue", ("monitor frames", rf"in abort [^\n]*returns to die\+0x.* in main .* in {callers} "))
+
+
+def test_a_firmware_task_has_its_own_frames():
+    program = compile_guest("mips", r"""
+        #define APART __attribute__((noipa))
+        unsigned stacks[2][256], *tops[3] = {0, stacks[0] + 248, stacks[1] + 248};
+        volatile int task, turns;
+        void swap(unsigned** from, unsigned* to);
+        __asm__(".ent swap; swap: addiu $sp, -16; sw $ra, 12($sp); sw $sp, ($a0);"
+                "move $sp, $a1; lw $ra, 12($sp); addiu $sp, 16; jr $ra; .end swap");
+        APART void here(void) { if (++turns == 5) __asm__ volatile("break"); }
+        APART void yield(void) { int old = task; swap(tops + old, tops[task = old == 1 ? 2 : 1]); here(); task += 0; }
+        APART void deep(void) { yield(); task += 0; }
+        void one(void) { for (;;) deep(); }
+        void two(void) { for (;;) yield(); }
+        void start(void) { tops[1][3] = (unsigned) one; tops[2][3] = (unsigned) two; yield(); }
+        """, "-O2", "-static", "-nostdlib", "-fno-pic", "-mno-abicalls", "-G0",
+                            "-Wl,-e,start,-Ttext=80010000,--build-id=none")
+    frames = json.loads(debug(["--bare", program], "continue", "monitor frames --json").outputs[-1])["frames"]
+    assert [frame["function"] for frame in frames] == ["here", "yield", "deep", "one"]

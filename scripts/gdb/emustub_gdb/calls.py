@@ -17,7 +17,7 @@ class FrameId:
     pc: gdb.Value
 
 
-class CallUnwinder(gdb.unwinder.Unwinder):
+class CallUnwinder(gdb.unwinder.Unwinder):  # type: ignore[misc]
     def __call__(self, pending_frame: Any) -> Any:
         if not pending_frame.architecture().name().startswith("mips"):
             return None
