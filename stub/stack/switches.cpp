@@ -156,7 +156,7 @@ void CallMatcher::match(Frame& frame) {
     frame.source = Frame::Source::SwitchedStack;
     // A MIPS task that `jr ra` started has its own address there.
     const bool is_sound = inferred && inferred->stack_pointer >= frame.sp &&
-                          inferred->return_address != function->start &&
+                          (inferred->return_address != function->start || follows_call(inspector_, function->start)) &&
                           inspector_.names.module_at(inferred->return_address) &&
                           (!frame.is_calling || follows_call(inspector_, frame.pc));
     if (!is_sound) return;
