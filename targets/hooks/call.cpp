@@ -97,20 +97,29 @@ void Call::copy(Address to, Address from, u64 size) {
     }
 }
 
+u64 Call::take_printed() {
+    const auto kept = runtime.printed.extract(machine.architecture().stack_pointer(machine.state()));
+    return kept ? kept.mapped() : 0;
+}
+
+void Call::keep_printed(u64 count) {
+    if (count != 0) runtime.printed[machine.architecture().stack_pointer(machine.state())] = count;
+}
+
 template <class Piece>
 bool Call::print_pieces(int stream, u64 size, Piece piece) {
     const linux::Stream* out = runtime.streams[stream].get();
     if (failed() || out == nullptr) return !failed();
-    const u64 first = std::exchange(runtime.printed, 0);
+    const u64 first = take_printed();
     for (u64 done = first; done < size;) {
         if (done - first >= kBytesBetweenPauses) {
-            runtime.printed = done;
+            keep_printed(done);
             interrupt(pause_event());
             return false;
         }
         const auto count = out->write(machine.journal(), as_bytes(piece(done, std::min(size - done, kPieceSize))));
         if (count.error() == files::Error::resource_unavailable_try_again) {
-            runtime.printed = done;
+            keep_printed(done);
             interrupt({.kind = Event::Kind::Blocked, .wait = {.writable = {out->descriptor()}}});
         }
         if (count.error() == files::Error::broken_pipe) interrupt({.kind = Event::Kind::Killed, .number = SIGPIPE});

@@ -11,8 +11,8 @@ namespace targets::hooks {
 struct Runtime {
     Heap heap;
     std::array<std::shared_ptr<linux::Stream>, 3> streams;  // null is like /dev/null
-    u64 printed = 0;                                        // by a call that had to wait or pause
-    bool is_microsoft = false;                              // long has 32 bits, and wchar_t has 16
+    std::map<Address, u64> printed;  // by calls that had to wait or pause, by their stack pointers
+    bool is_microsoft = false;       // long has 32 bits, and wchar_t has 16
 };
 
 // One call of a function that emustub serves in the guest's stead. After a fault or an interruption, all that follows
@@ -57,6 +57,10 @@ public:
     // At most once in a call, and before it changes anything else. False if it must wait, or the stream has failed.
     bool print(int stream, std::string_view bytes);
     bool print(int stream, Address start, u64 size);
+
+    // How far this call had come with its output before it had to wait or pause. A debugger may call others meanwhile.
+    u64 take_printed();
+    void keep_printed(u64 count);
 
     bool step();                  // counts one turn of a loop, as each access does; false once the call has failed
     void interrupt(Event event);  // the function does not return

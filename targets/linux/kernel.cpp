@@ -38,13 +38,25 @@ std::optional<Event> Kernel::handle(Machine& machine, const cpu::Stop& stop) {
         take_fault(machine, stop);
         return std::nullopt;
     }
-    if (!is_waiting(machine)) {
-        end_wait();  // a debugger has taken the guest elsewhere
-        unfinished_ = Unfinished{machine.now(), machine.state().pc, stop, *request};
-    }
+    if (!is_waiting(machine)) begin_call(machine, stop, *request);
     std::optional<Event> event = serve(machine, false);
     if (!event && !unfinished_) machine.core().retire(machine.state().pc);
     return event;
+}
+
+// If a call is unfinished, a debugger has taken the guest elsewhere. It may bring it back, and what the call has done
+// by then must not be done twice.
+void Kernel::begin_call(Machine& machine, const cpu::Stop& stop, const Request& request) {
+    if (unfinished_ && (unfinished_->progress.has_paused || unfinished_->progress.transferred != 0))
+        set_aside_ = unfinished_;
+    end_wait();
+    const cpu::State& state = machine.state();
+    unfinished_ = Unfinished{machine.now(), state.pc, machine.architecture().stack_pointer(state), stop, request};
+    if (set_aside_ && set_aside_->pc == state.pc && set_aside_->stack_pointer == unfinished_->stack_pointer) {
+        if (set_aside_->request.number == request.number && set_aside_->request.arguments == request.arguments)
+            unfinished_->progress = set_aside_->progress;
+        set_aside_.reset();
+    }
 }
 
 // Unless the call has to wait, this leaves the pc where the guest goes on, but does not count the tick.

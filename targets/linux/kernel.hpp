@@ -34,6 +34,7 @@ private:
     struct Unfinished {
         Tick tick = 0;
         Address pc = 0;
+        Address stack_pointer = 0;
         cpu::Stop stop;
         Request request;
         Progress progress;
@@ -41,6 +42,7 @@ private:
     };
 
     const Port& port() const { return *process_.program->port; }
+    void begin_call(Machine& machine, const cpu::Stop& stop, const Request& request);
     std::optional<Event> serve(Machine& machine, bool interrupted);
     void report(Machine& machine, const Request& request, const std::string& logged, const Outcome& outcome);
     bool is_waiting(const Machine& machine) const;
@@ -51,6 +53,7 @@ private:
 
     Process process_;
     std::optional<Unfinished> unfinished_;
+    std::optional<Unfinished> set_aside_;  // half done when a debugger called a function
     SignalInfo latest_signal_;
     TrapRecord latest_trap_;
 };

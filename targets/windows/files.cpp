@@ -134,10 +134,10 @@ Error write_file(Call& call, OpenFile* file, Address start, u64 size) {
     constexpr u64 kPieceSize = 1 << 20;
     if (!call.probe(start, size, cpu::kRead) || file == nullptr || !file->writes) return Error::bad_file_descriptor;
     if (file->stream) return call.print(*file->stream, start, size) ? files::kOk : Error::io_error;
-    const u64 first = std::exchange(call.runtime.printed, 0);
+    const u64 first = call.take_printed();
     for (u64 done = first; done < size; done += kPieceSize) {
         if (done - first >= kBytesBetweenPauses) {
-            call.runtime.printed = done;
+            call.keep_printed(done);
             call.interrupt(pause_event());
         }
         const Error error = write_file(call, file, call.read(start + done, std::min(size - done, kPieceSize)));

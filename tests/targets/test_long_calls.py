@@ -3,11 +3,12 @@
 import random
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from debuggers import Client, Server, symbols
+from debuggers import TIMEOUT, Client, Server, symbols
 from guests import CPUS, EMUSTUB, compile_guest, run, run_emustub, run_oracle
 
 SIZE = 20 << 20
@@ -23,6 +24,16 @@ def run_one_slice(client):
     """A signal is delivered before an interrupt is heeded, and this one is ignored."""
     client.socket.sendall(b"+$C1c#d7\x03")
     return client.receive()
+
+
+def visit(client, function, until):
+    """What a debugger does to call a function on x86-64."""
+    registers = client.ask("g")
+    stack_pointer = int.from_bytes(bytes.fromhex(client.ask("p7")), "little")
+    for number, value in (7, (stack_pointer & -16) - 264), (16, function):
+        assert client.ask(f"P{number:x}={value.to_bytes(8, 'little').hex()}") == "OK"
+    client.run_to(until)
+    assert client.ask("G" + registers) == "OK"
 
 
 def test_results_match_the_kernel_under_a_fast_timer(cpu, tmp_path):
@@ -53,6 +64,46 @@ def test_each_long_call_can_be_interrupted_and_replayed(tmp_path):
         assert not list(tmp_path.iterdir())
         assert server.finish() == run_oracle("x86-64", long_calls(), cwd=tmp_path).stdout
     assert interrupted == set(LONG_CALLS.values())
+
+
+def test_a_debugger_may_call_a_function_in_the_middle_of_a_long_call(tmp_path):
+    names = symbols(CPUS["x86-64"], long_calls())
+    visits = 0
+    with Server(long_calls(), cwd=tmp_path) as server, Client(server.endpoint) as client:
+        client.ask("QCatchSyscalls:1")
+        stop = client.ask("c")
+        while not stop.startswith("W"):
+            tick = client.json("now")["tick"]
+            if "syscall_entry" in stop and run_one_slice(client).startswith("T02") and client.json("now")["tick"] == tick:
+                client.ask("QCatchSyscalls:0")
+                visit(client, names["aside"], names["done"])
+                client.ask("s")
+                client.ask("QCatchSyscalls:1")
+                visits += 1
+                assert visits < 100
+            stop = client.ask("c")
+        assert server.finish() == run_oracle("x86-64", long_calls(), cwd=tmp_path).stdout
+    assert visits >= len(LONG_CALLS)
+
+
+def test_a_debugger_may_call_a_function_while_a_served_one_waits_to_print():
+    program = compile_guest("x86-64", """
+        #include <stdio.h>
+        char zeros[1 << 20];
+        void done(void) {}
+        void aside(void) { puts("aside"), done(); }
+        int main(void) { fwrite(zeros, 1, sizeof zeros, stdout); }""", "-static")
+    names = symbols(CPUS["x86-64"], program)
+    with Server("--hook=fwrite=like:fwrite", "--hook=puts=like:puts", program) as server, \
+            Client(server.endpoint) as client, ThreadPoolExecutor() as pool:
+        client.run_to(names["fwrite"])
+        assert run_one_slice(client).startswith("T02")
+        output = pool.submit(server.process.stdout.read)
+        visit(client, names["aside"], names["done"])
+        assert client.ask("c") == "W00"
+        client.socket.close()
+        before, after = output.result(TIMEOUT).split("aside\n")
+    assert before and after and len(before + after) == 1 << 20
 
 
 def test_a_watch_sees_the_first_part_of_a_long_read(tmp_path):

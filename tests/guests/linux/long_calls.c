@@ -11,6 +11,7 @@ char data[kSize];
 
 static void ring(int signal) {}
 void done(void) {}
+void aside(void) { getppid(), done(); } /* for a debugger to call */
 
 static unsigned digest(const char* bytes, long size) {
     unsigned sum = 0;
