@@ -89,7 +89,6 @@ public:
     // The highest, or lowest, free place within [low, high).
     std::optional<Address> find_free_down(u64 size, Address low, Address high, u64 alignment = kPageSize) const;
     std::optional<Address> find_free_up(u64 size, Address low, Address high, u64 alignment = kPageSize) const;
-    u64 written_bytes() const { return granules_.size() * kGranuleSize; }  // bounds the host memory in use
     const Mirror& mirror() const { return mirror_; }
     Address canonical(Address address) const {
         return address - mirror_.start < mirror_.size ? address - mirror_.start + mirror_.target : address;

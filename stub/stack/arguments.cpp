@@ -29,6 +29,17 @@ std::vector<Register> registers_of(const Inspector& inspector, const Behaviour& 
     return list;
 }
 
+// Compilers differ on fastcall and thiscall, and what the callee pops tells which way it was.
+std::optional<Dealer> dealer_for(const std::vector<Typed>& types, const Behaviour& behaviour, const Fit& fit) {
+    if (!fit.convention->callee_pops || !behaviour.popped) return Dealer(*fit.convention);
+    for (const bool wastes_registers : {false, true}) {
+        Dealer trial(*fit.convention, wastes_registers);
+        for (const Typed& type : types) trial.next(type);
+        if (std::cmp_equal(trial.stack_size(), *behaviour.popped)) return Dealer(*fit.convention, wastes_registers);
+    }
+    return std::nullopt;
+}
+
 }  // namespace
 
 EntryValues::EntryValues(Inspector& inspector, size_t stack_words)
@@ -153,6 +164,8 @@ std::vector<Value> EntryValues::by_behaviour(const Behaviour& behaviour, const F
     std::vector<Value> values;
     if (fit == nullptr) {
         for (const auto& [which, pc] : behaviour.registers) add_registers(values, behaviour, {which});
+        // gcc's regparm, which it also gives to local functions, goes eax, edx, ecx.
+        if (values.size() >= 3 && values[0].where == "eax" && values[2].where == "edx") std::swap(values[1], values[2]);
         for (const auto& [offset, pc] : behaviour.words) values.push_back(word_at({.stack_offset = offset}));
         return values;
     }
@@ -164,21 +177,23 @@ std::vector<Value> EntryValues::by_behaviour(const Behaviour& behaviour, const F
 
 std::vector<Value> EntryValues::by_prototype(const Prototype& prototype, const Behaviour& behaviour,
                                              const Fit& fit) const {
+    std::vector<Typed> types = prototype.parameters;
+    if (is_returned_in_memory(inspector_, prototype.result, behaviour, *fit.convention))
+        types.insert(types.begin(), {.kind = Kind::Buffer, .size = inspector_.word_size, .name = "<result>"});
+    std::optional<Dealer> dealer = dealer_for(types, behaviour, fit);
+    if (!dealer) return by_behaviour(behaviour, &fit);
+
     std::vector<Value> values;
     std::vector<Register> rest = registers_of(inspector_, behaviour, fit);
     u64 stack_end = fit.first_stack_offset();
-    Dealer dealer(*fit.convention);
-    const auto add = [&](const Typed& type) {
-        const Placement place = dealer.next(type);
+    for (const Typed& type : types) {
+        const Placement place = dealer->next(type);
         values.push_back(typed_at(place, type));
         for (const std::string_view name : place.registers) std::erase(rest, inspector_.register_named(name));
-        if (!place.stack_offset) return;
+        if (!place.stack_offset) continue;
         const u64 size = place.is_by_address ? 1 : type.size - place.registers.size() * inspector_.word_size;
         stack_end = *place.stack_offset + cpu::align_up(size, inspector_.word_size);
-    };
-    if (is_returned_in_memory(inspector_, prototype.result, behaviour, *fit.convention))
-        add({.kind = Kind::Buffer, .size = inspector_.word_size, .name = "<result>"});
-    for (const Typed& parameter : prototype.parameters) add(parameter);
+    }
     if (!prototype.is_variadic) return values;
     add_registers(values, behaviour, rest);
     add_words(values, behaviour, stack_end, fit.first_stack_offset() + fit.stack_words * inspector_.word_size);

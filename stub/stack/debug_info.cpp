@@ -69,13 +69,23 @@ std::string name_of(Dwarf_Die die) {
     return name != nullptr ? name : "";
 }
 
-// If the location is a single operation.
-std::optional<Dwarf_Op> location_of(Dwarf_Die die, unsigned name, Address pc) {
+std::span<const Dwarf_Op> expression_of(Dwarf_Die die, unsigned name, Address pc) {
     Dwarf_Attribute attribute;
     Dwarf_Op* operations = nullptr;
     size_t count = 0;
     const int found = dwarf_getlocation_addr(dwarf_attr(&die, name, &attribute), pc, &operations, &count, 1);
-    return found == 1 && count == 1 ? std::optional(*operations) : std::nullopt;
+    return {operations, found == 1 ? count : 0};
+}
+
+// If the location is a single operation.
+std::optional<Dwarf_Op> location_of(const Dwarf_Die& die, unsigned name, Address pc) {
+    const auto operations = expression_of(die, name, pc);
+    return operations.size() == 1 ? std::optional(operations[0]) : std::nullopt;
+}
+
+bool has_location(const Dwarf_Die& die, Address pc) {
+    const auto operations = expression_of(die, DW_AT_location, pc);
+    return !operations.empty() && operations.back().atom != DW_OP_stack_value;
 }
 
 struct VariableSearch {
@@ -209,10 +219,11 @@ std::optional<Prototype> DebugInfo::prototype_of(Address entry) const {
     TypeReader reader(file_->header()->e_machine);
     const auto result = reader.read(*function);
     if (!result) return std::nullopt;
-    Prototype prototype{.result = *result};
+    Prototype prototype{.result = *result, .is_local = dwarf_hasattr_integrate(&*function, DW_AT_external) == 0};
     for (Dwarf_Die die : children_of(*function)) {
         prototype.is_variadic |= dwarf_tag(&die) == DW_TAG_unspecified_parameters;
         if (dwarf_tag(&die) != DW_TAG_formal_parameter) continue;
+        if (prototype.is_local && !has_location(die, entry)) return std::nullopt;  // older clang does not say so
         const auto parameter = reader.read(die);
         if (!parameter || parameter->size == 0) return std::nullopt;
         prototype.parameters.push_back(*parameter);

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "targets/hooks/syntax.hpp"
+
 namespace stub::stack {
 namespace {
 
@@ -26,20 +28,7 @@ std::string demangled(const std::string& name) {
 
 }  // namespace
 
-std::string quoted(ByteView bytes) {
-    std::string text = "\"";
-    for (const u8 byte : bytes) {
-        if (byte == '\n' || byte == '\t') {
-            text += byte == '\n' ? "\\n" : "\\t";
-        } else if (!is_text(byte)) {
-            text += byte == 0 ? "\\0" : fmt::format("\\x{:02x}", byte);
-        } else {
-            if (byte == '"' || byte == '\\') text += '\\';
-            text += static_cast<char>(byte);
-        }
-    }
-    return text + '"';
-}
+std::string quoted(ByteView bytes) { return targets::hooks::quoted(std::string(bytes.begin(), bytes.end())); }
 
 std::optional<targets::Module> Names::module_at(Address address) {
     const targets::Machine& machine = guest_.machine();

@@ -79,8 +79,11 @@ std::vector<Value> ObservedCall::changed_registers() const {
 
 std::optional<Value> ObservedCall::result(const Origins& origins) const {
     if (!prototype_) return guess_result(inspector_, origins, entry);
+    if (prototype_->is_local && !prototype_->result.is_aggregate() && !guess_result(inspector_, origins, entry))
+        return std::nullopt;
     const std::optional<Fit> fit = best_fit();
-    return read_result(inspector_, prototype_->result, behaviour, fit ? *fit->convention : inspector_.convention);
+    return read_result(inspector_, prototype_->result, entry, behaviour,
+                       fit ? *fit->convention : inspector_.convention);
 }
 
 }  // namespace stub::stack

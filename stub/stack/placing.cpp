@@ -39,6 +39,15 @@ std::vector<Type> register_parts(const Typed& type, const targets::abi::Conventi
 }
 
 Placement Dealer::next(const Typed& type) {
+    Placement placement = place(type);
+    const bool wastes = wastes_registers_ && placement.stack_offset && type.kind != Typed::Kind::Real;
+    for (u64 done = 0; wastes && done < type.size; done += convention_.word_size) {
+        if (auto after = layout_; !after.next(Type::Word).stack_offset) layout_ = after;
+    }
+    return placement;
+}
+
+Placement Dealer::place(const Typed& type) {
     if (!type.is_aggregate() && !type.is_extended()) return deal({scalar_part(type, convention_.word_size)});
     if (convention_.dealing == Dealing::ByOffset) {
         const u64 unit = type.alignment > convention_.word_size ? kEightbyte : convention_.word_size;

@@ -14,16 +14,21 @@ struct Placement {
 // Deals out arguments from left to right.
 class Dealer {
 public:
-    explicit Dealer(const targets::abi::Convention& convention) : convention_(convention), layout_(convention) {}
+    // gcc's fastcall and thiscall let an integer or structure that goes on the stack use up registers too.
+    explicit Dealer(const targets::abi::Convention& convention, bool wastes_registers = false)
+        : convention_(convention), layout_(convention), wastes_registers_(wastes_registers) {}
 
     Placement next(const Typed& type);
+    u64 stack_size() const { return layout_.stack_size() + skipped_; }
 
 private:
+    Placement place(const Typed& type);
     Placement deal(const std::vector<targets::abi::Type>& parts);
     Placement in_memory(const Typed& type);
 
     const targets::abi::Convention& convention_;
     targets::abi::Layout layout_;
+    bool wastes_registers_;
     u64 skipped_ = 0;  // bytes of the stack that the layout does not know of
 };
 

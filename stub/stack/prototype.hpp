@@ -28,6 +28,7 @@ struct Prototype {
     std::vector<Typed> parameters;
     Typed result;
     bool is_variadic = false;  // with arguments of unknown types
+    bool is_local = false;     // so its compiler may have dropped a result that no caller uses
 };
 
 // Of a function of the C library. `text_of` gives the string that an argument points to, by its index: a format tells

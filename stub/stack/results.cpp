@@ -102,6 +102,10 @@ Value read_from_registers(Inspector& inspector, const Typed& type, const Convent
     return value_of(inspector, where, type, ByteView(bytes).first(type.size));
 }
 
+bool left_on_float_stack(const Inspector& inspector, const EntryValues& entry) {
+    return inspector.dialect.float_stack_depth(inspector.machine.state()) == entry.float_stack_depth + 1;
+}
+
 // A result register that a call has written.
 struct Candidate {
     Origins::Write write;
@@ -145,9 +149,18 @@ bool is_returned_in_memory(const Inspector& inspector, const Typed& type, const 
     return !inspector.machine.environment().auxv().empty() || (!convention.callee_pops && behaviour.popped > 0);
 }
 
-std::optional<Value> read_result(Inspector& inspector, const Typed& type, const Behaviour& behaviour,
-                                 const Convention& convention) {
+std::optional<Value> read_result(Inspector& inspector, const Typed& type, const EntryValues& entry,
+                                 const Behaviour& behaviour, const Convention& convention) {
     if (type.kind == Kind::Void) return std::nullopt;
+    // MinGW returns a structure of one real as that real.
+    if (type.is_aggregate() && left_on_float_stack(inspector, entry)) {
+        Bytes bytes =
+            type.size > sizeof(double)
+                ? top_of_float_stack(inspector)
+                : encoded(inspector, read_scalar(inspector, {Kind::Real, type.size}, convention).bits, type.size);
+        bytes.resize(type.size);
+        return value_of(inspector, "st0", type, bytes);
+    }
     if (is_returned_in_memory(inspector, type, behaviour, convention)) {
         Bytes bytes(type.size);
         if (inspector.machine.memory().peek(inspector.read(inspector.result_register), bytes) < bytes.size())
@@ -161,7 +174,7 @@ std::optional<Value> read_result(Inspector& inspector, const Typed& type, const 
 
 std::optional<Value> guess_result(Inspector& inspector, const Origins& origins, const EntryValues& entry) {
     const Convention& convention = inspector.convention;
-    if (inspector.dialect.float_stack_depth(inspector.machine.state()) == entry.float_stack_depth + 1) {
+    if (left_on_float_stack(inspector, entry)) {
         const Bytes bytes = top_of_float_stack(inspector);
         return Value{"", "st0", cpu::decode_integer(ByteView(bytes).first(sizeof(u64)), ByteOrder::Little),
                      show_rounded(bytes)};
