@@ -17,7 +17,7 @@ Stop Session::run(const Resume& resume) {
         const Progress progress = target.run_slice(*this);
         if (const auto* stop = std::get_if<Stop>(&progress)) return *stop;
         const auto* wait = std::get_if<Wait>(&progress);
-        link.poll(wait ? *wait : Wait{.timeout_ms = 0});
+        link.poll(wait && !must_run ? *wait : Wait{.timeout_ms = 0});
     }
     return target.interrupt();
 }

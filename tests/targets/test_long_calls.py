@@ -71,32 +71,32 @@ def test_a_debugger_may_call_a_function_in_the_middle_of_a_long_call(tmp_path):
     visits = 0
     with Server(long_calls(), cwd=tmp_path) as server, Client(server.endpoint) as client:
         client.ask("QCatchSyscalls:1")
-        stop = client.ask("c")
-        while not stop.startswith("W"):
+        while (stop := client.ask("c")).startswith("T") and visits < 100:
             tick = client.json("now")["tick"]
-            if "syscall_entry" in stop and run_one_slice(client).startswith("T02") and client.json("now")["tick"] == tick:
+            is_paused = "syscall_entry" in stop and run_one_slice(client).startswith("T02")
+            if is_paused and client.json("now")["tick"] == tick:
                 client.ask("QCatchSyscalls:0")
                 visit(client, names["aside"], names["done"])
                 client.ask("s")
                 client.ask("QCatchSyscalls:1")
                 visits += 1
-                assert visits < 100
-            stop = client.ask("c")
+        client.ask("k")
         assert server.finish() == run_oracle("x86-64", long_calls(), cwd=tmp_path).stdout
-    assert visits >= len(LONG_CALLS)
+    assert len(LONG_CALLS) <= visits < 100
 
 
 def test_a_debugger_may_call_a_function_while_a_served_one_waits_to_print():
     program = compile_guest("x86-64", """
         #include <stdio.h>
-        char zeros[1 << 20];
+        #include <string.h>
+        char text[1 << 20];
         void done(void) {}
         void aside(void) { puts("aside"), done(); }
-        int main(void) { fwrite(zeros, 1, sizeof zeros, stdout); }""", "-static")
+        int main(void) { puts(memset(text, 120, sizeof text - 1)); }""", "-static")
     names = symbols(CPUS["x86-64"], program)
-    with Server("--hook=fwrite=like:fwrite", "--hook=puts=like:puts", program) as server, \
+    with Server("--hook=puts=like:puts", program) as server, \
             Client(server.endpoint) as client, ThreadPoolExecutor() as pool:
-        client.run_to(names["fwrite"])
+        client.run_to(names["puts"])
         assert run_one_slice(client).startswith("T02")
         output = pool.submit(server.process.stdout.read)
         visit(client, names["aside"], names["done"])
