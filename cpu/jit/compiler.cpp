@@ -8,7 +8,6 @@ namespace cpu::jit {
 namespace {
 
 using ir::Op;
-using ir::Type;
 using Cond = x64::CondCode;
 
 const x64::Mem kMxcsr = in_frame(offsetof(Frame, mxcsr), 4);
