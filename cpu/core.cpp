@@ -35,6 +35,14 @@ SpaceId Core::add_space(const Architecture& architecture) {
     return id;
 }
 
+std::optional<SpaceId> Core::fork_space() {
+    const SpaceId id = add_space(architecture());
+    space(id).intercepts() = intercepts();
+    if (space(id).memory().copy_from(memory())) return id;
+    remove_space(id);
+    return std::nullopt;
+}
+
 // Unmapping puts its contents in the undo log, from which it can be made again.
 void Core::remove_space(SpaceId id) {
     Memory& memory = space(id).memory();

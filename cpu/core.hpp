@@ -39,6 +39,7 @@ public:
 
     // ---- Spaces
     SpaceId add_space(const Architecture& architecture);  // an empty one
+    std::optional<SpaceId> fork_space();                  // a copy of the present one; nothing if the host has no room
     void remove_space(SpaceId id);                        // not the present one
     void enter(SpaceId id) { space_ = spaces_.at(id).get(); }
     SpaceId space_id() const { return space_->id(); }

@@ -93,6 +93,7 @@ public:
     void reset(Address start, u64 size);
     // Whole pages, to a like region that was just mapped. What was never touched stays so.
     void copy_pages(Address from, Address to, u64 size);
+    bool copy_from(const Memory& parent);  // into an empty one, as fork does; false if the host has no room
     void add_to(Digest& digest) const;
 
     // ---- Pages of files (paging.cpp)
@@ -157,6 +158,7 @@ private:
     bool has_page(const Region& region, Address address) const;
     bool page_in_around(const Region& region, Address address);
     void add_pages(const Region& region, Address start, ByteView bytes);
+    void copy_pages(const Memory& other, Address from, Address to, u64 size);
 
     // protection.cpp
     void apply_protection(Address start, Address end) override;

@@ -90,17 +90,28 @@ void Memory::add_pages(const Region& region, Address start, ByteView bytes) {
     apply_protection(start, end);
 }
 
-void Memory::copy_pages(Address from, Address to, u64 size) {
-    const Region& source = *find(from);
+bool Memory::copy_from(const Memory& parent) {
+    mirror_ = parent.mirror_;
+    for (const auto& [start, region] : parent.regions_) {
+        if (!map(region)) return false;
+        if (region.kind != Region::Kind::Device) copy_pages(parent, start, start, region.size());
+    }
+    return true;
+}
+
+void Memory::copy_pages(Address from, Address to, u64 size) { copy_pages(*this, from, to, size); }
+
+void Memory::copy_pages(const Memory& other, Address from, Address to, u64 size) {
+    const Region& source = *other.find(from);
     if (source.is_shared()) return;
     const auto copy = [&](Address start, Address end) {
         Bytes bytes(end - start);
-        copy_out(source, start, bytes);
+        other.copy_out(source, start, bytes);
         const Address target = to + (start - from);
         source.file == kNoFile ? copy_in(*find(to), target, bytes) : add_pages(*find(to), target, bytes);
     };
-    if (source.file != kNoFile) return tracker_.for_each_present(from, from + size, copy);
-    const WriteTracker::Granules& granules = tracker_.granules();
+    if (source.file != kNoFile) return other.tracker_.for_each_present(from, from + size, copy);
+    const WriteTracker::Granules& granules = other.tracker_.granules();
     auto next = granules.lower_bound(align_down(from, kGranuleSize));
     for (; next != granules.end() && next->first < from + size; ++next)
         copy(std::max(from, next->first), std::min(from + size, next->first + kGranuleSize));
