@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "cpu/digest.hpp"
+#include "cpu/dispatcher_pool.hpp"
 #include "cpu/memory/shared_memory.hpp"
 
 namespace cpu {
@@ -12,42 +13,68 @@ Core::Core(const Architecture& architecture, EngineKind engine)
     : engine_(engine),
       state_(architecture.initial_state()),
       shared_memory_(std::make_unique<SharedMemory>(recorder_)),
-      backplane_{recorder_, *shared_memory_} {
-    enter(add_space(architecture));
+      backplane_{recorder_, *shared_memory_},
+      dispatchers_(std::make_unique<DispatcherPool>(state_, calls_)) {
+    make_space(1, architecture);
+    enter(1);
 }
 
-Core::~Core() = default;
+// Children mostly have the higher ids, and need no copies of what they have borrowed if they go first.
+Core::~Core() {
+    while (!spaces_.empty()) spaces_.erase(std::prev(spaces_.end()));
+}
 
 void Core::attach(Bus& bus, Pager& pager) {
     backplane_.bus = &bus;
     backplane_.pager = &pager;
 }
 
-void Core::make_space(SpaceId id, const Architecture& architecture) {
-    spaces_[id] = std::make_unique<Space>(id, architecture, engine_, state_, calls_, backplane_);
+Stop Core::run(Tick limit, const Probes& probes) {
+    const Tick start = state_.tick;
+    const Stop stop = space_->run(limit, probes, pause_);
+    if (memory().address_bits() == 64) note_ticks(state_.tick - start);
+    return stop;
+}
+
+void Core::make_space(SpaceId id, const Architecture& architecture, WindowLayout best) {
+    auto made = std::make_unique<Space>(id, architecture, engine_, *dispatchers_, backplane_, best);
+    spaces_[id] = std::move(made);
+    recent_ticks_.erase(id);
+}
+
+SpaceId Core::free_id() const {
+    if (spaces_.size() == std::numeric_limits<SpaceId>::max()) throw std::length_error("too many address spaces");
+    SpaceId id = 1;
+    for (auto taken = spaces_.begin(); taken != spaces_.end() && taken->first == id; ++taken) ++id;
+    return id;
 }
 
 SpaceId Core::add_space(const Architecture& architecture) {
-    if (spaces_.size() == std::numeric_limits<SpaceId>::max()) throw std::length_error("too many address spaces");
-    SpaceId id = 1;
-    while (spaces_.contains(id)) ++id;
+    const SpaceId id = free_id();
+    if (architecture.traits().address_bits == 64) give_up_linear_window();
     make_space(id, architecture);
     return id;
 }
 
+// With the parent's kind of window, the child can run its blocks.
 std::optional<SpaceId> Core::fork_space() {
-    const SpaceId id = add_space(architecture());
-    space(id).intercepts() = intercepts();
-    if (space(id).memory().copy_from(memory())) return id;
+    const SpaceId id = free_id();
+    give_up_linear_window();
+    make_space(id, architecture(), memory().window_layout());
+    if (space(id).copy_from(*space_)) return id;
     remove_space(id);
     return std::nullopt;
 }
 
-// Unmapping puts its contents in the undo log, from which it can be made again.
 void Core::remove_space(SpaceId id) {
-    Memory& memory = space(id).memory();
-    for (const auto& [start, region] : Regions(memory.regions())) memory.unmap(start, region.size());
+    space(id).memory().save_all();
     spaces_.erase(id);
+}
+
+u64 Core::touched_bytes() const {
+    u64 total = (shared_memory_->tracker().granules().size() + backplane_.loan_copies) * kGranuleSize;
+    for (const auto& [id, space] : spaces_) total += space->memory().own_bytes();
+    return total;
 }
 
 Core::Snapshot Core::snapshot() const {

@@ -26,7 +26,7 @@ public:
     const AddressSet& intercepts() const { return space_->intercepts(); }
 
     // Runs until state().tick is `limit`, or something else stops it. A breakpoint at the first pc stops it too.
-    Stop run(Tick limit, const Probes& probes) { return space_->run(limit, probes, pause_); }
+    Stop run(Tick limit, const Probes& probes);
     // Runs one tick, past any breakpoint or intercept. Kind::Limit if nothing stopped it.
     Stop step(const Probes& probes) { return space_->step(probes); }
     void set_pause(const Pause& pause) { pause_ = pause; }
@@ -47,6 +47,7 @@ public:
     const Space& space(SpaceId id) const { return *spaces_.at(id); }
     SharedMemory& shared_memory() { return backplane_.shared; }
     const SharedMemory& shared_memory() const { return backplane_.shared; }
+    u64 touched_bytes() const;  // of all spaces together; it depends on the engine and on history
     void attach(Bus& bus, Pager& pager);
 
     // ---- History
@@ -64,7 +65,13 @@ public:
     void add_to(Digest& digest) const;
 
 private:
-    void make_space(SpaceId id, const Architecture& architecture);
+    void make_space(SpaceId id, const Architecture& architecture, WindowLayout best = WindowLayout::Linear);
+    SpaceId free_id() const;
+
+    // core_windows.cpp
+    void give_up_linear_window();
+    void note_ticks(Tick ticks);
+    bool take_window(Memory& memory, WindowLayout layout);
 
     EngineKind engine_;
     State state_;
@@ -73,7 +80,9 @@ private:
     Recorder recorder_;
     std::unique_ptr<SharedMemory> shared_memory_;
     Backplane backplane_;
+    std::unique_ptr<DispatcherPool> dispatchers_;
     std::map<SpaceId, std::unique_ptr<Space>> spaces_;
+    std::map<SpaceId, Tick> recent_ticks_;
     Space* space_ = nullptr;
 };
 

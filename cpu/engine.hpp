@@ -14,11 +14,21 @@ struct Pause {
     size_t slow_steps = ~size_t{0};
 };
 
-// What an engine works on.
+// All that a block depends on, besides its bytes, its mode and the probes.
+struct CodeForm {
+    const Architecture* architecture = nullptr;
+    EngineKind engine{};
+    WindowLayout layout{};
+    Mirror mirror;
+
+    bool operator==(const CodeForm&) const = default;
+};
+
+// What an engine works on. The memory may be another at each run, of the same form.
 struct EngineContext {
     const Architecture& architecture;
     State& state;
-    Memory& memory;
+    Memory* memory;
     CallStack& calls;
 };
 
@@ -51,12 +61,15 @@ public:
     virtual bool can_run() const { return true; }  // in the present state
     virtual bool add(const ir::Block& block) = 0;  // false if it must be cleared first
     virtual void drop(Address start) = 0;
+    virtual void suspend(Address start, bool is_suspended) = 0;  // such a block is kept, but counts as missing
+    virtual bool has(Address start) = 0;                         // even a suspended one
     virtual const Counts* counts(Address start) = 0;
     virtual void clear() = 0;
     // Says which accesses are watched now. True if it must be cleared, to start checking some or to cease.
     virtual bool adapt_to_watches(Access /*watched*/) { return false; }
 };
 
+// Each keeps a reference to `parts`.
 std::unique_ptr<Engine> make_interpreter(const EngineContext& parts);
 std::unique_ptr<Engine> make_jit(const EngineContext& parts);
 

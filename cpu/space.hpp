@@ -4,17 +4,19 @@
 
 namespace cpu {
 
+class CodeView;
 class Dispatcher;
+class DispatcherPool;
 
 using SpaceId = u16;
 
 // An address space: its memory, and the code that has been translated from it.
 class Space {
 public:
-    // `state` and `calls` are the running thread's, whichever that is.
-    Space(SpaceId id, const Architecture& architecture, EngineKind engine, State& state, CallStack& calls,
-          const Backplane& backplane);
+    Space(SpaceId id, const Architecture& architecture, EngineKind engine, DispatcherPool& pool, Backplane& backplane,
+          WindowLayout best);
     ~Space();
+    bool copy_from(Space& parent);  // as Memory's
 
     SpaceId id() const { return id_; }
     const Architecture& architecture() const { return architecture_; }
@@ -40,11 +42,18 @@ public:
     void restore(const Layout& layout);
 
 private:
+    Dispatcher& dispatcher();
+    void use(std::shared_ptr<Dispatcher> dispatcher);
+
     SpaceId id_;
     const Architecture& architecture_;
+    EngineKind engine_;
+    DispatcherPool& pool_;
     Memory memory_;
     AddressSet intercepts_;
-    std::unique_ptr<Dispatcher> dispatcher_;
+    std::unique_ptr<CodeView> view_;
+    CodeForm form_;  // of the dispatcher; an empty one makes it choose again
+    std::shared_ptr<Dispatcher> dispatcher_;
 };
 
 }  // namespace cpu

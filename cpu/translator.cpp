@@ -35,6 +35,7 @@ public:
           ir_(block_, ir::type_of_width(architecture.traits().address_bits), architecture.traits().byte_order),
           lifter_(architecture.make_lifter(ir_, memory, state.mode)),
           pc_(state.pc),
+          fetched_page_(align_down(state.pc, kPageSize)),
           stretch_start_(state.pc) {
         if (!block_.alone && !block_.counted) ir_.set_example(state);
     }
@@ -43,6 +44,16 @@ public:
     bool stored() const { return ir_.stored(); }
     bool is_long() const {
         return block_.ticks >= kMaxTicks || side_exits_ >= kMaxSideExits || block_.insts.size() >= kMaxInsts;
+    }
+
+    // Whether the instruction at pc() is sure to lie in pages that can run. A block that is kept must not depend on a
+    // page's being absent.
+    bool can_fetch_next() {
+        const Address first = align_down(pc_, kPageSize), last = align_down(pc_ + kLongestInstruction - 1, kPageSize);
+        if (first == fetched_page_ && last == first) return true;
+        std::array<u8, kLongestInstruction> bytes;
+        fetched_page_ = first;
+        return memory_.fetch(pc_, bytes) == bytes.size();
     }
 
     // Returns whether the block may go on at pc().
@@ -144,6 +155,7 @@ private:
     ir::Builder ir_;
     std::unique_ptr<Lifter> lifter_;
     Address pc_;
+    Address fetched_page_;
     Address stretch_start_;  // where the counted block that ends at the next branch starts
     bool is_unrolling_ = false;
     ir::Value computed_target_;
@@ -160,7 +172,8 @@ ir::Block translate(const Architecture& architecture, const Memory& memory, cons
     };
     const bool unprotected = is_unprotected(state.pc);
     BlockFormer former(architecture, memory, state, &rules);
-    while (former.add_instruction() && !former.is_long() && !rules.must_run_alone(former.pc())) {
+    while (former.add_instruction() && !former.is_long() && former.can_fetch_next() &&
+           !rules.must_run_alone(former.pc())) {
         // The check on entry says nothing of what a store in the block has changed since.
         if (unprotected ? former.stored() : is_unprotected(former.pc())) break;
     }

@@ -36,7 +36,7 @@ ORDER = """
     cpu/jit/ cpu/mips/ cpu/x86/
     cpu/interpreter/
     cpu/effects
-    cpu/translator cpu/instruction cpu/code_views
+    cpu/translator cpu/block_store cpu/instruction cpu/code_views
     cpu/block_log
     cpu/engine.
     cpu/architecture

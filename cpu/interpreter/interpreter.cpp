@@ -6,9 +6,10 @@ namespace {
 
 class Interpreter final : public Engine {
 public:
-    explicit Interpreter(const EngineContext& parts) : context_{parts} {}
+    explicit Interpreter(const EngineContext& parts) : parts_(parts), context_{parts} {}
 
     Exit run(u64 budget) override {
+        context_.parts.memory = parts_.memory;
         State& state = context_.parts.state;
         const Tick limit = state.tick + budget;
         while (true) {
@@ -16,7 +17,7 @@ public:
             if (entry == nullptr) return Exit::Missing;
             ThreadedBlock& program = *entry->program;
             if (program.ticks() > limit - state.tick) return Exit::Budget;
-            if (program.checks_own_bytes() && program.is_stale(context_.parts.memory)) return Exit::Stale;
+            if (program.checks_own_bytes() && program.is_stale(*parts_.memory)) return Exit::Stale;
             if (entry->counted && --entry->counts.left == 0) return Exit::Hot;
             const ThreadedBlock::End end = program.run(context_);
             if (end == ThreadedBlock::End::Unfinished) return Exit::Leave;
@@ -30,12 +31,23 @@ public:
         Entry& entry = entries_[block.start];
         entry.program.emplace(block);
         entry.counted = block.counted;
+        entry.is_suspended = false;
         return true;
     }
 
     void drop(Address start) override {
         if (const auto place = entries_.find(start); place != entries_.end()) place->second.program.reset();
         recent(start) = {};
+    }
+
+    void suspend(Address start, bool is_suspended) override {
+        entries_.at(start).is_suspended = is_suspended;
+        recent(start) = {};
+    }
+
+    bool has(Address start) override {
+        const auto place = entries_.find(start);
+        return place != entries_.end() && place->second.program;
     }
 
     const Counts* counts(Address start) override {
@@ -55,6 +67,7 @@ private:
     struct Entry {
         std::optional<ThreadedBlock> program;
         bool counted = false;
+        bool is_suspended = false;
         Counts counts;
     };
 
@@ -69,12 +82,13 @@ private:
         Recent& cached = recent(pc);
         if (cached.start != pc || cached.entry == nullptr) [[unlikely]] {
             const auto place = entries_.find(pc);
-            if (place == entries_.end() || !place->second.program) return nullptr;
+            if (place == entries_.end() || !place->second.program || place->second.is_suspended) return nullptr;
             cached = {pc, &place->second};
         }
         return cached.entry;
     }
 
+    const EngineContext& parts_;
     Context context_;
     std::unordered_map<Address, Entry> entries_;
     std::array<Recent, 4096> recent_;

@@ -9,7 +9,7 @@ namespace {
 bool is_canonical(Address address) { return static_cast<Address>(sign_extend(address, 48)) == address; }
 
 bool refuse(const Step& step, Context& context, Address address, unsigned size, Access access) {
-    const Memory& memory = context.parts.memory;
+    const Memory& memory = *context.parts.memory;
     Stop& stop = context.stop;
     stop.kind = Stop::Kind::Trap;
     stop.access = access;
@@ -25,7 +25,7 @@ bool refuse(const Step& step, Context& context, Address address, unsigned size, 
 }
 
 bool access_device(Context& context, Address address, std::span<u8> bytes, Access access) {
-    const Memory& memory = context.parts.memory;
+    const Memory& memory = *context.parts.memory;
     for (size_t done = 0; done < bytes.size(); done += sizeof(u64)) {
         const auto part = bytes.subspan(done, std::min(bytes.size(), sizeof(u64)));
         const Address place = memory.canonical(address) + done;
@@ -46,7 +46,7 @@ bool access_device(Context& context, Address address, std::span<u8> bytes, Acces
 }
 
 bool access_slowly(const Step& step, Context& context, Address address, std::span<u8> bytes, Access access) {
-    Memory& memory = context.parts.memory;
+    Memory& memory = *context.parts.memory;
     const auto size = static_cast<unsigned>(bytes.size());
     const Region* region = memory.find(address);
     const bool is_device =
@@ -90,7 +90,7 @@ template <Access kAccess, unsigned kSize, class GuestAddress, bool kBig>
 Step* access(Step* step, u64* words, Context& context) {
     const Address address = static_cast<GuestAddress>(words[step->a] + (words[step->b] << step->detail) + step->imm);
     u64* word = &words[kAccess == kWrite ? step->c : step->result];
-    u8* host = context.parts.memory.translate<kAccess>(address, kSize);
+    u8* host = context.parts.memory->translate<kAccess>(address, kSize);
     const auto ordered = [](u64 value) {
         return kBig ? __builtin_bswap64(value) >> (64 - 8 * std::min(kSize, 8U)) : value;
     };

@@ -8,7 +8,7 @@ class ThreadedBlock;
 
 // What steps share while they run.
 struct Context {
-    const EngineContext parts;
+    EngineContext parts;
     // For an instruction that runs alone: it then stops with a reason where a block would leave.
     bool alone = false;
     bool stop_at_bad_return = false;

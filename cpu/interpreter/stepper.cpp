@@ -9,20 +9,21 @@ Stepper::Lifted& Stepper::lift() {
     const auto& [architecture, state, memory, calls] = context_.parts;
     if (const auto place = lifted_.find(state.pc); place != lifted_.end()) {
         Lifted& known = place->second;
-        if (known.mode == state.mode && !known.program.is_stale(memory)) return known;
+        if (known.mode == state.mode && !known.program.is_stale(*memory)) return known;
     }
     if (lifted_.size() >= kMaxLifted) lifted_.clear();
-    const ir::Block block = translate_alone(architecture, memory, state);
+    const ir::Block block = translate_alone(architecture, *memory, state);
     return lifted_.insert_or_assign(state.pc, Lifted{ThreadedBlock(block), state.mode, block.code[0].size})
         .first->second;
 }
 
 Stop Stepper::step(bool stop_at_bad_return) {
+    context_.parts.memory = parts_.memory;
     State& state = context_.parts.state;
     const Address pc = state.pc;
     const bool traps_after = (state.mode & State::kSingleStepMode) != 0;
     Lifted& lifted = lift();
-    context_.stop = {.next_pc = (pc + lifted.size) & low_bits(context_.parts.memory.address_bits())};
+    context_.stop = {.next_pc = (pc + lifted.size) & low_bits(parts_.memory->address_bits())};
     context_.stop_at_bad_return = stop_at_bad_return;
     context_.outside_window = false;
 

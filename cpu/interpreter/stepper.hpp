@@ -7,7 +7,7 @@ namespace cpu::interpreter {
 // The one slow path: runs a single tick with faults, watches, devices and tracked writes in full.
 class Stepper {
 public:
-    explicit Stepper(const EngineContext& parts) : context_{.parts = parts, .alone = true} {}
+    explicit Stepper(const EngineContext& parts) : parts_(parts), context_{.parts = parts, .alone = true} {}
 
     Stop step(bool stop_at_bad_return);
     bool went_outside_window() const { return context_.outside_window; }
@@ -21,6 +21,7 @@ private:
 
     Lifted& lift();
 
+    const EngineContext& parts_;
     Context context_;
     std::unordered_map<Address, Lifted> lifted_;
 };

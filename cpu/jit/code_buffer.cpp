@@ -17,12 +17,12 @@ CodeMemory::CodeMemory(size_t size, size_t data_size)
     : executable_(size + data_size, kWrite), writable_(size, kNoAccess), size_(size) {
     // Anonymous memory, since a memfd would count against RLIMIT_FSIZE. With an old size of 0, mremap maps it again.
     constexpr int kShared = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-    const bool mapped =
-        executable_.data() != nullptr && writable_.data() != nullptr &&
-        mmap(executable_.data(), size, PROT_READ | PROT_EXEC, kShared, -1, 0) != MAP_FAILED &&
-        mremap(executable_.data(), 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, writable_.data()) != MAP_FAILED &&
-        mprotect(writable_.data(), size, PROT_READ | PROT_WRITE) == 0;
-    if (!mapped)
+    const auto map_twice = [&] {
+        return mmap(executable_.data(), size, PROT_READ | PROT_EXEC, kShared, -1, 0) != MAP_FAILED &&
+               mremap(executable_.data(), 0, size, MREMAP_MAYMOVE | MREMAP_FIXED, writable_.data()) != MAP_FAILED &&
+               mprotect(writable_.data(), size, PROT_READ | PROT_WRITE) == 0;
+    };
+    if (executable_.data() == nullptr || writable_.data() == nullptr || !Backing::with_room(nullptr, map_twice))
         throw std::runtime_error("the host gives no memory for generated code" + host_memory_limit() +
                                  "; use --engine interpreter");
 }

@@ -68,6 +68,8 @@ private:
     x64::Mem narrow_address(const Inst& inst, Addressing registers);
     x64::Mem folded_address(const Inst& inst, Addressing registers);
     x64::Mem linear_address(const Inst& inst, Addressing registers, u32 site);
+    x64::Mem scattered_address(const Inst& inst, Addressing registers, u32 site);
+    void check_range(const x64::Gp& address, u32 site);
     bool needs_check(ir::Index origin);
     void check_owner();
     x64::Mem guest_memory(const Inst& inst, Addressing registers, ir::Type type, Access access);

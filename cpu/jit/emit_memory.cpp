@@ -56,7 +56,7 @@ void Compiler::check_owner() {
 }
 
 x64::Mem Compiler::constant_address(Address address) {
-    const Memory& memory = context_.parts.memory;
+    const Memory& memory = *context_.parts.memory;
     if (memory.address_bits() == 32) {
         address = memory.canonical(static_cast<u32>(address));
         if (address <= low_bits(31)) return in_window(x64::ptr_abs(address));
@@ -71,12 +71,18 @@ x64::Mem Compiler::constant_address(Address address) {
         }
         return in_window(x64::ptr(x64::rax, static_cast<i32>(address - in_rax_->offset)));
     }
-    if (!memory.in_window(address)) {
+    // Whichever space runs this block owns the chunk that its code lies in.
+    const bool is_folded = memory.window_layout() == WindowLayout::Folded;
+    if (is_folded && address / window::kChunkSize != pc_ / window::kChunkSize) {
         hot_.mov(take_rax(), address);
         check_owner();
     }
     if (!in_rax_ || in_rax_->origin != 0 || !is_near(address - in_rax_->offset)) {
-        hot_.mov(x64::rax, address | window::kFoldBits);
+        hot_.mov(x64::rax, is_folded ? address | window::kFoldBits : address % window::kSegmentSize);
+        if (!is_folded && address < window::kLinearEnd) {
+            const i64 entry = window::kSegmentTable + static_cast<i64>(address / window::kSegmentSize * sizeof(u64));
+            hot_.add(x64::rax, in_window(x64::qword_ptr_abs(entry)));
+        }
         in_rax_ = {0, address};
     }
     return in_window(x64::ptr(x64::rax, static_cast<i32>(address - in_rax_->offset)));
@@ -85,7 +91,7 @@ x64::Mem Compiler::constant_address(Address address) {
 // With 32-bit registers the host wraps the sum before it adds the segment's base.
 x64::Mem Compiler::narrow_address(const Inst& inst, Addressing registers) {
     const x64::Mem sum = sum_of(inst, registers.base, registers.index, Type::I32);
-    const Mirror& mirror = context_.parts.memory.mirror();
+    const Mirror& mirror = context_.parts.memory->mirror();
     if (mirror.size == 0) return in_window(sum);
     hot_.lea(take_rax(Type::I32), sum);
     hot_.lea(x64::edx, x64::ptr(x64::rax, static_cast<i32>(-mirror.start)));
@@ -102,20 +108,21 @@ bool Compiler::needs_check(ir::Index origin) {
     return true;
 }
 
+void Compiler::check_range(const x64::Gp& address, u32 site) {
+    hot_.cmp(address, in_frame(offsetof(HostFrame, shared.linear_end)));
+    hot_.jump_if(x64::CondCode::kAE, leaving_stub(site, context_.thunks.leave));
+}
+
 x64::Mem Compiler::linear_address(const Inst& inst, Addressing registers, u32 site) {
-    const auto check = [&](const x64::Gp& address) {
-        hot_.cmp(address, in_frame(offsetof(HostFrame, shared.linear_end)));
-        hot_.jump_if(x64::CondCode::kAE, leaving_stub(site, context_.thunks.leave));
-    };
     const x64::Mem sum = sum_of(inst, registers.base, registers.index, Type::I64);
     const Op index = plan_.inst(inst.b).op;
     if (registers.index == kNoRegister || index == Op::ZeroExtend || index == Op::SignExtend) {
         // A 32-bit index and a displacement cannot get past the guard.
-        if (needs_check(pointer_of(inst.a).origin)) check(x64::gpq(registers.base));
+        if (needs_check(pointer_of(inst.a).origin)) check_range(x64::gpq(registers.base), site);
         return in_window(sum);
     }
     hot_.lea(take_rax(), sum);
-    check(x64::rax);
+    check_range(x64::rax, site);
     return in_window(x64::ptr(x64::rax));
 }
 
@@ -137,14 +144,36 @@ x64::Mem Compiler::folded_address(const Inst& inst, Addressing registers) {
     return in_window(x64::ptr(x64::rax, static_cast<i32>(base.offset - in_rax_->offset + inst.imm)));
 }
 
+x64::Mem Compiler::scattered_address(const Inst& inst, Addressing registers, u32 site) {
+    const auto look_up = [&](const x64::Gp& address) {
+        check_range(address, site);
+        hot_.mov(x64::rdx, address);
+        hot_.shr(x64::rdx, window::kSegmentBits);
+        hot_.mov(x64::eax, address.r32());
+        hot_.add(x64::rax, in_window(x64::qword_ptr(static_cast<u64>(i64{window::kSegmentTable}), x64::rdx, 3)));
+    };
+    if (registers.index != kNoRegister || !is_near(inst.imm)) {
+        hot_.lea(take_rax(), sum_of(inst, registers.base, registers.index, Type::I64));
+        look_up(x64::rax);
+        return in_window(x64::ptr(x64::rax));
+    }
+    const Pointer base = pointer_of(inst.a);
+    if (!in_rax_ || in_rax_->origin != base.origin) {
+        look_up(x64::gpq(registers.base));
+        in_rax_ = base;
+    }
+    return in_window(x64::ptr(x64::rax, static_cast<i32>(base.offset - in_rax_->offset + inst.imm)));
+}
+
 // May use rax and rdx; rdx is free again afterwards.
 x64::Mem Compiler::guest_memory(const Inst& inst, Addressing registers, Type type, Access access) {
     const u32 site = add_site();
-    const WindowLayout layout = context_.parts.memory.window_layout();
+    const WindowLayout layout = context_.parts.memory->window_layout();
     x64::Mem place = registers.base == kNoRegister    ? constant_address(plan_.inst(inst.a).imm + inst.imm)
                      : layout == WindowLayout::Narrow ? narrow_address(inst, registers)
                      : layout == WindowLayout::Linear ? linear_address(inst, registers, site)
-                                                      : folded_address(inst, registers);
+                     : layout == WindowLayout::Folded ? folded_address(inst, registers)
+                                                      : scattered_address(inst, registers, site);
     place.setSize(bytes_of(type));
     if ((context_.watched & access) == 0) return place;
 

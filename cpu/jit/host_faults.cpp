@@ -1,6 +1,8 @@
 #include "cpu/jit/host_faults.hpp"
 
+#include <asm/hwcap2.h>
 #include <asm/prctl.h>
+#include <sys/auxv.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -51,9 +53,9 @@ bool install_handlers() {
 GuardedRun::GuardedRun(const u8* start, size_t length, const u8* thunk, const u8* window)
     : code(reinterpret_cast<uintptr_t>(start)), size(length), landing(reinterpret_cast<uintptr_t>(thunk)) {
     [[maybe_unused]] static const bool installed = install_handlers();
-    const auto base = reinterpret_cast<intptr_t>(window);
-    if (gs_base != window && base < 0) {
-        asm volatile("wrgsbase %0" : : "r"(base));
+    static const bool has_instruction = (getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0;
+    if (gs_base != window && has_instruction) {
+        asm volatile("wrgsbase %0" : : "r"(window));
     } else if (gs_base != window && syscall(SYS_arch_prctl, ARCH_SET_GS, window) != 0) {
         throw std::system_error(errno, std::generic_category(), "cannot set the base of gs; use --engine interpreter");
     }

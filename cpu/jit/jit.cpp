@@ -61,7 +61,8 @@ public:
         runtime_.top = parts_.calls.top();
         runtime_.shared.last_usable = parts_.calls.last_usable();
         runtime_.mxcsr = state.float_status & 0xffff;
-        const GuardedRun guard(memory_.start(), kHotSize, thunks_.fault, parts_.memory.window());
+        if (watched_ != kNoAccess) runtime_.shared.watch_filter = parts_.memory->watches().filter();
+        const GuardedRun guard(memory_.start(), kHotSize, thunks_.fault, parts_.memory->open_window());
         abbreviate(*runtime_.top, runtime_.stand_in);
         Exit exit = thunks_.enter(code);
         while (exit == Exit::Missing && (code = find(state.pc)) != nullptr) exit = thunks_.enter(code);
@@ -91,6 +92,7 @@ public:
 
         target.code = code;
         target.counted = block.counted;
+        target.is_suspended = false;
         target.serial = serial;
         relink(target);
         for (const BlockLink& link : new_links_) {
@@ -98,7 +100,7 @@ public:
             incoming_.push_back({memory_.offset_of(link.place), memory_.offset_of(link.detour), serial,
                                  destination.first_incoming, link.kind});
             destination.first_incoming = static_cast<u32>(incoming_.size() - 1);
-            if (destination.code != nullptr) point(incoming_.back(), destination.code);
+            if (destination.can_run()) point(incoming_.back(), destination.code);
         }
         return true;
     }
@@ -109,7 +111,19 @@ public:
         alive_[target->serial] = false;
         target->code = nullptr;
         relink(*target);
-        if (jump_target(start).pc == start) jump_target(start) = vacant_jump_target(start);
+        forget_jump_target(start);
+    }
+
+    void suspend(Address start, bool is_suspended) override {
+        Target& target = *targets_.find(start);
+        target.is_suspended = is_suspended;
+        relink(target);
+        if (is_suspended) forget_jump_target(start);
+    }
+
+    bool has(Address start) override {
+        const Target* target = targets_.find(start);
+        return target != nullptr && target->code != nullptr;
     }
 
     const Counts* counts(Address start) override {
@@ -135,7 +149,6 @@ public:
             return false;
         watched_ = wanted;
         ticks_since_watch_ = 0;
-        runtime_.shared.watch_filter = parts_.memory.watches().filter();
         return true;
     }
 
@@ -149,6 +162,9 @@ private:
         u32 first_incoming = kNone;
         u32 counts = kNone;
         bool counted = false;
+        bool is_suspended = false;
+
+        bool can_run() const { return code != nullptr && !is_suspended; }
     };
 
     struct Incoming {
@@ -185,7 +201,7 @@ private:
                 *index = link.next;
                 continue;
             }
-            point(link, target.code != nullptr ? target.code : memory_.start() + link.detour);
+            point(link, target.can_run() ? target.code : memory_.start() + link.detour);
             index = &link.next;
         }
     }
@@ -193,6 +209,10 @@ private:
     JumpTarget& jump_target(Address pc) const { return runtime_.shared.jump_targets[JumpTarget::index(pc)]; }
     // With an address that belongs elsewhere in the table, so that nothing matches.
     static JumpTarget vacant_jump_target(Address pc) { return {pc ^ 4, nullptr}; }
+
+    void forget_jump_target(Address pc) {
+        if (jump_target(pc).pc == pc) jump_target(pc) = vacant_jump_target(pc);
+    }
 
     void forget_jump_targets() {
         jump_targets_.emplace(JumpTarget::kCount * sizeof(JumpTarget), kWrite);
@@ -205,7 +225,7 @@ private:
         JumpTarget& cached = jump_target(pc);
         if (cached.pc == pc) return cached.code;
         const Target* target = targets_.find(pc);
-        if (target == nullptr || target->code == nullptr) return nullptr;
+        if (target == nullptr || !target->can_run()) return nullptr;
         cached = {pc, target->code};
         return cached.code;
     }
@@ -237,7 +257,7 @@ private:
         if (site.slot_is_ahead) runtime_.top->return_slot = 0;
     }
 
-    EngineContext parts_;
+    const EngineContext& parts_;
     u64 address_mask_;
     std::vector<Pin> pins_;
     JitRuntime runtime_;

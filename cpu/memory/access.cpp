@@ -50,7 +50,10 @@ void Memory::copy_out(const Region& region, Address start, std::span<u8> bytes) 
     if (is_closed) backing_->protect(first_page, end_page, kRead);
     for (size_t done = 0, count = 0; done < bytes.size(); done += count) {
         count = std::min<u64>(bytes.size() - done, kGranuleSize - place_of(region, start + done) % kGranuleSize);
-        std::memcpy(&bytes[done], host(region, start + done), count);
+        const std::span<u8> part = bytes.subspan(done, count);
+        if (!region.is_shared() && read_borrowed(start + done, part)) continue;
+        region.is_shared() || backing_->has(start + done) ? std::memcpy(part.data(), host(region, start + done), count)
+                                                          : std::memset(part.data(), 0, count);
     }
     if (is_closed) backing_->protect(first_page, end_page, kNoAccess);
 }
@@ -100,14 +103,17 @@ bool Memory::write_integer(Address address, unsigned size, u64 value) {
 }
 
 std::optional<std::string> Memory::read_string(Address start, size_t limit) {
+    constexpr u64 kStep = 256;  // within a page
     std::string text;
     while (text.size() < limit) {
         const Address address = start + text.size();
-        const size_t count = std::min<u64>(limit - text.size(), kPageSize - address % kPageSize);
+        const size_t count = std::min<u64>(limit - text.size(), kStep - address % kStep);
         if (accessible(address, count, kRead) != count || !page_in(address, count)) return std::nullopt;
-        const auto* letters = reinterpret_cast<const char*>(host(*find(address), canonical(address)));
-        const size_t length = strnlen(letters, count);
-        text.append(letters, length);
+        const size_t known = text.size();
+        text.resize(known + count);
+        peek(address, {reinterpret_cast<u8*>(&text[known]), count});
+        const size_t length = strnlen(&text[known], count);
+        text.resize(known + length);
         if (length < count) break;
     }
     watches_.note(start, std::min(text.size() + 1, limit), kRead);
@@ -177,8 +183,10 @@ u8* Memory::refill(Address address, unsigned size, Access access) {
         return nullptr;
     }
     const Address real = canonical(address);
-    if (!has_page(*region, real) || (access == kWrite && !is_ready_for_store(*region, align_down(real, kPageSize))))
+    if (!has_page(*region, real) || !make_readable(*region, real) ||
+        (access == kWrite && !is_ready_for_store(*region, align_down(real, kPageSize)))) {
         return nullptr;
+    }
     u8* const bytes = host(*region, real);
     if (watches_.find(page, kPageSize, access)) return watches_.find(address, size, access) ? nullptr : bytes;
     tlb_[access == kWrite][address / kPageSize % kTlbSize] = {page, reinterpret_cast<uintptr_t>(bytes) - address};

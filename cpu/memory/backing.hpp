@@ -1,8 +1,10 @@
 #pragma once
 
 #include <array>
+#include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 
 #include "cpu/memory/memory.hpp"
 
@@ -21,6 +23,10 @@ namespace cpu {
 // Folded: the offset is `address | kFoldBits`, a negative number, which cannot leave the window. To make aliases
 // fault, code first reads the byte at `kOwnerTable + (address >> kOwnerShift)`, which is readable only if the
 // address's chunk owns its place in the window.
+//
+// Scattered: each segment of the guest lies wherever the host had room when it was first touched. A table before the
+// origin gives its offset, to which code adds the address's low half. The window itself is one segment that always
+// faults, for the entries that are zero.
 namespace window {
 constexpr u64 kLinearStart = 0x3000'0000'0000;
 constexpr u64 kLinearEnd = u64{1} << 47;
@@ -32,6 +38,11 @@ constexpr u64 kGuard = u64{1} << 20;  // a folded address may be displaced by le
 constexpr u64 kOwnerTable = kGuard;
 constexpr unsigned kOwnerShift = 24;
 constexpr u64 kChunkSize = u64{4096} << kOwnerShift;
+
+constexpr unsigned kSegmentBits = 32;
+constexpr u64 kSegmentSize = u64{1} << kSegmentBits;
+constexpr u64 kSegmentTableSize = kLinearEnd / kSegmentSize * sizeof(u64);
+constexpr i32 kSegmentTable = -static_cast<i32>(kGuard + kSegmentTableSize);
 }  // namespace window
 
 // Host address space with no access and no cost until parts of it are opened.
@@ -53,39 +64,75 @@ private:
 };
 
 // The host memory behind guest RAM: in the window where it fits, and otherwise in pieces of its own.
+//
+// Linux allows a process 65,530 mappings, and each run of equal protection is one. When they run out, the other
+// backings are *relaxed*: each becomes one writable run, which will do for all but generated code.
 class Backing {
 public:
-    explicit Backing(WindowLayout layout);
+    Backing(WindowLayout layout, const Regions& regions);
+    ~Backing();
 
     WindowLayout layout() const { return layout_; }
-
-    u8* origin() const { return origin_; }
+    u8* origin() const { return origin_; }  // null if no window of this layout is to be had
     bool in_window(Address address) const;
-    bool provide(Address start, Address end);
-    u8* host(Address address) const;  // of a provided address; contiguous to the end of its granule
+
+    bool admit(Address start, Address end);  // of a region; false if the layout or the host has no room for it
+    bool has(Address address) const;         // false for an admitted address of a scattered window until it is provided
+    // Gives the range that it has added, without access. Unless it `must`, it adds only what generated code can reach.
+    std::pair<Address, Address> provide(Address address, bool must);
+    u8* host(Address address) const;  // of an address that it has; contiguous to the end of its huge page
+    // Gives back the pieces that overlap the range and are not needed.
+    void release_pieces(Address start, Address end, const std::function<bool(Address piece)>& is_needed);
+
+    // These pass over what it does not have.
     void protect(Address start, Address end, Access access);
     void discard(Address start, Address end);  // back to zeros
     void alias(Address start, Address end, u8* shareable);
     void drop_alias(Address start, Address end);
     void populate(Address start, Address end);
     void populate_huge(Address start, Address end);
+    void fill(Address start, ByteView bytes);  // whole pages that hold zeros; it may leave them writable
+
+    bool is_relaxed() const { return is_relaxed_; }
+    void close();  // ends that, with no access anywhere
+    // Calls the host, and if that has run out of mappings, does so again with all backings relaxed but one.
+    static bool with_room(const Backing* spared, const std::function<bool()>& call);
+
+    static constexpr u64 kPieceSize = u64{16} << 20;
 
 private:
     static constexpr size_t kSlots = window::kFoldedSize / window::kChunkSize;
     static constexpr u64 kNoOwner = ~u64{0};
-    static constexpr u64 kPieceSize = u64{16} << 20;
 
-    void claim(u64 chunk);
+    // A segment, or a piece.
+    struct Part {
+        std::unique_ptr<Reservation> reservation;
+        u8* data;
+        u64 size;
+    };
+    using Parts = std::map<Address, Part>;
+
+    bool claim(u64 chunk);
+    bool add_segment(Address start);
+    bool add_piece(Address start);
+    u64& segment_entry(Address address) const;
+    Parts::const_iterator first_part_after(Address address) const;
+    u8* in_one_window(Address address) const;
     template <class Visit>
     void for_each_extent(Address start, Address end, Visit visit) const;
+    void protect_host(u8* start, u64 size, Access access) const;
+    void protect_all(Access access) const;
+    void relax();
 
-    bool is_folded() const { return layout_ == WindowLayout::Folded; }
+    bool is_in_parts() const { return origin_ == nullptr || layout_ == WindowLayout::Scattered; }
 
     WindowLayout layout_;
-    Reservation window_;
+    const Regions& regions_;
+    std::optional<Reservation> window_;
     u8* origin_ = nullptr;
     std::array<u64, kSlots> owners_;
-    std::map<Address, std::unique_ptr<Reservation>> pieces_;
+    Parts parts_;
+    bool is_relaxed_ = false;
 };
 
 }  // namespace cpu

@@ -1,9 +1,4 @@
 // Memory's regions: what is mapped where, and with which rights.
-#ifdef EMUSTUB_JIT
-#include <asm/hwcap2.h>
-#include <sys/auxv.h>
-#endif
-
 #include <algorithm>
 
 #include "cpu/memory/backing.hpp"
@@ -23,74 +18,18 @@ bool continues(const Region& first, const Region& second) {
 
 bool is_private_ram(const Region& region) { return region.kind == Region::Kind::Ram && !region.is_shared(); }
 
-std::unique_ptr<Backing> first_backing(unsigned address_bits) {
-    if (address_bits == 32) return std::make_unique<Backing>(WindowLayout::Narrow);
-#ifdef EMUSTUB_JIT
-    // Only `wrgsbase` can give gs a negative base.
-    if ((getauxval(AT_HWCAP2) & HWCAP2_FSGSBASE) != 0) {
-        auto linear = std::make_unique<Backing>(WindowLayout::Linear);
-        if (linear->origin() != nullptr) return linear;
-    }
-#endif
-    return std::make_unique<Backing>(WindowLayout::Folded);
-}
-
 }  // namespace
 
-Memory::Memory(unsigned address_bits, ByteOrder order, const Backplane& backplane, u16 number)
-    : address_bits_(address_bits),
-      order_(order),
-      backplane_(backplane),
-      backing_(first_backing(address_bits)),
-      tracker_(backplane.recorder, number, *this) {
-    backplane_.shared.attach(*this);
-}
-
-Memory::~Memory() { backplane_.shared.detach(*this); }
-
-// Finds host memory for a region. False if the host has no room.
-bool Memory::provide(const Region& region) {
+// Finds a window with a place for a region. False if the host has no room.
+bool Memory::admit(const Region& region) {
     if (region.kind == Region::Kind::Device) return true;
+    while (!backing_->admit(region.start, region.end)) {
+        const bool has_folded = window_layout() == WindowLayout::Linear && move_to(WindowLayout::Folded);
+        if (!has_folded && !(has_window() && move_to(WindowLayout::Scattered))) return false;
+    }
     const Address place = place_of(region, region.start);
-    return backing_->provide(region.start, region.end) &&
-           (!region.is_shared() || backplane_.shared.provide(place, place + region.size()));
+    return !region.is_shared() || backplane_.shared.provide(place, place + region.size());
 }
-
-// Makes a region that has been provided for, and added to the layout, appear in the window.
-void Memory::open(const Region& region) {
-    for (Address address = region.start, count = 0; region.is_shared() && address < region.end; address += count) {
-        const Address place = place_of(region, address);
-        count = std::min(region.end - address, SharedMemory::kPieceSize - place % SharedMemory::kPieceSize);
-        backing_->alias(address, address + count, backplane_.shared.host(place));
-    }
-    apply_protection(region.start, region.end);
-}
-
-// Moves everything, once, to the layout that has room for any address.
-void Memory::fold_window() {
-    const std::unique_ptr<Backing> linear = std::exchange(backing_, std::make_unique<Backing>(WindowLayout::Folded));
-
-    for (const auto& [start, region] : regions_) {
-        if (region.is_shared()) linear->drop_alias(start, region.end);
-    }
-    for (const auto& [granule, state] : tracker_.granules()) {
-        linear->protect(granule, granule + kGranuleSize, kRead);
-        backing_->provide(granule, granule + kGranuleSize);
-        backing_->protect(granule, granule + kGranuleSize, kWrite);
-        std::memcpy(backing_->host(granule), linear->host(granule), kGranuleSize);
-        backing_->protect(granule, granule + kGranuleSize, kNoAccess);
-        linear->discard(granule, granule + kGranuleSize);
-    }
-    for (const auto& [start, region] : regions_) {
-        provide(region);
-        open(region);
-    }
-    if (listener_ != nullptr) listener_->window_changed();
-}
-
-WindowLayout Memory::window_layout() const { return backing_->layout(); }
-u8* Memory::window() const { return backing_->origin(); }
-bool Memory::in_window(Address address) const { return backing_->in_window(address); }
 
 const Region* Memory::find(Address address) const {
     address = canonical(address);
@@ -159,6 +98,7 @@ void Memory::remove(Address start, Address end) {
         }
         place = regions_.erase(place);
     }
+    release_pieces(start, end);
     flush_tlb();
 }
 
@@ -166,11 +106,12 @@ bool Memory::map(const Region& wanted) {
     Region region = wanted;
     region.start = canonical(wanted.start);
     region.end = region.start + wanted.size();
-    if (backing_->layout() == WindowLayout::Linear && !backing_->in_window(region.start)) fold_window();
-    if (!provide(region)) return false;
+    if (!admit(region)) return false;
+    // Where this fills a hole in a borrowed granule, the lender may come to have something else.
+    if (!borrowed_.empty() && is_free(region.start, region.size())) tracker_.forget(region.start, region.end);
     unmap(region.start, region.size());
     regions_.emplace(region.start, region);
-    open(region);
+    open(region.start, region.end);
     merge_around(region.start, region.end);
     return true;
 }
@@ -206,6 +147,14 @@ void Memory::restore_layout(const Regions& regions) {
         }
     };
     const Regions present = regions_;
+    // First, since moving to another window keeps only what lies in regions.
+    for (std::optional<WindowLayout> tried; tried != window_layout();) {
+        tried = window_layout();
+        for_each_difference(regions, present, [&](const Region& region) {
+            if (!admit(region)) throw std::bad_alloc();
+        });
+    }
+    for_each_difference(present, regions, [&](const Region& region) { recall_loans(region.start, region.end); });
     for_each_difference(present, regions, [&](const Region& region) {
         release_code(region.start, region.end, false);
         if (region.is_shared()) return remove(region.start, region.end);
@@ -221,10 +170,8 @@ void Memory::restore_layout(const Regions& regions) {
     });
     for_each_difference(regions, present, [&](const Region& region) {
         release_code(region.start, region.end, false);
-        if (backing_->layout() == WindowLayout::Linear && !backing_->in_window(region.start)) fold_window();
-        if (!provide(region)) throw std::bad_alloc();
         regions_.emplace(region.start, region);
-        open(region);
+        open(region.start, region.end);
     });
 }
 

@@ -32,7 +32,6 @@ class CodeListener {
 public:
     virtual ~CodeListener() = default;
     virtual void code_changed(Address page, bool by_write) = 0;
-    virtual void window_changed() = 0;
 };
 
 class Backing;
@@ -45,17 +44,20 @@ struct Backplane {
     SharedMemory& shared;
     Bus* bus = nullptr;
     Pager* pager = nullptr;
+    u64 loan_copies = 0;  // granules that only forks still need
 };
 
-enum class WindowLayout : u8 { Narrow, Linear, Folded };  // see backing.hpp
+enum class WindowLayout : u8 { Narrow, Linear, Folded, Scattered };  // the fastest first; see backing.hpp
 
 // An address space of the guest. Every access goes through here, or, from generated code, through a window whose host
 // protection this class keeps at least as strict: so the write tracker, the translations and the watches see every
 // write.
 class Memory final : public CodeSource, private WriteTracker::Store {
 public:
-    // `number` tells it from the machine's other spaces, and is not 0.
-    Memory(unsigned address_bits, ByteOrder order, const Backplane& backplane, u16 number);
+    // `number` tells it from the machine's other spaces, and is not 0. A 64-bit one gets the `best` window, or the
+    // next that is to be had.
+    Memory(unsigned address_bits, ByteOrder order, Backplane& backplane, u16 number,
+           WindowLayout best = WindowLayout::Linear);
     ~Memory() override;
 
     // ---- Layout (layout.cpp). Bounds are whole pages. `map` replaces what was there; false if the host has no room.
@@ -93,8 +95,14 @@ public:
     void reset(Address start, u64 size);
     // Whole pages, to a like region that was just mapped. What was never touched stays so.
     void copy_pages(Address from, Address to, u64 size);
-    bool copy_from(const Memory& parent);  // into an empty one, as fork does; false if the host has no room
     void add_to(Digest& digest) const;
+
+    // ---- Forks (loans.cpp)
+    bool copy_from(Memory& parent);           // into an empty one; false if the host has no room
+    void save_all() { tracker_.save_all(); }  // for history, before it is destroyed
+    // In whole granules, of which the engine and history may add some. Its own are those that it has not borrowed.
+    u64 touched_bytes() const { return tracker_.granules().size() * kGranuleSize; }
+    u64 own_bytes() const { return touched_bytes() - borrowed_.size() * kGranuleSize; }
 
     // ---- Pages of files (paging.cpp)
     u64 present(Address start, u64 size) const;    // how many bytes from the start are mapped, and need no paging in
@@ -110,10 +118,13 @@ public:
     bool is_mapped(Address address) const override { return find(address) != nullptr; }
     void listen(CodeListener& listener) { listener_ = &listener; }
     void protect_code(Address page);
-    void follow_layout(Address page) { self_checked_pages_.insert(canonical(page)); }  // reports all but writes
+    void follow_layout(Address page);  // reports all but writes
     WindowLayout window_layout() const;
-    u8* window() const;  // null if none could be reserved
+    bool has_window() const;
+    u8* open_window();  // gives its origin, for generated code that is about to run
     bool in_window(Address address) const;
+    bool suits(WindowLayout layout) const;  // as far as can be told without trying
+    bool move_to(WindowLayout layout);      // false if no such window is to be had, or the regions do not fit it
     Bus* bus() const { return backplane_.bus; }
 
     // The host's address for an access within one page that needs no attention, else null.
@@ -136,12 +147,24 @@ private:
     };
 
     // layout.cpp
-    bool provide(const Region& region);
-    void open(const Region& region);
-    void fold_window();
+    bool admit(const Region& region);
     void split_at(Address address);
     void merge_around(Address start, Address end);
     void remove(Address start, Address end);
+
+    // window.cpp
+    void open(Address start, Address end);
+    void provide(Address start, Address end);
+    bool make_readable(const Region& region, Address address);
+    void copy_granule(Address granule, Granule& buffer, Backing& target);
+    void release_pieces(Address start, Address end);
+
+    // loans.cpp
+    struct Loan;
+    std::shared_ptr<Loan> lend(Address granule);
+    bool read_borrowed(Address start, std::span<u8> bytes) const;  // within a granule; false if that is its own
+    void recall_loans(Address start, Address end);
+    void end_loan(Address granule, bool keeps_contents) override;
 
     // access.cpp
     template <class Visit>
@@ -158,7 +181,6 @@ private:
     bool has_page(const Region& region, Address address) const;
     bool page_in_around(const Region& region, Address address);
     void add_pages(const Region& region, Address start, ByteView bytes);
-    void copy_pages(const Memory& other, Address from, Address to, u64 size);
 
     // protection.cpp
     void apply_protection(Address start, Address end) override;
@@ -177,11 +199,13 @@ private:
 
     unsigned address_bits_;
     ByteOrder order_;
-    const Backplane& backplane_;
-    std::unique_ptr<Backing> backing_;
+    Backplane& backplane_;
     Regions regions_;
+    std::unique_ptr<Backing> backing_;
     Mirror mirror_;
     WriteTracker tracker_;  // of the private regions
+    std::map<Address, std::shared_ptr<Loan>> borrowed_;
+    std::map<Address, std::weak_ptr<Loan>> lent_;
     Watches watches_{mirror_};
 
     CodeListener* listener_ = nullptr;

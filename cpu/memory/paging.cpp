@@ -78,40 +78,24 @@ void Memory::add_pages(const Region& region, Address start, ByteView bytes) {
     if (region.is_shared()) return backplane_.shared.add_pages(place_of(region, start), bytes);
     const Address end = align_up(start + bytes.size(), kPageSize);
     release_code(start, end, false);
+    provide(start, end);
     tracker_.prepare(start, end, start, end);
-    // A hole in the file stays untouched memory.
-    if (bytes[0] != 0 || !std::equal(bytes.begin() + 1, bytes.end(), bytes.begin())) {
-        backing_->protect(start, end, kWrite);
-        backing_->populate(start, end);
-        for (u64 done = 0; done < bytes.size(); done += kPageSize)
-            std::memcpy(backing_->host(start + done), &bytes[done], std::min<u64>(bytes.size() - done, kPageSize));
-    }
+    backing_->fill(start, bytes);
     tracker_.add_pages(start, end);
     apply_protection(start, end);
 }
 
-bool Memory::copy_from(const Memory& parent) {
-    mirror_ = parent.mirror_;
-    for (const auto& [start, region] : parent.regions_) {
-        if (!map(region)) return false;
-        if (region.kind != Region::Kind::Device) copy_pages(parent, start, start, region.size());
-    }
-    return true;
-}
-
-void Memory::copy_pages(Address from, Address to, u64 size) { copy_pages(*this, from, to, size); }
-
-void Memory::copy_pages(const Memory& other, Address from, Address to, u64 size) {
-    const Region& source = *other.find(from);
+void Memory::copy_pages(Address from, Address to, u64 size) {
+    const Region& source = *find(from);
     if (source.is_shared()) return;
     const auto copy = [&](Address start, Address end) {
         Bytes bytes(end - start);
-        other.copy_out(source, start, bytes);
+        copy_out(source, start, bytes);
         const Address target = to + (start - from);
         source.file == kNoFile ? copy_in(*find(to), target, bytes) : add_pages(*find(to), target, bytes);
     };
-    if (source.file != kNoFile) return other.tracker_.for_each_present(from, from + size, copy);
-    const WriteTracker::Granules& granules = other.tracker_.granules();
+    if (source.file != kNoFile) return tracker_.for_each_present(from, from + size, copy);
+    const WriteTracker::Granules& granules = tracker_.granules();
     auto next = granules.lower_bound(align_down(from, kGranuleSize));
     for (; next != granules.end() && next->first < from + size; ++next)
         copy(std::max(from, next->first), std::min(from + size, next->first + kGranuleSize));

@@ -19,11 +19,12 @@ void Memory::apply_protection(Address start, Address end) {
     flush_tlb();
 }
 
-// The host may read what the guest may and is present, and may write what of that is ready for it.
+// The host may read what the guest may and is present and not borrowed, and may write what of that is ready for it.
 void Memory::apply_protection(const Region& region, Address start, Address end) {
     const bool is_writable = (region.access & kWrite) != 0, is_paged = region.file != kNoFile;
     const Access untouched = region.access == kNoAccess || is_paged ? kNoAccess : kRead;
-    if (region.access == kNoAccess || (!is_writable && !is_paged)) return backing_->protect(start, end, untouched);
+    if (region.access == kNoAccess || (!is_writable && !is_paged && borrowed_.empty()))
+        return backing_->protect(start, end, untouched);
 
     // Runs of equal protection, so that there is one system call for each.
     Address run_start = start, done = start;
@@ -41,6 +42,7 @@ void Memory::apply_protection(const Region& region, Address start, Address end) 
         const auto& [granule, state] = *next;
         const Address to = std::min(end + shift, granule + kGranuleSize) - shift;
         extend(std::max(start + shift, granule) - shift, untouched);
+        if (state.loan == WriteTracker::Loan::Borrowed) extend(to, kNoAccess);
         const bool may_be_ready = is_writable && state.is_dirty;
         if (!is_paged && !(may_be_ready && code_pages_.overlaps(done, to))) extend(to, may_be_ready ? kWrite : kRead);
         while (done < to) {
@@ -60,6 +62,12 @@ void Memory::protect_code(Address page) {
     if (region == nullptr) return;
     if (region->is_shared()) return backplane_.shared.protect_code(place_of(*region, page));
     if ((region->access & kWrite) != 0) apply_protection(page, page + kPageSize);
+}
+
+// Such code reads its own bytes through the window.
+void Memory::follow_layout(Address page) {
+    self_checked_pages_.insert(canonical(page));
+    make_readable(*find(page), canonical(page));
 }
 
 void Memory::release_code(Address start, Address end, bool by_write) {

@@ -51,6 +51,7 @@ struct Mirror {
     Address target = 0;
 
     Address canonical(Address address) const { return address - start < size ? address - start + target : address; }
+    bool operator==(const Mirror&) const = default;
 };
 
 // The first region that ends after the address.
@@ -67,6 +68,12 @@ void for_each_ram_part(const Regions& regions, Address start, Address end, const
         if (region.kind != Region::Kind::Device)
             visit(region, std::max(start, region.start), std::min(end, region.end));
     }
+}
+
+void for_each_private_part(const Regions& regions, Address start, Address end, const auto& visit) {
+    for_each_ram_part(regions, start, end, [&](const Region& region, Address from, Address to) {
+        if (!region.is_shared()) visit(region, from, to);
+    });
 }
 
 }  // namespace cpu

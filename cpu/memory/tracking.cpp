@@ -9,12 +9,6 @@
 namespace cpu {
 namespace {
 
-void for_each_private_part(const Regions& regions, Address start, Address end, const auto& visit) {
-    for_each_ram_part(regions, start, end, [&](const Region& region, Address from, Address to) {
-        if (!region.is_shared()) visit(region, from, to);
-    });
-}
-
 bool is_plain_data(const Region& region) { return region.file == kNoFile && (region.access & kWrite) != 0; }
 
 }  // namespace
@@ -45,6 +39,7 @@ void Memory::prepare_store(const Region& region, Address start, Address end) {
         const Address place = place_of(region, start);
         return backplane_.shared.prepare_store(place, place + (end - start), region.sharing);
     }
+    provide(start, end);
     const WriteTracker::Granules& granules = tracker_.granules();
     if (!granules.contains(align_down(start, kGranuleSize))) fill_huge_page(region, start);
     const size_t known = granules.size();
@@ -66,6 +61,7 @@ void Memory::reset(Address start, u64 size) {
     tracker_.forget(start, start + size);
     for_each_private_part(regions_, start, start + size,
                           [&](const Region&, Address from, Address to) { backing_->discard(from, to); });
+    release_pieces(start, start + size);
     apply_protection(start, start + size);
 }
 
@@ -91,7 +87,7 @@ void Memory::save(Address granule, Granule& contents) const {
 bool Memory::still_holds(Address granule, const Granule& contents) const {
     const Region* region = find(granule);
     return region != nullptr && region->kind == Region::Kind::Ram && is_plain_data(*region) &&
-           region->end >= granule + kGranuleSize &&
+           region->end >= granule + kGranuleSize && !borrowed_.contains(granule) && backing_->has(granule) &&
            std::memcmp(contents.bytes.data(), backing_->host(granule), kGranuleSize) == 0;
 }
 
@@ -100,6 +96,7 @@ void Memory::restore(Address granule, const Granule* contents) {
     for_each_private_part(regions_, granule, granule + kGranuleSize, [&](const Region&, Address from, Address to) {
         if (!has_same_pages) release_code(from, to, false);
         if (contents == nullptr) return backing_->discard(from, to);
+        provide(from, to);
         const auto old = [&](Address address) { return &contents->bytes[address - granule]; };
         for (Address page = from; page < to; page += kPageSize) {
             if (!code_pages_.contains(page)) continue;

@@ -10,6 +10,8 @@ namespace {
 // Each run of writable granules takes two of the 65,530 mappings that Linux allows a process. Past the first number
 // they are made writable 2 MiB at a time, and past the second all are protected again.
 constexpr i64 kManyRuns = 10'000, kMaxRuns = 20'000;
+// Runs of borrowed granules take mappings too, and for good. So a larger memory takes them 2 MiB at a time.
+constexpr size_t kManyToBorrow = 4096;
 constexpr i64 kHostSignalTime = 4000;  // in nanoseconds; a write from generated code begins with one
 
 PageSet pages_of(Address granule, Address start, Address end) {
@@ -33,22 +35,50 @@ WriteTracker::State WriteTracker::state_at(Address address) const {
     return place != granules_.end() ? place->second : State{};
 }
 
-void WriteTracker::make_dirty(Address granule) {
-    const auto [place, is_new] = granules_.try_emplace(granule);
-    if (std::exchange(place->second.is_dirty, true)) return;
-    dirty_.push_back(granule);
-    dirty_runs_ += 1 - state_at(granule - kGranuleSize).is_dirty - state_at(granule + kGranuleSize).is_dirty;
+void WriteTracker::save(Address granule, const State& state, bool is_zeros) {
     if (!recorder_.is_recording() || !store_.is_in_history(granule)) return;
-    if (Granule* contents = recorder_.add(granule + number_, is_new)) {
-        contents->present = place->second.present;
+    if (Granule* contents = recorder_.add(granule + number_, is_zeros)) {
+        contents->present = state.present;
         store_.save(granule, *contents);
     }
 }
 
+void WriteTracker::save_all() {
+    for (const auto& [granule, state] : granules_) save(granule, state, false);
+}
+
+void WriteTracker::lend_all() {
+    protect_dirty();
+    for (auto& [granule, state] : granules_) state.loan = std::max(state.loan, Loan::Lent);
+}
+
+void WriteTracker::borrow(Address granule, PageSet present) {
+    const State state{.loan = Loan::Borrowed, .present = present};
+    granules_.emplace_hint(granules_.end(), granule, state);
+    save(granule, state, true);
+}
+
+void WriteTracker::end_loan(Address granule, State& state, bool keeps_contents) {
+    if (state.loan != Loan::None) store_.end_loan(granule, keeps_contents);
+    state.loan = Loan::None;
+}
+
+void WriteTracker::make_dirty(Address granule, bool keeps_contents) {
+    const auto [place, is_new] = granules_.try_emplace(granule);
+    State& state = place->second;
+    if (state.is_dirty) return;
+    save(granule, state, is_new);
+    end_loan(granule, state, keeps_contents);
+    state.is_dirty = true;
+    dirty_.push_back(granule);
+    dirty_runs_ += 1 - state_at(granule - kGranuleSize).is_dirty - state_at(granule + kGranuleSize).is_dirty;
+}
+
 bool WriteTracker::takes_huge_page(Address address) const {
+    const State state = state_at(address);
     const bool has_room = recorder_.limit_ / 8 >= kHugePageSize;
-    return dirty_runs_ > kManyRuns ||
-           (recorder_.saves_huge_pages_whole_ && has_room && state_at(address).is_in_huge_page);
+    return dirty_runs_ > kManyRuns || (state.loan == Loan::Borrowed && granules_.size() > kManyToBorrow) ||
+           (recorder_.saves_huge_pages_whole_ && has_room && state.is_in_huge_page);
 }
 
 std::pair<Address, Address> WriteTracker::prepare(Address start, Address end, Address low, Address high) {
@@ -57,8 +87,9 @@ std::pair<Address, Address> WriteTracker::prepare(Address start, Address end, Ad
     while (first < end && state_at(first).is_dirty) first += kGranuleSize;
     if (first >= end) return {};
 
-    // Fresh memory takes this way with no recording, too.
-    const bool is_for_recording = recorder_.is_recording() && granules_.contains(first);
+    // Fresh memory and loans take this way with no recording, too.
+    const bool is_for_recording =
+        recorder_.is_recording() && granules_.contains(first) && state_at(first).loan == Loan::None;
     const i64 began = is_for_recording ? thread_time() : 0;
     if (takes_huge_page(first)) {
         const Address page = saved_whole_.emplace_back(align_down(first, kHugePageSize));
@@ -77,8 +108,9 @@ void WriteTracker::forget(Address start, Address end) {
     while (place != granules_.end() && place->first < end) {
         const Address granule = place->first;
         const bool was_dirty = place->second.is_dirty;
-        make_dirty(granule);
-        if (granule >= start && granule + kGranuleSize <= end) {
+        const bool is_whole = granule >= start && granule + kGranuleSize <= end;
+        make_dirty(granule, !is_whole);
+        if (is_whole) {
             place = granules_.erase(place);
             continue;
         }
@@ -136,12 +168,13 @@ void WriteTracker::end_epoch() {
 }
 
 void WriteTracker::note_saved(Address granule) {
-    if (granules_.contains(granule)) make_dirty(granule);
+    if (granules_.contains(granule) && state_at(granule).loan == Loan::None) make_dirty(granule);
 }
 
 void WriteTracker::open_dirty() { dirty_runs_ > kMaxRuns ? protect_dirty() : apply_protection_to_dirty(); }
 
 void WriteTracker::restore(Address granule, const Granule* contents) {
+    if (const auto place = granules_.find(granule); place != granules_.end()) end_loan(granule, place->second, false);
     store_.restore(granule, contents);
     if (contents == nullptr) {
         granules_.erase(granule);

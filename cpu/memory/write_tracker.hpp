@@ -20,11 +20,15 @@ public:
         virtual bool still_holds(Address /*granule*/, const Granule& /*contents*/) const { return false; }  // for sure
         virtual void restore(Address granule, const Granule* contents) = 0;
         virtual void apply_protection(Address start, Address end) = 0;
+        virtual void end_loan(Address /*granule*/, bool /*keeps_contents*/) {}  // before one changes
     };
+
+    enum class Loan : u8 { None, Lent, Borrowed };  // since a fork; such a granule is not dirty
 
     struct State {
         bool is_dirty = false;
         bool is_in_huge_page = false;
+        Loan loan = Loan::None;
         PageSet present = 0;  // of the pages that come from a file
 
         bool has_page(Address address) const { return (present >> (address % kGranuleSize / kPageSize) & 1) != 0; }
@@ -44,6 +48,9 @@ public:
     void forget(Address start, Address end);     // before these pages become zeros, and absent
     void add_pages(Address start, Address end);  // that were prepared, and are present now
     void note_huge_pages(Address start, Address end);
+    void lend_all();
+    void borrow(Address granule, PageSet present);  // above all that it has
+    void save_all();                                // before the memory is gone
 
     // Calls visit(from, to) for each run of present pages.
     void for_each_present(Address start, Address end, const auto& visit) const {
@@ -69,7 +76,9 @@ private:
     void restore(Address granule, const Granule* contents);
 
     bool takes_huge_page(Address address) const;
-    void make_dirty(Address granule);
+    void save(Address granule, const State& state, bool is_zeros);
+    void end_loan(Address granule, State& state, bool keeps_contents);
+    void make_dirty(Address granule, bool keeps_contents = true);
     void drop_unchanged();
     void protect_dirty();
     void apply_protection_to_dirty();

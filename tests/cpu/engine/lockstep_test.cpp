@@ -19,11 +19,13 @@ struct Layout {
     ByteOrder order;
     Address code;
     Address stack_top;
+    bool is_scattered = false;
 };
 
 constexpr Layout kLayouts[] = {
     {kX86_64, ByteOrder::Little, 0x5555'5555'4000, 0x7fff'ffff'f000},
     {kX86_64, ByteOrder::Little, 0x40'0000, 0x7fff'ffff'f000},
+    {kX86_64, ByteOrder::Little, 0x40'0000, 0x7fff'0000'1000, true},  // its stack lies in two segments
     {kI386, ByteOrder::Little, 0x40'0000, 0xffff'e000},
     {kMips32, ByteOrder::Big, 0x40'0000, 0x7fff'0000},
     {kMips32, ByteOrder::Little, 0x40'0000, 0x7fff'0000},
@@ -38,6 +40,7 @@ struct Workload : Core {
         REQUIRE(memory().map({layout.code, layout.code + align_up(code.size(), kPageSize), kRead | kExecute}));
         REQUIRE(memory().map({top - kStackSize, top, kRead | kWrite}));
         memory().poke(layout.code, code);
+        if (layout.is_scattered) REQUIRE(memory().move_to(WindowLayout::Scattered));
         state().pc = layout.code;
         architecture().write_integer(state(), architecture().traits().sp_register, top - 0x108);
     }
