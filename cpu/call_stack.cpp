@@ -54,6 +54,13 @@ CallStack& CallStack::operator=(const CallStack& other) {
     return *this;
 }
 
+void CallStack::swap(CallStack& other) noexcept {
+    frames_.swap(other.frames_);
+    std::swap(top_, other.top_);
+    std::swap(capacity_, other.capacity_);
+    std::swap(last_bad_return_, other.last_bad_return_);
+}
+
 void CallStack::push(const CallFrame& frame) {
     if (top_ == last_usable()) make_room();
     *++top_ = frame;

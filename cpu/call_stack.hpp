@@ -32,6 +32,7 @@ public:
     CallStack();
     CallStack(const CallStack& other);
     CallStack& operator=(const CallStack& other);
+    void swap(CallStack& other) noexcept;
 
     void push(const CallFrame& frame);
     // The frame that a return with this stack pointer would leave by a wrong address, if any.

@@ -99,8 +99,6 @@ void Core::restore(const Snapshot& snapshot, std::span<const UndoLog* const> new
 }
 
 void Core::add_to(Digest& digest) const {
-    digest.add(space_id());
-    add_thread_to(digest, architecture(), state_, calls_);
     for (const auto& [id, space] : spaces_) {
         digest.add(id, space->architecture().traits().name, space->intercepts());
         space->memory().add_to(digest);

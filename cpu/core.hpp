@@ -62,7 +62,7 @@ public:
     void restore(const Snapshot& snapshot, std::span<const UndoLog* const> newest_first);
     Recorder& recorder() { return recorder_; }
     const Recorder& recorder() const { return recorder_; }
-    void add_to(Digest& digest) const;
+    void add_to(Digest& digest) const;  // the spaces
 
 private:
     void make_space(SpaceId id, const Architecture& architecture, WindowLayout best = WindowLayout::Linear);

@@ -145,7 +145,7 @@ void Closing::begin_run(targets::Machine& machine) {
 
 void Closing::close_run(targets::Machine& machine, bool failed) {
     for (const std::string& note : machine.inspection().closing_notes(failed)) say_once(note);
-    for (const std::string& note : machine.hooks()->closing_notes()) say_once(note);
+    for (const std::string& note : machine.notes_of_hooks()) say_once(note);
     save_files(machine);
 }
 

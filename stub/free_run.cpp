@@ -34,8 +34,9 @@ bool is_harmless(int signal) {
 
 }  // namespace
 
-FreeRun::FreeRun(Guest& guest)
+FreeRun::FreeRun(Guest& guest, std::function<void(const Event&)> on_lifetime)
     : guest_(guest),
+      on_lifetime_(std::move(on_lifetime)),
       host_signals_(signals_for_guest()),
       limit_(guest.options().limit.value_or(std::numeric_limits<Tick>::max())) {
     targets::files::HostStream::yield_to({host_signals_.descriptor(), guest.termination().descriptor()});
@@ -49,7 +50,8 @@ void FreeRun::pass_on(int signal) {
     if (has_no_handlers && is_harmless(signal)) return;
     if (has_no_handlers && linux::stops_by_default(signal)) return take_default_action(signal);
     guest_.machine().raise(signal);
-    if (always_ends(signal) && !guest_.machine().system().pending_signal())
+    if (always_ends(signal)) ending_signal_ = signal;
+    if (always_ends(signal) && !guest_.machine().system().has_signal_for_anyone())
         finish({.kind = Event::Kind::Killed, .number = signal});
 }
 
@@ -57,7 +59,7 @@ void FreeRun::take_host_signals() {
     constexpr targets::HostTime kInterval = 1'000'000;
     next_look_ = targets::host_now() + kInterval;
     std::vector<int> signals;
-    while (signals.size() < linux::Signals::kMaxQueued) {
+    while (signals.size() < linux::SignalQueue::kMaxQueued) {
         std::optional<int> signal = guest_.termination().take();
         if (!signal) signal = host_signals_.take();
         if (!signal) break;
@@ -76,7 +78,13 @@ void FreeRun::finish(Event end) {
 Event FreeRun::run(Tick limit, const targets::Observer& observer) {
     if (end_) return *end_;
     Event event = guest_.timeline().run(std::min(limit, limit_), observer);
+    // What ends the first process from outside ends the run, or its daemons would keep the terminal.
+    if (event.kind == Event::Kind::ProcessKilled && event.number == ending_signal_ &&
+        guest_.machine().inspection().is_first_process())
+        event.kind = Event::Kind::Killed;
+    if (event.is_of_lifetime()) on_lifetime_(event);
     if (event.is_exit() || event.kind == Event::Kind::Finished || event.kind == Event::Kind::Stopped ||
+        event.kind == Event::Kind::Deadlock ||
         (event.kind == Event::Kind::Paused && guest_.machine().now() >= limit_)) {
         finish(event);
     } else if (event.kind == Event::Kind::Blocked) {
@@ -93,7 +101,7 @@ Event FreeRun::run(Tick limit, const targets::Observer& observer) {
 }
 
 Event FreeRun::run_to_end() {
-    while (!end_) run(limit_, {});
+    while (!end_) run(limit_, {.lifetimes = true});
     return *end_;
 }
 

@@ -8,7 +8,8 @@ namespace stub {
 // Runs a guest that has no debugger: waits when it is blocked, passes signals on to it, and keeps to --limit.
 class FreeRun {
 public:
-    explicit FreeRun(Guest& guest);
+    // `on_lifetime` gets each event in the life of a process, if the observer asks for those.
+    FreeRun(Guest& guest, std::function<void(const targets::Event&)> on_lifetime);
     ~FreeRun();
 
     // As Timeline::run, but never Blocked.
@@ -28,10 +29,12 @@ private:
     void finish(targets::Event end);
 
     Guest& guest_;
+    std::function<void(const targets::Event&)> on_lifetime_;
     HostSignals host_signals_;
     Tick limit_;
     targets::HostTime next_look_ = 0;
     std::optional<targets::Event> end_;
+    int ending_signal_ = 0;  // the latest SIGINT or SIGTERM
     bool is_closed_ = false;
 };
 

@@ -46,7 +46,7 @@ public:
     virtual const MappedFiles* mapped_files() const { return nullptr; }
 };
 
-// A machine's hooks, which see each stop before the system does. A value, like the environment.
+// The hooks of one address space, which see each stop before the system does. A value, like the environment.
 class Interceptor {
 public:
     virtual ~Interceptor() = default;
@@ -57,6 +57,8 @@ public:
     virtual std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) = 0;
     virtual void add(Machine& machine, const std::string& text) = 0;  // as --hook spells one
     virtual void remove(Machine& machine, const std::string& at) = 0;
+    virtual void begin_program(Machine& machine) = 0;  // in a copy, whose space has been filled by an exec
+    virtual void add_notes_of(const Interceptor& other) = 0;
     virtual std::vector<std::string> closing_notes() const = 0;
 };
 

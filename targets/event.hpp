@@ -8,6 +8,8 @@
 
 namespace targets {
 
+class Machine;
+
 // Nanoseconds on the host's CLOCK_MONOTONIC.
 using HostTime = i64;
 HostTime host_now();
@@ -15,11 +17,22 @@ HostTime host_now();
 // Signals carry Linux's generic numbers, as on x86, whatever the guest calls them.
 constexpr int kSignalCount = 129;
 
-// What a blocked guest waits for: any of these.
+// As the guest's system numbers them. A process has the id of its first thread.
+using ThreadId = int;
+using ProcessId = int;
+
+// The environment's name for something in the guest that threads wait for, such as a pipe.
+using WaitKey = u64;
+
+// What a blocked thread waits for: any of these.
 struct Wait {
     std::vector<int> readable;  // host descriptors
     std::vector<int> writable;
     std::optional<HostTime> deadline;
+    std::vector<WaitKey> keys;
+    bool can_deadlock = false;  // unlike a wait for a signal or a client, which may rightly last for ever
+
+    bool is_for_host() const { return !readable.empty() || !writable.empty() || deadline; }
 };
 
 // Why Machine::run returned.
@@ -35,9 +48,19 @@ struct Event {
         Blocked,   // run again once `wait` is over; sooner does no harm
         Stopped,   // the target asked for a stop, as a hook may; `message` says why
         Finished,  // an end that leaves the machine worth looking at (`hlt`, --until, --call); `message` says which
-        Exited,    // with status `number`
+        Deadlock,  // every thread waits for another. It comes again until something is changed.
+        Exited,    // the whole machine, with status `number`
         Killed,    // by signal `number`
         HistoryStart,
+
+        // The life of a process. Each comes after its tick, while a thread of that process is still the running one.
+        Forked,   // `number` is the child
+        Vforked,  // likewise; the child shares the memory, and the thread sleeps until VforkDone
+        VforkDone,
+        Executing,      // nothing is replaced yet. `message` is the command line.
+        Executed,       // the thread stands at the new program's first instruction, and has its process's id
+        ProcessExited,  // as Exited, but the machine goes on. The next tick takes the process down.
+        ProcessKilled,
     };
 
     Kind kind = Kind::Paused;
@@ -48,6 +71,7 @@ struct Event {
     bool access_is_done = true;  // of a Watch; if not, the instruction has not begun
 
     bool is_exit() const { return kind == Kind::Exited || kind == Kind::Killed; }
+    bool is_of_lifetime() const { return kind >= Kind::Forked; }
 };
 
 // What a debugger wants to be stopped for. The default stops for nothing.
@@ -56,6 +80,12 @@ struct Observer {
     std::bitset<kSignalCount> signals;  // the others are delivered at once
     bool all_syscalls = false;
     std::vector<int> syscalls;
+    bool lifetimes = false;  // Event::is_of_lifetime
+
+    // If set, it gives the observer whose members above apply to the running thread, as they differ between processes.
+    std::function<const Observer&(const Machine&)> focus;
+    // Sorted: the threads that are to stand still. The journal records that, so in the past it has no effect.
+    std::vector<ThreadId> held;
 };
 
 // What a debugger has been told of the present tick, and has chosen. No part of the machine's value: whoever moves the

@@ -3,11 +3,10 @@
 #include <memory>
 #include <string>
 
-#include "cpu/types.hpp"
+#include "targets/event.hpp"
 
 namespace targets {
 
-class Machine;
 namespace files {
 class View;
 }
@@ -24,6 +23,26 @@ struct Module {
     Address dynamic = 0;
 };
 
+struct ThreadInfo {
+    ThreadId id = 0;
+    ProcessId process = 0;
+    std::string name;
+    std::string activity;  // what it waits for, as `futex(0x4040, ...), held by thread 4243`; empty if it can run
+};
+
+struct ProcessInfo {
+    enum class State : u8 { Live, Stopped, Zombie };
+
+    ProcessId id = 0;
+    ProcessId parent = 0;
+    State state = State::Live;
+    std::vector<std::string> arguments;
+    // The ticks that followed its fork and its latest exec. Both are 0 for the first process.
+    Tick started = 0;
+    Tick executed = 0;
+    ThreadId vfork_parent = 0;  // the thread whose memory it is borrowing
+};
+
 // Contents, or an errno in Linux's generic numbering.
 struct FileContents {
     std::shared_ptr<const Bytes> bytes;
@@ -31,13 +50,18 @@ struct FileContents {
 };
 
 // What debuggers and reports may ask about a guest. Nothing here changes anything, and it all bypasses the journal.
+// Where a process is meant, it is that of Machine::thread.
 class Inspection {
 public:
     virtual ~Inspection() = default;
 
     virtual GuestKind kind() const = 0;
     bool is_linux() const { return kind() == GuestKind::Linux; }
-    virtual int pid() const = 0;
+    virtual ProcessId pid() const = 0;
+    virtual bool is_first_process() const { return true; }
+    // Of the whole machine, by id.
+    virtual std::vector<ThreadInfo> threads(const Machine& /*machine*/) const { return {{pid(), pid()}}; }
+    virtual std::vector<ProcessInfo> processes() const { return {{pid()}}; }
     virtual std::vector<Module> modules(const Machine& machine) const = 0;  // the program first
     virtual Bytes auxv() const { return {}; }
     virtual Bytes siginfo() const { return {}; }  // of the pending or latest signal, as the guest lays it out

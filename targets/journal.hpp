@@ -23,16 +23,19 @@ struct Change {
         Register,         // `value` is its index, and `data` its bytes
         Memory,           // `value` is the address of `data`
         TransientMemory,  // likewise, and the rest of that region becomes zeros
-        Signal,           // `value` is sent from outside
+        Signal,           // `value` is sent from outside, to the guest as a whole if there is no `thread`
         Injection,        // `value` is delivered at once. It takes a tick, so it comes after a stop at its own.
         Timers,           // those that are due at the time `value` fire
         AddHook,          // `data` is the text of one
         RemoveHook,       // `data` is its place
+        Wake,             // the host has what `thread` waits for
+        Hold,  // `data` lists the threads that stand still from now on, in four bytes each, the low one first
     };
 
     Kind kind{};
     i64 value = 0;
     Bytes data;
+    int thread = 0;  // whose registers, memory or hooks it is about
 };
 
 // A replay did something that the recorded run did not.

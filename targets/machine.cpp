@@ -8,6 +8,7 @@
 #include "cpu/digest.hpp"
 #include "cpu/memory/shared_memory.hpp"
 #include "targets/pause.hpp"
+#include "targets/repeatable_source.hpp"
 
 namespace targets {
 namespace {
@@ -18,29 +19,41 @@ using Kind = Event::Kind;
 constexpr HostTime kLongestRun = 2'000'000;
 // Or once it has logged this much, so that history can keep to its cap.
 constexpr u64 kMostLogged = 128 << 10;
+// While some threads run, the host is asked this often about the descriptors that others wait for.
+constexpr HostTime kPollInterval = 200'000;
 
 bool catches(const Observer& observer, int number) {
     return observer.all_syscalls ||
            std::find(observer.syscalls.begin(), observer.syscalls.end(), number) != observer.syscalls.end();
 }
 
+std::optional<HostTime> earliest(std::optional<HostTime> one, std::optional<HostTime> other) {
+    return one && other ? std::min(one, other) : one ? one : other;
+}
+
 }  // namespace
 
-Machine::Machine(const cpu::Architecture& architecture, cpu::EngineKind engine)
+Machine::Machine(const cpu::Architecture& architecture, cpu::EngineKind engine, const Repeatability& repeatability)
     : core_(architecture, engine),
       journal_(core_.state().tick),
       write_back_(core_.shared_memory(),
                   [this](cpu::FileId file, u64 offset, ByteView bytes) { write_pages(file, offset, bytes); }) {
     core_.attach(*this, *this);
+    if (repeatability.is_chaotic) scheduler_.use_chaos(repeatability.seed.value_or(0));
+    if (!repeatability.seed && !repeatability.counts_ticks) return;
+    source_ = std::make_unique<RepeatableSource>(state().tick, repeatability);
+    journal_.set_source(*source_);
 }
 
 Machine::~Machine() = default;
 
-void Machine::set_environment(std::unique_ptr<Environment> environment) { environment_ = std::move(environment); }
-void Machine::set_hooks(std::unique_ptr<Interceptor> hooks) { hooks_ = std::move(hooks); }
+void Machine::set_environment(std::unique_ptr<Environment> environment) {
+    environment_ = std::move(environment);
+    scheduler_.rename_thread(environment_->pid());
+}
 
 Event Machine::run(Tick limit, const Observer& observer, Reported& reported) {
-    observer_ = &observer;
+    select_thread(scheduler_.running());
     reported_ = &reported;
     Event event = run_events(limit, observer, reported);
     event.kind == Kind::Paused || is_pause(event) ? write_back_.flush_if_affordable() : write_back_.flush();
@@ -54,8 +67,9 @@ Event Machine::run_events(Tick limit, const Observer& observer, Reported& report
         replay_changes(limit);
         if (exit_) break;
         if (now() >= limit) return {};
-        fire_due_timers();
-        std::optional<Event> event = advance(limit, observer, reported);
+        if (!journal_.replaying()) take_outside_changes(observer);
+        observer_ = observer.focus ? &observer.focus(*this) : &observer;
+        std::optional<Event> event = advance(limit, *observer_, reported);
         if (event && event->is_exit()) exit_ = event;
         journal_.check_progress();
         if (!event && (journal_.bytes() > log_limit || host_now() - start > kLongestRun)) {
@@ -79,29 +93,82 @@ void Machine::replay_changes(Tick limit) {
     }
 }
 
-void Machine::fire_due_timers() {
-    const auto due = environment_->next_timer();
-    if (!due || journal_.replaying()) return;
-    const Change firing{Change::Kind::Timers, journal_.source().time(CLOCK_MONOTONIC)};
-    if (firing.value < *due) return;
-    journal_.record(firing);
-    apply(firing);
+void Machine::take_outside_changes(const Observer& observer) {
+    if (observer.held != scheduler_.held()) {
+        Change hold{Change::Kind::Hold, 0, Bytes(observer.held.size() * sizeof(u32))};
+        for (size_t i = 0; i < observer.held.size(); ++i)
+            cpu::encode_integer(std::span(hold.data).subspan(4 * i, 4), ByteOrder::Little, observer.held[i]);
+        make(hold);
+    }
+    const auto timer = environment_->next_timer(false);
+    if (!timer && !scheduler_.next_deadline() && !scheduler_.waits_for_descriptors()) return;
+    const HostTime time = journal_.source().time(CLOCK_MONOTONIC);
+    if (timer && *timer <= time) make({Change::Kind::Timers, time});
+    const bool is_idle = !scheduler_.can_run() && scheduler_.next_switch() > now();
+    wake_for_host(time, scheduler_.waits_for_descriptors() && (is_idle || host_now() >= next_poll_));
 }
 
-// Does one of three things: delivers a signal, switches threads, or runs the core to its next stop and serves that.
-std::optional<Event> Machine::advance(Tick limit, const Observer& observer, Reported& reported) {
-    if (reported.chosen_signal || environment_->pending_signal()) return settle_signal(observer, reported);
-    if (now() >= scheduler_.next_switch()) {
-        scheduler_.switch_threads(core_);
-        return std::nullopt;
-    }
-    // A replay stops where the recording ends, and where it has a change to make.
+void Machine::wake_for_host(HostTime time, bool polls) {
+    for (const ThreadId id : scheduler_.due_threads(time)) make({.kind = Change::Kind::Wake, .thread = id});
+    if (!polls) return;
+    next_poll_ = host_now() + kPollInterval;
+    for (const ThreadId id : scheduler_.threads_with_ready_descriptors())
+        make({.kind = Change::Kind::Wake, .thread = id});
+}
+
+// A debugger may deliver a signal to a thread that it then holds.
+bool Machine::has_signal_to_settle(const Reported& reported) const {
+    if (reported.chosen_signal) return true;
+    return (scheduler_.can_run() || journal_.peek(Question::Delivery)) && environment_->pending_signal();
+}
+
+void Machine::switch_threads(Reported& reported) {
+    scheduler_.switch_threads(core_);
+    environment_->select_thread(thread());
+    reported.signal = false;
+}
+
+// A replay stops where the recording ends, and where it has a change to make. If time follows ticks, a live run stops
+// where something is due.
+Tick Machine::bound_for(Tick limit) const {
     Tick bound = std::min(limit, scheduler_.next_switch());
     if (journal_.frontier() > now()) bound = std::min(bound, journal_.frontier());
     if (const auto tick = journal_.next_change_tick()) bound = std::min(bound, std::max(*tick, now() + 1));
+    if (!source_ || journal_.replaying()) return bound;
+    const auto due = earliest(environment_->next_timer(false), scheduler_.next_deadline());
+    return due ? std::min(bound, std::max(source_->tick_of(*due), now() + 1)) : bound;
+}
+
+// Does one thing: delivers a signal, switches threads, waits, or serves the running thread's next stop.
+std::optional<Event> Machine::advance(Tick limit, const Observer& observer, Reported& reported) {
+    if (has_signal_to_settle(reported)) return settle_signal(observer, reported);
+    if (now() >= scheduler_.next_switch()) {
+        switch_threads(reported);
+        return std::nullopt;
+    }
+    if (!scheduler_.can_run()) return idle();
+    if (const auto unfinished = environment_->unfinished_stop(*this)) {
+        memory().set_watches(observer.probes.watches);
+        return serve(*unfinished, true, observer, reported);
+    }
+    const Tick bound = bound_for(limit);
     const cpu::Stop stop = core_.run(bound, observer.probes);
     if (stop.kind == cpu::Stop::Kind::Limit && now() < bound) return Event{};
     return event_for(stop, observer, reported);
+}
+
+// No thread can run. A replay gets here only if it has diverged, since the journal has what ended the wait.
+std::optional<Event> Machine::idle() {
+    if (!journal_.replaying()) return event_for(scheduler_.whole_wait());
+    journal_.ask(Question::Stall, [] { return Answer{}; });
+    return std::nullopt;
+}
+
+Event Machine::event_for(Wait wait) {
+    wait.deadline = earliest(wait.deadline, environment_->next_timer(true));
+    if (wait.can_deadlock && !wait.is_for_host()) return {.kind = Kind::Deadlock};
+    if (wait.deadline) wait.deadline = journal_.source().host_time_of(*wait.deadline, !wait.readable.empty());
+    return {.kind = Kind::Blocked, .wait = std::move(wait)};
 }
 
 // The access is allowed, but its page has yet to be read from its file.
@@ -119,48 +186,59 @@ std::optional<Event> Machine::event_for(const cpu::Stop& stop, const Observer& o
         case cpu::Stop::Kind::BadReturn: return Event{.kind = Kind::BadReturn};
         default: break;
     }
-    if (!is_page_fault(stop)) return serve(stop, observer, reported);
+    if (!is_page_fault(stop)) return serve(stop, false, observer, reported);
     if (memory().page_in(stop.address, 1)) return std::nullopt;
     cpu::Stop past_end = stop;
     past_end.trap = cpu::Trap::BusError;
-    return serve(past_end, observer, reported);
+    return serve(past_end, false, observer, reported);
 }
 
 std::optional<Event> Machine::run_intercepted() {
     return event_for(core_.step(observer_->probes), *observer_, *reported_);
 }
 
-std::optional<Event> Machine::serve(const cpu::Stop& stop, const Observer& observer, Reported& reported) {
+std::optional<Event> Machine::serve(const cpu::Stop& stop, bool is_retry, const Observer& observer,
+                                    Reported& reported) {
     const Tick tick = now();
     const auto number =
         observer.all_syscalls || !observer.syscalls.empty() ? environment_->syscall_number(*this, stop) : std::nullopt;
     const bool caught = number && catches(observer, *number);
-    if (caught && std::exchange(reported.syscall_entry, tick) != tick)
+    if (caught && !is_retry && std::exchange(reported.syscall_entry, tick) != tick)
         return Event{.kind = Kind::SyscallEntry, .number = *number};
 
     write_back_.flush_if_affordable();  // before the guest can tell anyone that it has stored something
     if (stop.kind == cpu::Stop::Kind::Trap) architecture().note_trap(state(), stop);
     memory().watches().take_hit();
-    std::optional<Event> event = hooks_ ? hooks_->handle(*this, stop) : environment_->handle(*this, stop);
+    const ThreadId caller = thread();
+    Interceptor* interceptor = hooks();
+    std::optional<Event> event = interceptor ? interceptor->handle(*this, stop) : environment_->handle(*this, stop);
     const auto hit = memory().watches().take_hit();
 
-    if (now() == tick) return note_stall(std::move(event));
+    if (now() == tick) return note_stall(std::move(event), reported);
+    if (event && event->is_of_lifetime() && !observer.lifetimes) event.reset();
+    if (thread() != caller) return event;
     if (event) return event;
     if (hit) return Event{.kind = Kind::Watch, .watch = *hit};
     if (caught) return Event{.kind = Kind::SyscallReturn, .number = *number};
     return std::nullopt;
 }
 
-// The instruction was tried and did not finish. That leaves a mark in the journal, so that what a debugger does next is
-// replayed after this try and not before it. A replay does not wait: the journal has what came of the waiting.
-std::optional<Event> Machine::note_stall(std::optional<Event> event) {
+// The instruction was tried and did not finish. Unless another thread takes over, that leaves a mark in the journal, so
+// that what a debugger does next is replayed after this try and not before it. A replay does not wait: the journal has
+// what came of the waiting. A machine's only thread does not sleep, but tries again each time that it is run.
+std::optional<Event> Machine::note_stall(std::optional<Event> event, Reported& reported) {
+    const bool waits = event && event->kind == Kind::Blocked && !is_pause(*event);
+    const bool sleeps = waits && scheduler_.thread_count() > 1;
+    if (sleeps) scheduler_.sleep(std::move(event->wait));
+    if (sleeps && now() >= scheduler_.next_switch()) {
+        switch_threads(reported);
+        return std::nullopt;
+    }
     const bool was_recorded = journal_.peek(Question::Stall) != nullptr;
     if (was_recorded || !journal_.replaying()) journal_.ask(Question::Stall, [] { return Answer{}; });
-    if (!event || event->kind != Kind::Blocked || is_pause(*event)) return event;
-    if (journal_.replaying()) return std::nullopt;
-    if (const auto timer = environment_->next_timer())
-        event->wait.deadline = std::min(*timer, event->wait.deadline.value_or(*timer));
-    return event;
+    if (!waits) return event;
+    if (sleeps || journal_.replaying()) return std::nullopt;
+    return event_for(std::move(event->wait));
 }
 
 // What is delivered unless the debugger chooses otherwise: in a replay, what was delivered then.
@@ -188,11 +266,13 @@ std::optional<Event> Machine::settle_signal(const Observer& observer, Reported& 
     if (pending) {
         journal_.ask(Question::Delivery, [signal] { return Answer{signal}; });
     } else {
-        journal_.record({Change::Kind::Injection, signal});
+        journal_.record({.kind = Change::Kind::Injection, .value = signal, .thread = thread()});
     }
     memory().set_watches(observer.probes.watches);
     memory().watches().take_hit();
+    scheduler_.wake(thread(), now());
     std::optional<Event> event = environment_->deliver(*this, signal);
+    if (event && event->is_of_lifetime() && !observer.lifetimes) event.reset();
     if (const auto hit = memory().watches().take_hit(); hit && !event)
         event = Event{.kind = Kind::Watch, .watch = *hit};
     return event;
@@ -204,17 +284,17 @@ void Machine::notify(const std::string& line) {
 
 u64 Machine::digest() const {
     cpu::Digest digest;
+    digest.add(now());
     core_.add_to(digest);
     scheduler_.add_to(digest, core_);
     environment_->add_to(digest);
-    if (hooks_) hooks_->add_to(digest);
+    for (const auto& [id, hooks] : hooks_) hooks->add_to(digest);
     if (exit_) digest.add(exit_->kind, exit_->number);
     return digest.value();
 }
 
 Machine::Snapshot Machine::snapshot() const {
-    return {core_.snapshot(),    scheduler_, environment_->clone(), hooks_ ? hooks_->clone() : nullptr,
-            journal_.position(), exit_};
+    return {core_.snapshot(), scheduler_, environment_->clone(), hooks_, journal_.position(), exit_};
 }
 
 void Machine::restore(const Snapshot& snapshot, std::span<const cpu::UndoLog* const> newest_first) {
@@ -224,8 +304,9 @@ void Machine::restore(const Snapshot& snapshot, std::span<const cpu::UndoLog* co
     core_.restore(snapshot.core, newest_first);
     scheduler_ = snapshot.scheduler;
     environment_ = snapshot.environment->clone();
-    hooks_ = snapshot.hooks ? snapshot.hooks->clone() : nullptr;
+    hooks_ = snapshot.hooks;
     exit_ = snapshot.exit;
+    select_thread(scheduler_.running());
 }
 
 std::optional<u64> Machine::read_device(Address address, unsigned size) {

@@ -14,23 +14,43 @@ using Kind = Change::Kind;
 constexpr Address kTransientStart = 0x3800'0000;
 constexpr Address kTransientEnd = 0x4000'0000;
 
+std::vector<ThreadId> threads_in(ByteView list) {
+    std::vector<ThreadId> threads;
+    for (; !list.empty(); list = list.subspan(4))
+        threads.push_back(static_cast<ThreadId>(cpu::decode_integer(list.first(4), ByteOrder::Little)));
+    return threads;
+}
+
 }  // namespace
 
 void Machine::apply(const Change& change) {
+    const ThreadId selected = thread();
+    const bool is_about_thread = change.thread != 0 && change.kind != Kind::Wake;
+    select_thread(is_about_thread ? change.thread : scheduler_.running());
+    apply_here(change);
+    select_thread(selected);
+}
+
+void Machine::apply_here(const Change& change) {
     const auto number = static_cast<int>(change.value);
     const auto address = static_cast<Address>(change.value);
     const auto text = [&] { return std::string(change.data.begin(), change.data.end()); };
     switch (change.kind) {
-        case Kind::Register: return architecture().write_register(state(), number, change.data);
+        case Kind::Register:
+            scheduler_.wake(thread(), now());  // it may have been taken out of its call
+            return architecture().write_register(state(), number, change.data);
         case Kind::TransientMemory: memory().reset(address, memory().find(address)->size()); [[fallthrough]];
         case Kind::Memory: memory().poke(address, change.data); return;
-        case Kind::Signal: return environment_->raise(*this, number);
+        case Kind::Signal: return environment_->raise(*this, number, change.thread);
         case Kind::Injection:
+            scheduler_.wake(thread(), now());
             if (const auto event = environment_->deliver(*this, number); event && event->is_exit()) exit_ = event;
             return;
         case Kind::Timers: return environment_->fire_timers(*this, change.value);
-        case Kind::AddHook: return hooks_->add(*this, text());
-        case Kind::RemoveHook: return hooks_->remove(*this, text());
+        case Kind::AddHook: return hooks()->add(*this, text());
+        case Kind::RemoveHook: return hooks()->remove(*this, text());
+        case Kind::Wake: return scheduler_.wake(change.thread, now());
+        case Kind::Hold: return scheduler_.hold(threads_in(change.data));
     }
 }
 
@@ -45,11 +65,16 @@ void Machine::leave_past() {
     }
 }
 
-void Machine::intervene(const Change& change) {
-    if (before_intervention) before_intervention();
-    leave_past();
+void Machine::make(const Change& change) {
     journal_.record(change);
     apply(change);
+}
+
+void Machine::intervene(Change change) {
+    if (change.kind != Kind::Signal) change.thread = thread();
+    if (before_intervention) before_intervention();
+    leave_past();
+    make(change);
 }
 
 // A debugger reuses its own memory, and a replay must find there the code and data that the guest ran with.
@@ -61,16 +86,19 @@ void Machine::record_transient_memory() {
             memory().peek(start, contents);
             contents.erase(std::find_if(contents.rbegin(), contents.rend(), [](u8 byte) { return byte != 0; }).base(),
                            contents.end());
-            journal_.record({Kind::TransientMemory, static_cast<i64>(start), std::move(contents)});
+            journal_.record({Kind::TransientMemory, static_cast<i64>(start), std::move(contents), thread()});
         });
 }
 
 void Machine::resume_with(int signal, Reported& reported) {
     if (journal_.recording() && !journal_.replaying()) record_transient_memory();
+    select_thread(scheduler_.running());
     if (signal != 0 || (reported.signal && environment_->pending_signal())) reported.chosen_signal = signal;
 }
 
-void Machine::raise(int signal) { intervene({Kind::Signal, signal}); }
+void Machine::raise(int signal, ThreadId thread) {
+    intervene({.kind = Kind::Signal, .value = signal, .thread = thread});
+}
 
 void Machine::write_register(size_t index, ByteView value) {
     cpu::State before = state();

@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <charconv>
+#include <random>
 #include <stdexcept>
 
 #include "stub/commands/target_file.hpp"
+#include "stub/report/messages.hpp"
 #include "targets/config/numbers.hpp"
 #include "targets/config/text.hpp"
 #include "targets/files/sysroot.hpp"
@@ -57,11 +59,11 @@ std::string checked_address(Text text) {
     return text;
 }
 
-bool parse_delivery(Text text) {
+bool is_second(Text text, std::string_view first, std::string_view second) {
     const std::string word = targets::lower_case(text);
-    if (word != "stop" && word != "deliver")
-        throw std::runtime_error(fmt::format("'{}' is neither stop nor deliver", text));
-    return word == "deliver";
+    if (word != first && word != second)
+        throw std::runtime_error(fmt::format("'{}' is neither {} nor {}", text, first, second));
+    return word == second;
 }
 
 targets::Owner parse_owner(Text text) {
@@ -91,6 +93,12 @@ void look_in_sysroot(targets::LaunchOptions& launch) {
     }
 }
 
+void choose_seed(targets::Repeatability& repeatability) {
+    if (!repeatability.is_chaotic || repeatability.seed) return;
+    repeatability.seed = std::random_device{}();
+    say(fmt::format("this schedule repeats with --seed {}", *repeatability.seed));
+}
+
 std::vector<Option> options_for(GuestOptions& guest) {
     targets::LaunchOptions& launch = guest.launch;
     return {
@@ -103,7 +111,7 @@ std::vector<Option> options_for(GuestOptions& guest) {
         {"--symbols", "FILE", "Names for a stripped image: an ELF file, nm's output or Ghidra's CSV",
          [&](Text text) { launch.symbols = text; }},
         {"--exceptions", "stop|deliver", "Whether a bare MIPS exception stops, or goes to the firmware's vector",
-         [&](Text text) { launch.deliver_exceptions = parse_delivery(text); }},
+         [&](Text text) { launch.deliver_exceptions = is_second(text, "stop", "deliver"); }},
         {"--call", "'FUNC(ARGS)'", "Start in this function, and end when it returns",
          [&](Text text) { launch.plan.call = text; }},
         {"--abi", "NAME", "For --call: cdecl, stdcall, fastcall, thiscall, sysv64, win64 or o32",
@@ -132,6 +140,13 @@ std::vector<Option> options_for(GuestOptions& guest) {
          [&](Text text) { guest.limit = targets::parse_number(text); }},
         {"--engine", "jit|interpreter", "How to execute (jit on x86-64 hosts)",
          [&](Text text) { launch.engine = parse_engine(text); }},
+        {"--seed", "N", "Decides the guest's randomness, and a chaotic schedule",
+         [&](Text text) { launch.repeatability.seed = targets::parse_number(text); }},
+        {"--schedule", "fair|chaos", "Whether threads take even turns, or turns that vary to shake out races",
+         [&](Text text) { launch.repeatability.is_chaotic = is_second(text, "fair", "chaos"); }},
+        {"--clock", "host|ticks", "Whether time is the host's, or follows instructions and jumps over sleeps",
+         [&](Text text) { launch.repeatability.counts_ticks = is_second(text, "host", "ticks"); }},
+        flag("--log-commands", "Write each exec to stderr, with the calls that led to it", launch.log_commands),
         flag("--log-syscalls", "Write the guest's system calls to stderr", launch.log_syscalls),
     };
 }
@@ -169,6 +184,7 @@ GuestOptions parse_guest(CommandLine& line, std::vector<Option> options) {
         look_in_sysroot(guest.launch);
     }
     if (words.size() > 1) guest.launch.arguments.assign(words.begin() + 1, words.end());
+    choose_seed(guest.launch.repeatability);
     return guest;
 }
 

@@ -3,12 +3,11 @@
 #include <fmt/core.h>
 
 #include "stub/commands/guest_options.hpp"
-#include "stub/explain/smash/smash.hpp"
+#include "stub/explain/frames/threads.hpp"
+#include "stub/explain/smash/lifetimes.hpp"
 #include "stub/report/call.hpp"
-#include "stub/report/crash.hpp"
 #include "stub/report/listing.hpp"
 #include "stub/report/messages.hpp"
-#include "stub/report/signal_numbers.hpp"
 #include "targets/hooks/caller.hpp"
 #include "targets/hooks/hooks.hpp"
 
@@ -37,19 +36,17 @@ int print_result(targets::Machine& machine, const targets::hooks::CallResult& re
 
 }  // namespace
 
-void explain_death(Guest& guest, const Event& death) {
-    report_death(guest.symbols(), death);
-    if (!signal_is_crash(death.number)) return;
-    if (const auto smash = explain::explain_crash(guest)) say(*smash);
-}
-
 int conclude(Guest& guest, FreeRun& run, bool as_json) {
     const Event end = run.run_to_end();
     const targets::Machine& machine = guest.machine();
     if (end.kind == Event::Kind::Exited) return end.number;
     if (end.kind == Event::Kind::Killed) {
-        explain_death(guest, end);
+        explain::explain_death(guest, end);
         return kKilledBySignal + end.number;
+    }
+    if (end.kind == Event::Kind::Deadlock) {
+        say(explain::describe_deadlock(guest));
+        return kLimitReached;
     }
     const auto result = targets::hooks::hooks_of(machine).result(machine);
     if (end.kind == Event::Kind::Finished && result) {
@@ -75,7 +72,7 @@ int conclude(Guest& guest, FreeRun& run, bool as_json) {
 int run_command(CommandLine& line) {
     bool as_json = false;
     Guest guest(parse_guest(line, {flag("--json", "Print the result of --call as one line of JSON", as_json)}), false);
-    FreeRun run(guest);
+    FreeRun run(guest, explain::LifetimeReporter(guest));
     return run.close_after([&] { return conclude(guest, run, as_json); });
 }
 

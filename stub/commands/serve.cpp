@@ -2,8 +2,8 @@
 #include <unistd.h>
 
 #include "stub/commands/guest_options.hpp"
-#include "stub/commands/run.hpp"
 #include "stub/debugger/service.hpp"
+#include "stub/explain/smash/lifetimes.hpp"
 #include "stub/host/temporary.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/files/stream.hpp"
@@ -70,7 +70,7 @@ int serve_command(CommandLine& line) {
         serve_clients(service, endpoint.value_or(Endpoint::parse("1234")));
     }
     const std::optional<targets::Event>& end = service.guest.machine().exit();
-    if (end && end->kind == targets::Event::Kind::Killed) explain_death(service.guest, *end);
+    if (end && end->kind == targets::Event::Kind::Killed) explain::explain_death(service.guest, *end);
     return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "stub/commands/guest_options.hpp"
 #include "stub/commands/run.hpp"
+#include "stub/explain/smash/lifetimes.hpp"
 #include "stub/explain/smash/smash.hpp"
 #include "stub/explain/trace/listing.hpp"
 #include "stub/explain/trace/page.hpp"
@@ -56,6 +57,7 @@ std::vector<Option> options_for(Request& request) {
 std::string describe_end(Guest& guest, const Event& end) {
     if (end.kind == Event::Kind::Exited) return fmt::format("The program exited with status {}.", end.number);
     if (end.kind == Event::Kind::Paused) return "The run reached its --limit.";
+    if (end.kind == Event::Kind::Deadlock) return "The program ended in a deadlock.";
     if (end.kind != Event::Kind::Killed) return end.message;
     const auto smash = signal_is_crash(end.number) ? explain::explain_crash(guest) : std::nullopt;
     return fmt::format("The program was killed by {}{}{}{}", signal_name(end.number), end.message.empty() ? "" : ": ",
@@ -101,7 +103,7 @@ int trace_run(Guest& guest, FreeRun& run, const Request& request) {
 int trace_command(CommandLine& line) {
     Request request;
     Guest guest(parse_guest(line, options_for(request)), false);
-    FreeRun run(guest);
+    FreeRun run(guest, explain::LifetimeReporter(guest));
     return run.close_after([&] { return trace_run(guest, run, request); });
 }
 

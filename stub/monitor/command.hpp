@@ -30,6 +30,7 @@ Report convention(const Request& request);
 Report draw_stack(const Request& request);
 Report disas(const Request& request);
 Report map(const Request& request);
+Report ps(const Request& request);
 
 // frames.cpp
 Report frames(const Request& request);

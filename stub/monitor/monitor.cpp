@@ -39,6 +39,7 @@ constexpr Command kCommands[] = {
     {"call", "FUNC(ARGS) [ABI]", ~size_t{0}, call, "Call a function, and then put the machine back as it was"},
     {"hook", "[FUNC=VALUE]", ~size_t{0}, hook, "List the hooks or add one; `hook delete FUNC` takes one away"},
     {"map", "", 0, map, "List the memory regions and devices"},
+    {"ps", "", 0, ps, "List the processes and threads, and what each waits for"},
     {"disas", "[ADDR] [N]", 2, disas, "Disassemble N instructions (10) from ADDR (the pc)"},
     {"help", "", 1, help, "List these commands"},
 };

@@ -9,7 +9,6 @@
 #include "targets/bare/advice.hpp"
 #include "targets/config/regions.hpp"
 #include "targets/files/view.hpp"
-#include "targets/linux/loader.hpp"
 #include "targets/linux/port.hpp"
 
 namespace targets::bare {

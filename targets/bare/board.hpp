@@ -34,9 +34,9 @@ public:
         return state_.fault ? state_.fault : kernel_->pending_signal();
     }
     std::optional<Event> deliver(Machine& machine, int signal) override;
-    std::optional<HostTime> next_timer() const override { return kernel_->next_timer(); }
+    std::optional<HostTime> next_timer(bool is_idle) const override { return kernel_->next_timer(is_idle); }
     void fire_timers(Machine& machine, HostTime now) override { kernel_->fire_timers(machine, now); }
-    void raise(Machine& machine, int signal) override { kernel_->raise(machine, signal); }
+    void raise(Machine& machine, int signal, ThreadId thread) override { kernel_->raise(machine, signal, thread); }
 
     std::optional<u64> read_device(Machine& machine, Address address, unsigned size) override;
     bool write_device(Machine& machine, Address address, unsigned size, u64 value) override;

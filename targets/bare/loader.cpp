@@ -136,7 +136,8 @@ std::unique_ptr<Machine> start(const Contents& contents, const LaunchOptions& op
     const Chip& chip = chip_for(elf.model);
     if (options.deliver_exceptions && !chip.has_vectors())
         throw std::runtime_error("--exceptions deliver works on MIPS only");
-    auto machine = std::make_unique<Machine>(cpu::architecture(elf.model, elf.byte_order), options.engine);
+    auto machine =
+        std::make_unique<Machine>(cpu::architecture(elf.model, elf.byte_order), options.engine, options.repeatability);
     // Ghidra matches a module to its program by the last part of the path.
     const Module module{.path = join("/image", printable(name_of(contents.name))),
                         .bias = contents.bias,
@@ -148,9 +149,8 @@ std::unique_ptr<Machine> start(const Contents& contents, const LaunchOptions& op
 
     const auto firmware = std::make_shared<Firmware>(
         Firmware{&chip, module, elf.bytes, start.return_address, contents.end, options.deliver_exceptions});
-    machine->set_environment(
-        std::make_unique<Board>(firmware, std::move(devices),
-                                linux::make_kernel(machine->traits(), module, find_heap(machine->memory()), options)));
+    machine->set_environment(std::make_unique<Board>(
+        firmware, std::move(devices), linux::make_kernel(*machine, module, find_heap(machine->memory()), options)));
     start.entry = elf.entry + contents.bias;
     if (!options.entry.empty()) {
         start.entry = find_entry(*machine, options);

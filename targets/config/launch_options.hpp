@@ -8,6 +8,7 @@
 #include "cpu/engine_kind.hpp"
 #include "targets/config/mount.hpp"
 #include "targets/config/plan.hpp"
+#include "targets/config/repeatability.hpp"
 #include "targets/config/settings.hpp"
 
 namespace targets {
@@ -65,6 +66,8 @@ struct LaunchOptions {
     Plan plan;  // for `begin`
 
     cpu::EngineKind engine = cpu::EngineKind::Jit;
+    Repeatability repeatability;
+    bool log_commands = false;
     bool log_syscalls = false;  // through Machine::on_notice
 };
 

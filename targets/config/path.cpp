@@ -28,6 +28,17 @@ std::string printable(std::string_view text) {
     return quoted.substr(1, quoted.size() - 2);
 }
 
+std::string command_line(const std::vector<std::string>& words) {
+    std::string line;
+    for (const std::string& word : words) {
+        const bool is_plain = !word.empty() && word.find_first_of(" \t\n'\"\\$`;&|<>()*?[#~") == std::string::npos;
+        std::string quoted = "'";
+        for (const char c : printable(word)) quoted += c == '\'' ? "'\\''" : std::string(1, c);
+        line += (line.empty() ? "" : " ") + (is_plain ? printable(word) : quoted + "'");
+    }
+    return line;
+}
+
 std::string name_some(const std::vector<std::string>& paths) {
     constexpr size_t kMaxNamed = 5;
     std::vector<std::string> names;

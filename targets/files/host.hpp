@@ -17,6 +17,7 @@ namespace targets::files {
 
 // An open file of the host. It is part of the outside world, so all copies of a machine share it.
 class HostFile;
+class Generator;
 
 // The host's file system, through the journal. Paths are absolute, and no call follows a symbolic link.
 class Host {
@@ -24,6 +25,14 @@ public:
     explicit Host(Journal& journal) : journal_(&journal) {}
     // For start-up and for a debugger, whose looking is no part of history.
     static Host unrecorded() { return Host{}; }
+
+    // For a View, which shows that one's files beside the host's.
+    Host with(const Generator& generator) const {
+        Host host = *this;
+        host.generator_ = &generator;
+        return host;
+    }
+    const Generator* generator() const { return generator_; }
 
     Time now() const;
     Result<Status> status(const std::string& path) const;
@@ -51,6 +60,7 @@ private:
     Host() = default;
 
     Journal* journal_ = nullptr;
+    const Generator* generator_ = nullptr;
 };
 
 // Outside the journal, for what a shared mapping writes back. `overwrite` stops at the file's end.

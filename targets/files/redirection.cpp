@@ -32,13 +32,14 @@ OpenMode mode_of(const Redirection& redirection) {
             .truncate = kind == Kind::Write};
 }
 
-Handle open_redirection(View& view, const std::string& folder, const Redirection& redirection, u32 permissions) {
+Handle open_redirection(View& view, const std::string& folder, const Redirection& redirection, u32 permissions,
+                        Host host) {
     const std::string& name = redirection.path;
     const std::string path = name.empty() || name.starts_with('/') ? name : join(folder, name);
     OpenMode mode = mode_of(redirection);
     mode.permissions = permissions;
     while (true) {
-        auto handle = view.open(Host::unrecorded(), path, mode);
+        auto handle = view.open(host, path, mode);
         if (handle) return std::move(*handle);
         if (handle.error() == Error::no_such_file_or_directory)
             refuse(redirection, "No such file or directory in the guest's view");

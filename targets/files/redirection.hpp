@@ -11,6 +11,7 @@ namespace targets::files {
 [[noreturn]] void refuse(const Redirection& redirection, Error error);
 
 OpenMode mode_of(const Redirection& redirection);
-Handle open_redirection(View& view, const std::string& folder, const Redirection& redirection, u32 permissions = 0644);
+Handle open_redirection(View& view, const std::string& folder, const Redirection& redirection, u32 permissions = 0644,
+                        Host host = Host::unrecorded());
 
 }  // namespace targets::files

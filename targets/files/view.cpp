@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "targets/files/generator.hpp"
+
 namespace targets::files {
 namespace {
 
@@ -24,6 +26,18 @@ bool is_hidden(const Entry& directory, FileType type) {
     return is_overlaid && type != FileType::Regular && type != FileType::Directory && type != FileType::Link;
 }
 
+std::optional<Generator::File> generate(Host host, std::string_view path) {
+    return host.generator() != nullptr ? host.generator()->find(path) : std::nullopt;
+}
+
+void add_generated(Host host, const std::string& directory, std::vector<DirectoryEntry>& entries) {
+    if (host.generator() == nullptr) return;
+    for (std::string& name : host.generator()->list(directory)) {
+        if (const auto file = generate(host, join(directory, name)))
+            entries.push_back({std::move(name), file->status.type, file->status.inode});
+    }
+}
+
 }  // namespace
 
 Entry View::entry_of(NodeId id, std::string path) const {
@@ -33,6 +47,11 @@ Entry View::entry_of(NodeId id, std::string path) const {
 
 Result<Entry> View::child(Host host, const Entry& directory, const std::string& name) const {
     if (name.size() > kMaxName || directory.path.size() + name.size() >= kMaxPath) return Error::filename_too_long;
+    if (directory.writes == Writes::Refused) {
+        std::string path = join(directory.path, name);
+        if (const auto file = generate(host, path))
+            return Entry{std::move(path), file->status.type, Writes::Refused, file->tag};
+    }
     if (directory.node != kNoNode) {
         const auto& children = tree_[directory.node].children;
         if (const auto found = children.find(name); found != children.end()) {
@@ -99,8 +118,8 @@ Result<View::Place> View::locate(Host host, std::string_view path, Follow follow
 }
 
 Result<Status> View::as_guest_sees(Result<Status> status) const {
-    if (status->user == host_user_) status->user = user_;
-    if (status->group == host_group_) status->group = group_;
+    if (status->user == host_user_) status->user = owner_;
+    if (status->group == host_group_) status->group = owner_group_;
     return status;
 }
 
@@ -112,6 +131,10 @@ NodeId View::node_of(const Handle& handle) const {
 }
 
 Result<Status> View::status(Host host, const Entry& entry) const {
+    if (entry.is_generated()) {
+        const auto file = generate(host, entry.path);
+        return file ? Result<Status>(file->status) : Error::no_such_file_or_directory;
+    }
     if (entry.node == kNoNode || !tree_[entry.node].has_own_status) return as_guest_sees(host.status(entry.host_path));
     const Node& node = tree_[entry.node];
     Status own = node.status;
@@ -141,7 +164,9 @@ bool View::permits(const Status& status, u32 access) const {
 Result<std::string> View::read_link(Host host, const Entry& entry) const {
     if (entry.type != FileType::Link) return Error::invalid_argument;
     if (!entry.host_path.empty()) return host.read_link(entry.host_path);
-    return tree_[entry.node].link_target;
+    if (!entry.is_generated()) return tree_[entry.node].link_target;
+    const auto file = generate(host, entry.path);
+    return file ? Result<std::string>(file->link_target) : Error::no_such_file_or_directory;
 }
 
 Result<std::vector<DirectoryEntry>> View::list(Host host, const Entry& directory) const {
@@ -160,7 +185,13 @@ Result<std::vector<DirectoryEntry>> View::list(Host host, const Entry& directory
             if (id != kNoNode) entries.push_back({name, tree_[id].status.type, tree_[id].status.inode});
         }
     }
-    std::sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+    // What is generated hides what has the same name.
+    std::vector<DirectoryEntry> all;
+    if (directory.writes == Writes::Refused) add_generated(host, directory.path, all);
+    entries.insert(entries.begin(), all.begin(), all.end());
+    std::stable_sort(entries.begin(), entries.end(), [](const auto& a, const auto& b) { return a.name < b.name; });
+    const auto have_one_name = [](const auto& a, const auto& b) { return a.name == b.name; };
+    entries.erase(std::unique(entries.begin(), entries.end(), have_one_name), entries.end());
     return entries;
 }
 

@@ -4,6 +4,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "targets/config/mount.hpp"
@@ -27,6 +28,8 @@ struct Entry {
     u32 tag = 0;
     NodeId node = kNoNode;
     std::string host_path;  // empty if nothing of the host shows through
+
+    bool is_generated() const { return node == kNoNode && host_path.empty(); }
 };
 
 // An open file. One from View::open is given back to View::close.
@@ -47,6 +50,8 @@ public:
 
     // Laying out (view_layout.cpp). Missing parents are made, and whatever had the name is hidden.
     void set_owner(u32 user, u32 group);  // to whom the host user's files seem to belong too
+    // Whose rights apply, and who owns new files. At first that is the owner.
+    void act_as(u32 user, u32 group) { std::tie(user_, group_) = std::pair{user, group}; }
     void mount_sysroot(const std::string& folder);
     void mount(const Mount& mount);  // throws if the host has no such file
     void add_directory(std::string_view path, Writes writes, u32 permissions = 0755);
@@ -56,7 +61,6 @@ public:
     void add_file(std::string_view path, ByteView bytes, u32 permissions = 0644);
     void add_link(std::string_view path, std::string target, u32 tag = 0);  // a tagged link is never followed
     void add_special(std::string_view path, const Status& status, u32 tag);
-    void erase(std::string_view path);
 
     // Looking (view.cpp).
     Result<Entry> find(Host host, std::string_view path, Follow follow = Follow::Yes) const;
@@ -71,6 +75,7 @@ public:
 
     // Changing (view_changes.cpp).
     Result<Handle> open(Host host, std::string_view path, const OpenMode& mode);
+    void retain(const Handle& handle);  // so that it takes one more `close`
     void close(const Handle& handle);
     Result<u64> write(Host host, const Handle& handle, u64 offset, ByteView bytes);
     // For bytes that the guest has already been allowed to store in a file of the private layer.
@@ -142,6 +147,8 @@ private:
     std::string sysroot_;
     u32 user_ = 0;
     u32 group_ = 0;
+    u32 owner_ = 0;
+    u32 owner_group_ = 0;
     u32 host_user_ = 0;
     u32 host_group_ = 0;
 };

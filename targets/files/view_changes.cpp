@@ -111,7 +111,7 @@ Result<Handle> View::open(Host host, std::string_view path, const OpenMode& mode
     if (!place->entry && path.ends_with('/')) return Error::is_a_directory;
     if (place->entry && exclusive) return Error::file_exists;
     auto handle = place->entry ? open_existing(host, *place->entry, mode) : open_new(host, *place, mode);
-    if (handle && handle->entry.node != kNoNode) ++tree_.edit(handle->entry.node).handles;
+    if (handle) retain(*handle);
     return handle;
 }
 
@@ -155,6 +155,10 @@ Result<Handle> View::open_existing(Host host, const Entry& entry, const OpenMode
         touch(host, *id);
     }
     return Handle{entry_of(*id, entry.path)};
+}
+
+void View::retain(const Handle& handle) {
+    if (handle.entry.node != kNoNode) ++tree_.edit(handle.entry.node).handles;
 }
 
 void View::close(const Handle& handle) {

@@ -8,8 +8,8 @@
 namespace targets::files {
 
 void View::set_owner(u32 user, u32 group) {
-    user_ = user;
-    group_ = group;
+    user_ = owner_ = user;
+    group_ = owner_group_ = group;
     host_user_ = getuid();
     host_group_ = getgid();
 }
@@ -128,11 +128,6 @@ void View::add_link(std::string_view path, std::string target, u32 tag) {
 
 void View::add_special(std::string_view path, const Status& status, u32 tag) {
     install(path, {.status = status, .writes = Writes::Refused, .tag = tag, .is_pinned = true});
-}
-
-void View::erase(std::string_view path) {
-    const auto place = locate(Host::unrecorded(), path, Follow::No);
-    if (place && place->entry && place->entry->node != kNoNode) tree_.bind(place->directory.node, place->name, kNoNode);
 }
 
 }  // namespace targets::files

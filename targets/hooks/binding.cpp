@@ -31,6 +31,12 @@ bool may_be_address(const Machine& machine, const std::vector<Module>& modules, 
     return !find_loader(machine, modules) || std::any_of(at.begin(), at.end(), [](u8 c) { return std::isdigit(c); });
 }
 
+bool is_address(std::string_view at) {
+    const auto is_digit = [](u8 c) { return std::isdigit(c) != 0; };
+    const bool is_hexadecimal = std::all_of(at.begin(), at.end(), [](u8 c) { return std::isxdigit(c) != 0; });
+    return is_digit(at.front()) || (is_hexadecimal && std::any_of(at.begin(), at.end(), is_digit));
+}
+
 }  // namespace
 
 const Hook* Hooks::find_hook(const std::string& at) const {
@@ -79,6 +85,17 @@ void Hooks::add(Machine& machine, const Hook& hook) {
     state_.table.edit().hooks.push_back(hook);
     for (auto& [address, site] : search(machine, hook)) bind(machine, address, std::move(site));
     follow_loader(machine);
+}
+
+// The hooks go on by their names. Addresses and --until were meant for the old program.
+void Hooks::begin_program(Machine& machine) {
+    const cpu::Abi abi = machine.traits().model.abi;
+    const State old = std::exchange(state_, {.convention = &abi::default_convention(abi, false),
+                                             .runtime = {.streams = state_.runtime.streams},
+                                             .listed = std::make_shared<const Names>()});
+    for (const Hook& hook : old.table->hooks) {
+        if (!hook.ends && !is_address(hook.at) && (hook.abi.empty() || abi == old.convention->abi)) add(machine, hook);
+    }
 }
 
 void Hooks::remove(Machine& machine, const std::string& at) {

@@ -47,9 +47,11 @@ std::optional<CallResult> Hooks::result(const Machine& machine) const {
 std::optional<Event> Hooks::handle(Machine& machine, const cpu::Stop& stop) {
     const Address pc = machine.state().pc;
     if (stop.kind != cpu::Stop::Kind::Intercept) {
+        const cpu::SpaceId space = machine.core().space_id();
         std::optional<Event> event = machine.system().handle(machine, stop);
         // The loader relocates libraries, and so runs their code, before it announces them.
-        if (pc >= state_.loader.start && pc < state_.loader.end) follow_loader(machine);
+        if (pc >= state_.loader.start && pc < state_.loader.end && machine.core().space_id() == space)
+            follow_loader(machine);
         return event;
     }
     if (state_.invocation && pc == state_.invocation->return_address()) return serve_return(machine);
@@ -143,6 +145,16 @@ u64 Hooks::fixed_value(HookContext& call, const Hook& hook) try {
 Address Hooks::keep(Machine& machine, const std::string& bytes) {
     if (const auto known = state_.strings->find(bytes); known != state_.strings->end()) return known->second;
     return state_.strings.edit()[bytes] = state_.runtime.heap.keep(machine.memory(), bytes);
+}
+
+void Hooks::add_notes_of(const Interceptor& other) {
+    const State& theirs = static_cast<const Hooks&>(other).state_;
+    for (const std::string& miss : *theirs.misses) {
+        if (state_.misses->size() < kMaxMisses && !state_.misses->contains(miss)) state_.misses.edit().insert(miss);
+    }
+    for (const std::string& name : theirs.table->ever_bound) {
+        if (!state_.table->ever_bound.contains(name)) state_.table.edit().ever_bound.insert(name);
+    }
 }
 
 std::vector<std::string> Hooks::closing_notes() const {

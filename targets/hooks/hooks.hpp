@@ -42,6 +42,8 @@ public:
     std::unique_ptr<Interceptor> clone() const override;
     void add_to(cpu::Digest& digest) const override;
     std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;
+    void begin_program(Machine& machine) override;
+    void add_notes_of(const Interceptor& other) override;
     std::vector<std::string> closing_notes() const override;
 
 private:

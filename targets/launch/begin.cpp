@@ -83,7 +83,7 @@ void add_end(Machine& machine, const std::string& at) {
 
 // The start-up code that has run so far is no part of history.
 void reset_clock(Machine& machine) {
-    machine.state().tick = 0;
+    machine.scheduler().reset_clock(machine.core());
     hooks_of(machine).forget_ticks();
 }
 

@@ -1,11 +1,11 @@
 #pragma once
 
-#include <map>
 #include <tuple>
 
 #include "targets/files/stream.hpp"
 #include "targets/files/view.hpp"
 #include "targets/linux/abi.hpp"
+#include "targets/linux/objects.hpp"
 
 namespace targets::linux {
 
@@ -27,7 +27,7 @@ struct FileIdentity {
 
 // What one open() made. Duplicated descriptors share it.
 struct OpenFile {
-    enum class Kind : u8 { File, Text, Stream, Pipe, Null, Zero, Full, Random };
+    enum class Kind : u8 { File, Text, Stream, Object, Null, Zero, Full, Random };
 
     Kind kind = Kind::File;
     u32 flags = 0;                                                      // open_flag
@@ -36,59 +36,37 @@ struct OpenFile {
     std::shared_ptr<const Bytes> text;                                  // a /proc file, as it was then
     std::shared_ptr<const std::vector<files::DirectoryEntry>> listing;  // made when a directory is read from its start
     std::shared_ptr<HostStream> stream;
-    u64 pipe = 0;
-    u32 uses = 0;
+    ObjectId object = 0;                   // a FileObject
+    u32 uses = 0;                          // by descriptors, mappings, messages and calls that wait
+    bool is_deleted = false;               // so its path no longer leads to it
     std::optional<FileIdentity> identity;  // once it has been needed
 
     bool can_read() const { return !(flags & open_flag::kPathOnly) && flags % 2 == 0; }
     bool can_write() const { return !(flags & open_flag::kPathOnly) && ((flags + 1) & 2); }
     bool is_directory() const { return kind == Kind::File && handle.entry.type == files::FileType::Directory; }
     bool is_on_host() const { return stream || handle.entry.writes == files::Writes::Through; }  // writes go there
-    bool has_offset() const { return kind == Kind::Stream ? stream->is_file() : kind != Kind::Pipe; }
+    bool has_offset() const { return kind == Kind::Stream ? stream->is_file() : kind != Kind::Object; }
 };
 
-// Both ends are in this process.
-struct Pipe {
-    static constexpr size_t kCapacity = 64 << 10;
-    static constexpr size_t kAtomicSize = 4096;
-
-    files::Shared<Bytes> bytes;
-    bool has_reader = true;
-    bool has_writer = true;
-};
-
-// The descriptor table, and what it refers to.
-class Descriptors {
-public:
+// A descriptor table.
+struct Descriptors {
     struct Slot {
-        OpenFileId file = 0;
+        OpenFileId file = 0;  // 0 if it is free
         bool close_on_exec = false;
     };
 
-    Slot* slot(int descriptor);
-    OpenFile* find(int descriptor);
-    const OpenFile* find(int descriptor) const;
-    OpenFile& file(OpenFileId id) { return files_.at(id); }
-    const OpenFile& file(OpenFileId id) const { return files_.at(id); }
-    const std::map<int, Slot>& slots() const { return slots_; }
-    int lowest_free(int from) const;
+    const Slot* slot(int descriptor) const {
+        return static_cast<size_t>(descriptor) < slots.size() && slots[descriptor].file != 0 ? &slots[descriptor]
+                                                                                             : nullptr;
+    }
+    Slot* slot(int descriptor) { return const_cast<Slot*>(std::as_const(*this).slot(descriptor)); }
+    int lowest_free(int from) const {
+        while (slot(from) != nullptr) ++from;
+        return from;
+    }
 
-    OpenFileId add(OpenFile file);
-    void attach(int descriptor, Slot slot);  // to a free descriptor
-    void detach(int descriptor, files::View& view);
-    void release(OpenFileId id, files::View& view);  // one of its uses
-
-    u64 add_pipe();
-    Pipe& pipe(const OpenFile& end) { return pipes_.at(end.pipe); }
-
-    u64 bytes_not_in(const Descriptors& other) const;
-    void add_to(cpu::Digest& digest) const;
-
-private:
-    std::map<int, Slot> slots_;
-    std::map<OpenFileId, OpenFile> files_;
-    std::map<u64, Pipe> pipes_;
-    u64 next_id_ = 1;
+    std::vector<Slot> slots;
+    u32 users = 1;
 };
 
 }  // namespace targets::linux

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "targets/image/elf.hpp"
-#include "targets/linux/process.hpp"
+#include "targets/linux/program.hpp"
 
 namespace targets::linux {
 

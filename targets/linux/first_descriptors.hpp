@@ -4,9 +4,9 @@
 
 namespace targets::linux {
 
-struct Process;
+struct SyscallContext;
 
 // Gives a process its first descriptors: the streams, and then the redirections.
-void install_streams(Process& process, const files::StandardStreams& streams, const LaunchOptions& options);
+void install_streams(SyscallContext& call, const files::StandardStreams& streams, const LaunchOptions& options);
 
 }  // namespace targets::linux

@@ -1,22 +1,14 @@
 #pragma once
 
-#include "targets/linux/process.hpp"
+#include "targets/linux/executable.hpp"
 
 namespace targets::linux {
 
-struct StackContents {
-    std::string file_name;
-    std::vector<std::string> arguments;
-    std::vector<std::string> variables;
-    std::vector<std::pair<u64, u64>> auxv;  // without the entries that point into the stack
-};
+constexpr u64 kMaxStackContents = kStackSize / 4;
 
-struct InitialStack {
-    Address pointer = 0;
-    Bytes auxv;
-};
-
-// Lays out argc, argv, envp and auxv as the kernel does, on a stack that is mapped already.
-InitialStack build_stack(cpu::Memory& memory, const Platform& platform, const StackContents& contents);
+// Lays out argc, argv, envp and auxv as the kernel does, on a stack that is mapped already, and tells the program
+// where. `entries` are those of auxv that do not point into the stack.
+void build_stack(Machine& machine, Program& program, const Executable& contents,
+                 const std::vector<std::pair<u64, u64>>& entries);
 
 }  // namespace targets::linux

@@ -4,10 +4,10 @@
 
 namespace targets::linux {
 
-// Linux, as one single-threaded process sees it.
+// Linux, as its programs see it.
 class Kernel final : public Environment, private MappedFiles {
 public:
-    explicit Kernel(Process process) : process_(std::move(process)) {}
+    explicit Kernel(KernelState state) : state_(std::move(state)) {}
 
     std::unique_ptr<Environment> clone() const override { return std::make_unique<Kernel>(*this); }
     u64 bytes_apart_from(const Environment& older) const override;
@@ -16,18 +16,26 @@ public:
 
     std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;
     std::optional<int> syscall_number(const Machine& machine, const cpu::Stop& stop) const override;
+    std::optional<cpu::Stop> unfinished_stop(const Machine& machine) const override;
+    void select_thread(ThreadId thread) override { thread_ = thread; }
+
+    // kernel_signals.cpp
     std::optional<Event> pending_signal() const override;
-    // A signal that stops the process gives a pause with its number, for the caller to suspend itself.
+    // A signal that is to stop emustub itself gives a pause with its number.
     std::optional<Event> deliver(Machine& machine, int signal) override;
-    std::optional<HostTime> next_timer() const override;
+    std::optional<HostTime> next_timer(bool is_idle) const override;
     void fire_timers(Machine& machine, HostTime now) override;
-    void raise(Machine& machine, int signal) override;
+    void raise(Machine& machine, int signal, ThreadId thread) override;
+    bool has_signal_for_anyone() const override;
 
     // kernel_inspection.cpp
     GuestKind kind() const override { return GuestKind::Linux; }
-    int pid() const override { return kPid; }
+    ProcessId pid() const override { return task().process; }
+    bool is_first_process() const override { return pid() == kFirstPid; }
+    std::vector<ThreadInfo> threads(const Machine& machine) const override;
+    std::vector<ProcessInfo> processes() const override;
     std::vector<Module> modules(const Machine& machine) const override;
-    Bytes auxv() const override { return process_.program->auxv; }
+    Bytes auxv() const override { return program().auxv; }
     Bytes siginfo() const override;
     FileContents read_file(const Machine& machine, const std::string& path) const override;
     FileContents read_link(const Machine& machine, const std::string& path) const override;
@@ -35,35 +43,31 @@ public:
     std::vector<std::string> closing_notes(bool failed) const override;
 
 private:
-    // A system call that has been tried, and is not over.
-    struct Unfinished {
-        Tick tick = 0;
-        Address pc = 0;
-        Address stack_pointer = 0;
-        cpu::Stop stop;
-        SyscallRequest request;
-        SyscallProgress progress;
-        Restart restart = Restart::Never;
-    };
+    const Task& task() const { return state_.tasks[thread_]; }
+    const Process& process() const { return state_.processes[task().process]; }
+    const Program& program() const { return state_.program_of(task()); }
+    const Port& port() const { return *program().port; }
+    std::string absolute(const std::string& path) const;
 
-    const Port& port() const { return *process_.program->port; }
-    void begin_call(Machine& machine, const cpu::Stop& stop, const SyscallRequest& request);
-    std::optional<Event> serve(Machine& machine, bool interrupted);
-    void report(Machine& machine, const SyscallRequest& request, const std::string& logged, const Outcome& outcome);
     bool is_waiting(const Machine& machine) const;
-    void end_wait();
+    void begin_call(Machine& machine, const cpu::Stop& stop, const SyscallRequest& request);
+    Outcome try_call(SyscallContext& call);
+    void return_from_call(SyscallContext& call, const Outcome& outcome);
+    std::optional<Event> serve(Machine& machine);
+    std::optional<Event> do_own_work(Machine& machine);
+    Event wait_event(SyscallContext& call) const;
+
+    // kernel_signals.cpp
     void take_fault(Machine& machine, const cpu::Stop& stop);
-    void enter_handler(Machine& machine, const SignalInfo& info);
+    void interrupt_call(Machine& machine, const SignalAction& action);
+    void enter_handler(SyscallContext& call, const SignalInfo& info);
 
     // kernel_paging.cpp
     Bytes read(Journal* journal, cpu::FileId id, u64 offset, u64 size) const override;
     std::string write_back(cpu::FileId id, u64 offset, ByteView bytes) const override;
 
-    Process process_;
-    std::optional<Unfinished> unfinished_;
-    std::optional<Unfinished> set_aside_;  // half done when a debugger called a function
-    SignalInfo latest_signal_;
-    TrapRecord latest_trap_;
+    KernelState state_;
+    ThreadId thread_ = kFirstPid;  // as Machine::thread
 };
 
 }  // namespace targets::linux

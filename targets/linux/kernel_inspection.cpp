@@ -2,6 +2,7 @@
 
 #include "targets/linux/kernel.hpp"
 #include "targets/linux/pseudo_files.hpp"
+#include "targets/linux/signal_routing.hpp"
 
 namespace targets::linux {
 namespace {
@@ -60,13 +61,17 @@ FileContents failure(Error error) { return {nullptr, static_cast<int>(error)}; }
 
 }  // namespace
 
+std::string Kernel::absolute(const std::string& path) const {
+    return path.starts_with('/') ? path : join(state_.file_systems[task().file_system].folder, path);
+}
+
 std::vector<Module> Kernel::modules(const Machine& machine) const {
     enum LinkMapField : u8 { kBias, kName, kDynamic, kNext };
-    std::vector<Module> modules = process_.program->modules;
+    std::vector<Module> modules = program().modules;
     const LoaderData data(machine);
     Address record = data.debug_record(modules.front().dynamic);
     // musl 1.2.3 leaves no pointer in a position-independent MIPS program.
-    if (record == 0 && process_.program->debug_pointer != 0) record = data.word(process_.program->debug_pointer, 0);
+    if (record == 0 && program().debug_pointer != 0) record = data.word(program().debug_pointer, 0);
     Address link = record == 0 ? 0 : data.word(record, 1);
     for (unsigned i = 0; i < kMaxListLength && link != 0; ++i, link = data.word(link, kNext)) {
         const Address dynamic = data.word(link, kDynamic);
@@ -81,7 +86,7 @@ std::vector<Module> Kernel::modules(const Machine& machine) const {
                        .link_map = link,
                        .dynamic = dynamic};
         if (library.path.empty()) continue;
-        if (!library.path.starts_with('/')) library.path = join(process_.folder, library.path);
+        library.path = absolute(library.path);
         find_extent(machine.memory(), library);
         modules.push_back(std::move(library));
     }
@@ -89,33 +94,33 @@ std::vector<Module> Kernel::modules(const Machine& machine) const {
 }
 
 Bytes Kernel::siginfo() const {
-    const SignalInfo* pending = process_.signals.next(~process_.signals.mask());
+    const SignalInfo* pending = deliverable_signal(task(), process());
     const Abi& abi = port().platform().abi;
-    Record record(process_.program->byte_order, abi.word_size);
-    add_signal_info(record, abi, pending ? *pending : latest_signal_);
+    Record record(program().byte_order, abi.word_size);
+    add_signal_info(record, abi, pending ? *pending : task().latest_signal);
     return {record.view().begin(), record.view().end()};
 }
 
 FileContents Kernel::read_file(const Machine& machine, const std::string& path) const {
-    const auto host = files::Host::unrecorded();
-    const auto entry = process_.view.find(host, path.starts_with('/') ? path : join(process_.folder, path));
+    const ProcFiles proc(state_, thread_);
+    const auto host = files::Host::unrecorded().with(proc);
+    const auto entry = state_.view.find(host, absolute(path));
     if (!entry) return failure(entry.error());
-    if (const auto text = generate_text(entry->tag, process_, machine.memory(), host))
-        return contents_of(as_bytes(*text));
+    if (entry->tag == kProcTextTag) return contents_of(as_bytes(proc.text_at(entry->path, machine, host, host_now())));
     if (entry->tag != kUntagged) return failure(Error::permission_denied);
-    auto bytes = process_.view.read_file(host, entry->path, kLargestFileServed);
+    auto bytes = state_.view.read_file(host, entry->path, kLargestFileServed);
     if (!bytes) return failure(bytes.error());
     return {std::make_shared<const Bytes>(std::move(*bytes))};
 }
 
 FileContents Kernel::read_link(const Machine&, const std::string& path) const {
-    const auto host = files::Host::unrecorded();
-    const auto entry =
-        process_.view.find(host, path.starts_with('/') ? path : join(process_.folder, path), files::Follow::No);
-    const auto target = entry ? process_.view.read_link(host, *entry) : entry.error();
+    const ProcFiles proc(state_, thread_);
+    const auto host = files::Host::unrecorded().with(proc);
+    const auto entry = state_.view.find(host, absolute(path), files::Follow::No);
+    const auto target = entry ? state_.view.read_link(host, *entry) : entry.error();
     return target ? contents_of(as_bytes(*target)) : failure(target.error());
 }
 
-std::vector<std::string> Kernel::closing_notes(bool failed) const { return process_.view.closing_notes(failed); }
+std::vector<std::string> Kernel::closing_notes(bool failed) const { return state_.view.closing_notes(failed); }
 
 }  // namespace targets::linux

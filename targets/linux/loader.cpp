@@ -1,26 +1,22 @@
 #include "targets/linux/loader.hpp"
 
-#include <elf.h>
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <cstdlib>
+#include <ctime>
 
-#include "cpu/memory/host_limit.hpp"
 #include "targets/files/default_view.hpp"
-#include "targets/linux/elf_mapping.hpp"
+#include "targets/linux/executable.hpp"
 #include "targets/linux/first_descriptors.hpp"
-#include "targets/linux/initial_stack.hpp"
+#include "targets/linux/inheritance.hpp"
 #include "targets/linux/kernel.hpp"
 #include "targets/linux/libraries.hpp"
-#include "targets/linux/mappings.hpp"
 #include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/stand_ins.hpp"
 
 namespace targets::linux {
 namespace {
-
-constexpr u64 kLargestLoader = 64 << 20;
 
 const std::string& own_name(const LaunchOptions& options) {
     return options.guest_file.empty() ? options.file : options.guest_file;
@@ -71,9 +67,9 @@ std::pair<files::DefaultView, image::Elf> stage(image::Elf elf, const LaunchOpti
     return {std::move(guest), std::move(elf)};
 }
 
-// The dynamic loader that a program names, and its path without links.
-std::pair<image::Elf, std::string> read_interpreter(const files::View& view, const image::Elf& elf,
-                                                    const std::string& folder, const LaunchOptions& options) {
+// The dynamic loader that a program names.
+Executable::File read_interpreter(const files::View& view, const image::Elf& elf, const std::string& folder,
+                                  const LaunchOptions& options) {
     const auto host = files::Host::unrecorded();
     const std::string path = elf.interpreter.starts_with('/') ? elf.interpreter : join(folder, elf.interpreter);
     const std::string name =
@@ -96,136 +92,107 @@ std::pair<image::Elf, std::string> read_interpreter(const files::View& view, con
     return {std::move(loader), view.find(host, path)->path};
 }
 
-// Gives the address at which to start.
-Address map_program(cpu::Memory& memory, Program& program, const image::Elf& elf, const files::DefaultView& guest,
-                    const LaunchOptions& options) {
-    const Platform& platform = program.platform();
-    const bool is_dynamic = !elf.interpreter.empty();
-    const Module main =
-        map_elf(memory, program, elf, guest.program, is_dynamic ? std::optional(platform.program_base) : std::nullopt);
-    program.modules.push_back(main);
-    program.heap_start = elf.position_independent && !is_dynamic ? whole_pages(platform.program_base) : main.end;
-    if (!is_dynamic) return elf.entry + main.bias;
-    const auto [loader, path] = read_interpreter(guest.view, elf, guest.folder, options);
-    program.modules.push_back(map_elf(memory, program, loader, path, std::nullopt));
-    for (const image::Symbol& symbol : image::read_exports(loader)) {
-        if (symbol.name == "_dl_debug_addr") program.debug_pointer = symbol.address + program.modules.back().bias;
-    }
-    if (elf.interpreter.starts_with('/')) program.modules.back().path = elf.interpreter;
-    return loader.entry + program.modules.back().bias;
-}
-
-void map_stack_and_signal_page(cpu::Memory& memory, Program& program, const image::Elf& elf, const std::string& name) {
-    const Platform& platform = program.platform();
-    const cpu::Access access =
-        cpu::kRead | cpu::kWrite | (elf.executable_stack.value_or(false) ? cpu::kExecute : cpu::kNoAccess);
-    const cpu::Region stack{platform.stack_top - kStackSize, platform.stack_top, program.effective_access(access),
-                            "[stack]"};
-    const Bytes code = program.port->signal_page(program.byte_order);
-    const auto page = find_place(memory, platform, cpu::kPageSize);
-    if (!page || !memory.is_free(stack.start, stack.size())) {
-        throw std::runtime_error(
-            fmt::format("{} leaves no room for the stack below {:#x}", printable(name), stack.end));
-    }
-    if (!memory.map(stack))
-        throw std::runtime_error("the stack needs more memory than the host can give" + cpu::host_memory_limit());
-    if (code.empty()) return;
-    program.signal_page = *page;
-    memory.map({*page, *page + cpu::kPageSize, cpu::kRead | cpu::kExecute, "[sigpage]"});
-    memory.poke(*page, code);
-}
-
-std::vector<std::pair<u64, u64>> make_auxv(const Program& program, const image::Elf& elf) {
-    constexpr u64 kTicksPerSecond = 100;
-    const Address bias = program.modules.front().bias;
-    return {{AT_HWCAP, program.platform().capabilities},
-            {AT_PAGESZ, cpu::kPageSize},
-            {AT_CLKTCK, kTicksPerSecond},
-            {AT_PHDR, elf.header_address + bias},
-            {AT_PHENT, elf.header_size},
-            {AT_PHNUM, elf.header_count},
-            {AT_BASE, program.modules.size() > 1 ? program.modules.back().bias : 0},
-            {AT_FLAGS, 0},
-            {AT_ENTRY, elf.entry + bias},
-            {AT_UID, program.user},
-            {AT_EUID, program.user},
-            {AT_GID, program.group},
-            {AT_EGID, program.group},
-            {AT_SECURE, 0}};
-}
-
 u32 host_umask() {
     const mode_t mask = umask(0);
     umask(mask);
     return mask;
 }
 
-}  // namespace
-
-const Port& port_for(cpu::Model model) {
-    switch (model.abi) {
-        case cpu::Abi::I386: return i386_port();
-        case cpu::Abi::X86_64: return x86_64_port();
-        case cpu::Abi::O32: return mips_port();
-    }
-    __builtin_unreachable();
+Credentials credentials_of(const Owner& owner) {
+    const u64 capabilities = owner.user == 0 ? Credentials::kAllCapabilities : 0;
+    return {.user = {owner.user, owner.user, owner.user, owner.user},
+            .group = {owner.group, owner.group, owner.group, owner.group},
+            .effective = capabilities,
+            .permitted = capabilities};
 }
 
-std::unique_ptr<Environment> make_kernel(const cpu::Traits& traits, const Module& module, Address heap_start,
+Process first_process(HostTime now) {
+    constexpr u64 kLockedMemory = 8 << 20, kQueueBytes = 819'200;
+    Process process{.id = kFirstPid,
+                    .parent = kOutsidePid,
+                    .group = kFirstPid,
+                    .session = kOutsidePid,
+                    .tasks = {kFirstPid},
+                    .timers = first_timers(kFirstPid),
+                    .start_time = now,
+                    .has_executed = true};
+    auto& limits = process.limits;
+    limits[Limit::kStack].soft = kStackSize;
+    limits[Limit::kCore].soft = 0;
+    limits[Limit::kDescriptors] = {1024, kMaxDescriptors};
+    limits[Limit::kFileSize] = {inheritance().file_size_limit, inheritance().file_size_limit};
+    limits[Limit::kTasks] = {kMaxTasks, kMaxTasks};
+    limits[Limit::kSignals] = {SignalQueue::kMaxQueued, SignalQueue::kMaxQueued};
+    limits[Limit::kLockedMemory] = {kLockedMemory, kLockedMemory};
+    limits[Limit::kQueueBytes] = {kQueueBytes, kQueueBytes};
+    limits[Limit::kNice] = limits[Limit::kRealTimePriority] = {0, 0};
+    return process;
+}
+
+void add_first_task(KernelState& kernel, Task task, FileSystemContext file_system) {
+    task.id = task.process = kFirstPid;
+    task.name = task.name.substr(0, Task::kMaxNameLength);
+    task.descriptors = task.file_system = task.actions = kernel.next_id++;
+    task.mask = inheritance().blocked & ~kUnblockable;
+    task.personality = personality_of(kernel.program_of(task));
+    kernel.descriptor_tables.add(task.descriptors, Descriptors{});
+    kernel.file_systems.add(task.file_system, std::move(file_system));
+    auto& actions = kernel.action_tables.add(task.actions, SignalActions{}).table.edit();
+    for (int signal = 1; signal < kSignalCount; ++signal) {
+        if (inheritance().ignored & only(signal)) actions[signal].handler = SignalAction::kIgnore;
+    }
+    kernel.tasks.add(kFirstPid, std::move(task));
+}
+
+// A kernel with one thread, for what the machine's one space holds.
+std::unique_ptr<Kernel> boot(Machine& machine, files::DefaultView guest, AddressSpace space, std::string_view name,
+                             bool is_for_firmware, const LaunchOptions& options) {
+    const files::StandardStreams streams = files::open_streams(options);
+    const bool has_console = !is_for_firmware && streams[0] && streams[0]->is_terminal();
+    add_pseudo_files(guest.view, space.program->platform(), guest.owner);
+    FileSystemContext file_system{files::starting_folder(guest, options), host_umask()};
+    KernelState kernel{
+        .settings = std::make_shared<KernelSettings>(KernelSettings{
+            options.log_syscalls, is_for_firmware, !options.sysroot.empty(), has_console ? streams[0] : nullptr}),
+        .view = std::move(guest.view)};
+    const cpu::SpaceId id = machine.core().space_id();
+    kernel.spaces.add(id, std::move(space));
+    kernel.processes.add(kFirstPid, first_process(machine.journal().time(CLOCK_MONOTONIC)));
+    add_first_task(kernel,
+                   {.name = std::string(name_of(name)), .space = id, .credentials = credentials_of(guest.owner)},
+                   std::move(file_system));
+    machine.scheduler().rename_thread(kFirstPid);
+    SyscallProgress none;
+    SyscallContext call(machine, kernel, none);
+    install_streams(call, streams, options);
+    return std::make_unique<Kernel>(std::move(kernel));
+}
+
+}  // namespace
+
+std::unique_ptr<Environment> make_kernel(Machine& machine, const Module& module, Address heap_start,
                                          const LaunchOptions& options) {
     if (options.argv0) throw std::runtime_error("firmware has no arguments; leave --argv0 out");
-    files::DefaultView guest = files::make_default_view(options, "");
-    const files::StandardStreams streams = files::open_streams(options);
-    const auto program = std::make_shared<Program>(Program{.port = &port_for(traits.model),
-                                                           .byte_order = traits.byte_order,
-                                                           .user = guest.owner.user,
-                                                           .group = guest.owner.group,
-                                                           .log_syscalls = options.log_syscalls,
+    const auto program = std::make_shared<Program>(Program{.port = &port_for(machine.traits().model),
+                                                           .byte_order = machine.traits().byte_order,
                                                            .modules = {module},
+                                                           .arguments = {module.path},
                                                            .heap_start = heap_start});
-    add_pseudo_files(guest.view, *program, {module.path}, {});
-    const std::string folder = files::starting_folder(guest, options);
-    Process process(program, std::move(guest.view));
-    process.name = name_of(module.path).substr(0, Process::kMaxNameLength);
-    process.change_folder(folder);
-    install_streams(process, streams, options);
-    return std::make_unique<Kernel>(std::move(process));
+    return boot(machine, files::make_default_view(options, ""), {program, heap_start}, module.path, true, options);
 }
 
 std::unique_ptr<Machine> start_program(const image::Elf& file, const LaunchOptions& options) {
-    auto machine = std::make_unique<Machine>(cpu::architecture(file.model, file.byte_order), options.engine);
+    auto machine = std::make_unique<Machine>(cpu::architecture(file.model, file.byte_order), options.engine,
+                                             options.repeatability);
     auto [guest, elf] = stage(file, options);
-    const files::StandardStreams streams = files::open_streams(options);
-    const Port& port = port_for(elf.model);
-    const auto program = std::make_shared<Program>(
-        Program{.port = &port,
-                .byte_order = elf.byte_order,
-                .user = guest.owner.user,
-                .group = guest.owner.group,
-                .log_syscalls = options.log_syscalls,
-                .terminal = streams[0] && streams[0]->is_terminal() ? streams[0] : nullptr,
-                .reads_imply_execution = !elf.executable_stack && port.platform().executes_data_by_default});
-
-    const Address entry = map_program(machine->memory(), *program, elf, guest, options);
-    map_stack_and_signal_page(machine->memory(), *program, elf, options.file);
-    StackContents contents{own_name(options),
-                           {options.argv0.value_or(own_name(options))},
-                           make_variables(options.variables),
-                           make_auxv(*program, elf)};
-    contents.arguments.insert(contents.arguments.end(), options.arguments.begin(), options.arguments.end());
-    const InitialStack stack = build_stack(machine->memory(), port.platform(), contents);
-    program->auxv = stack.auxv;
-    port.start(*machine, elf, stack.pointer);
-    machine->state().pc = entry & cpu::low_bits(machine->traits().address_bits);
-
-    add_pseudo_files(guest.view, *program, contents.arguments, contents.variables);
-    const std::string folder = files::starting_folder(guest, options);
-    Process process(program, std::move(guest.view));
-    process.name = name_of(own_name(options)).substr(0, Process::kMaxNameLength);
-    process.umask = host_umask();
-    process.change_folder(folder);
-    install_streams(process, streams, options);
-    machine->set_environment(std::make_unique<Kernel>(std::move(process)));
+    Executable executable{.program = {elf, guest.program},
+                          .file_name = own_name(options),
+                          .arguments = {options.argv0.value_or(own_name(options))},
+                          .variables = make_variables(options.variables)};
+    executable.arguments.insert(executable.arguments.end(), options.arguments.begin(), options.arguments.end());
+    if (!elf.interpreter.empty()) executable.loader = read_interpreter(guest.view, elf, guest.folder, options);
+    AddressSpace space = load(*machine, executable, credentials_of(guest.owner));
+    machine->set_environment(boot(*machine, std::move(guest), std::move(space), own_name(options), false, options));
     return machine;
 }
 

@@ -12,6 +12,7 @@ struct MappedFile {
     std::optional<FileIdentity> identity;  // none for anonymous memory
     OpenFileId source = 0;                 // which it keeps open; one that can write, if any mapping has had one
     u64 anonymous_size = 0;
+    u32 spaces = 0;           // that map it
     bool was_shared = false;  // so SharedMemory may hold pages that are newer than the file's own
 };
 

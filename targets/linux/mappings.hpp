@@ -1,6 +1,6 @@
 #pragma once
 
-#include "targets/linux/process.hpp"
+#include "targets/linux/kernel_state.hpp"
 
 // The rules of a process's address space, which the loader and the system calls share.
 namespace targets::linux {
@@ -14,10 +14,11 @@ std::optional<Address> find_place(const cpu::Memory& memory, const Platform& pla
                                   u64 alignment = cpu::kPageSize);
 // Whether making this range accessible would stay within kMemoryLimit.
 bool fits_memory_limit(const cpu::Memory& memory, Address start, u64 size);
+void grow_stack(cpu::Memory& memory, const Platform& platform, u64 size);  // as RLIMIT_STACK allows
 
 // Writes what has been stored in a part of a region to its file, if that lies in the private layer. The host's files
 // get their stores from Machine::write_back.
-void save_stores(Process& process, const cpu::SharedMemory& shared, files::Host host, const cpu::Region& region,
+void save_stores(KernelState& kernel, const cpu::SharedMemory& shared, files::Host host, const cpu::Region& region,
                  Address start, u64 size);
 
 }  // namespace targets::linux

@@ -4,6 +4,15 @@
 
 namespace targets::linux {
 
+const Port& port_for(cpu::Model model) {
+    switch (model.abi) {
+        case cpu::Abi::I386: return i386_port();
+        case cpu::Abi::X86_64: return x86_64_port();
+        case cpu::Abi::O32: return mips_port();
+    }
+    __builtin_unreachable();
+}
+
 std::optional<Record> read_record(Machine& machine, const Abi& abi, Address address, size_t size) {
     Bytes bytes(size);
     if (size != 0 && !machine.memory().read(address, bytes)) return std::nullopt;

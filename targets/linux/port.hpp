@@ -86,6 +86,7 @@ public:
     virtual void set_result(Machine& machine, const cpu::Stop& stop, Result<u64> result) const = 0;
     virtual void enter_kernel(Machine& machine) const = 0;  // what any trap does to the registers
     virtual Result<u64> control(Machine& machine, int option, u64 value) const = 0;  // its own options of prctl
+    virtual Error set_thread_storage(Machine& machine, const Abi& abi, Address value) const = 0;  // CLONE_SETTLS
     virtual Fault fault(const Machine& machine, const cpu::Stop& stop) const = 0;
 
     // Builds the frame and sets the registers but the pc. Gives nothing if the frame does not fit.
@@ -97,6 +98,7 @@ public:
 const Port& i386_port();
 const Port& x86_64_port();
 const Port& mips_port();
+const Port& port_for(cpu::Model model);
 
 // For ports.
 std::optional<Record> read_record(Machine& machine, const Abi& abi, Address address, size_t size);

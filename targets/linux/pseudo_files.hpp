@@ -1,8 +1,9 @@
 #pragma once
 
-#include "targets/linux/process.hpp"
+#include "targets/config/launch_options.hpp"
+#include "targets/linux/syscalls/call.hpp"
 
-// What the guest finds in /proc, /dev and /etc.
+// What the guest finds in /dev and /etc, and the part of /proc that never changes.
 namespace targets::linux {
 
 constexpr std::string_view kHome = "/home/user";
@@ -15,18 +16,12 @@ enum Tag : u32 {
     kFullTag,
     kRandomTag,
     kTerminalTag,
-    kMapsTag,
-    kStatusTag,
-    kCommTag,
-    kFirstDescriptorTag
+    kProcTextTag,
+    kOpenFileTag,  // a descriptor's link to a file that no path leads to
 };
 
-void add_pseudo_files(files::View& view, const Program& program, const std::vector<std::string>& arguments,
-                      const std::vector<std::string>& variables);
-void publish_descriptor(files::View& view, int descriptor, const OpenFile* file);  // null once it is closed
-void publish_folder(files::View& view, const std::string& folder);
-
-// The present contents of a file in /proc, if the tag is that of one.
-std::optional<std::string> generate_text(u32 tag, const Process& process, const cpu::Memory& memory, files::Host host);
+void add_pseudo_files(files::View& view, const Platform& platform, const Owner& owner);
+Error connect_device(SyscallContext& call,
+                     OpenFile& file);  // turns it into the device that its tag names, if it names one
 
 }  // namespace targets::linux

@@ -17,74 +17,64 @@ size_t union_offset(const Abi& abi) { return cpu::align_up(12, abi.word_size); }
 
 }  // namespace
 
-void Signals::set_action(int signal, const SignalAction& action) {
-    actions_.edit()[signal] = action;
-    if (is_ignored(signal)) std::erase_if(queue_, [&](const SignalInfo& info) { return info.number == signal; });
-}
-
-bool Signals::is_ignored(int signal) const {
-    const Address handler = action(signal).handler;
+bool SignalActions::is_ignored(int signal) const {
+    const Address handler = (*this)[signal].handler;
     return handler == SignalAction::kIgnore || (handler == SignalAction::kDefault && does_nothing_by_default(signal));
 }
 
-bool Signals::send(SignalInfo info) {
-    // SIGCONT and the stop signals cancel each other.
-    std::erase_if(queue_, [&](const SignalInfo& queued) {
-        return info.number == kSigContinue ? stops_by_default(queued.number)
-                                           : queued.number == kSigContinue && stops_by_default(info.number);
-    });
+void SignalActions::forget_handlers() {
+    for (SignalAction& action : table.edit())
+        action = {action.handler == SignalAction::kIgnore ? SignalAction::kIgnore : SignalAction::kDefault};
+}
+
+bool SignalQueue::add(SignalInfo info) {
     if (info.number < kSigRealTime && (pending() & only(info.number))) return true;
-    if (info.number >= kSigRealTime && queue_.size() >= kMaxQueued) return false;
-    queue_.push_back(std::move(info));
+    if (info.number >= kSigRealTime && all.size() >= kMaxQueued) return false;
+    all.push_back(std::move(info));
     return true;
 }
 
-void Signals::force(SignalInfo info) {
-    if ((mask_ & only(info.number)) || is_ignored(info.number)) {
-        actions_.edit()[info.number].handler = SignalAction::kDefault;
-        mask_ &= ~only(info.number);
-    }
-    std::erase_if(queue_, [&](const SignalInfo& queued) { return queued.number == info.number; });
-    info.is_fault = true;
-    queue_.push_back(std::move(info));
+void SignalQueue::discard(SignalSet signals) {
+    std::erase_if(all, [&](const SignalInfo& info) { return signals & only(info.number); });
 }
 
-SignalSet Signals::pending() const {
+SignalSet SignalQueue::pending() const {
     SignalSet set = 0;
-    for (const SignalInfo& info : queue_) set |= only(info.number);
+    for (const SignalInfo& info : all) set |= only(info.number);
     return set;
 }
 
-const SignalInfo* Signals::next(SignalSet among) const {
+const SignalInfo* SignalQueue::next(SignalSet among, ThreadId taker) const {
     const auto rank = [](const SignalInfo& info) { return info.is_fault ? 0 : info.number; };
     const SignalInfo* first = nullptr;
-    for (const SignalInfo& info : queue_) {
-        if ((among & only(info.number)) && (!first || rank(info) < rank(*first))) first = &info;
+    for (const SignalInfo& info : all) {
+        const bool counts = (among & only(info.number)) && (taker == 0 || info.taker == taker);
+        if (counts && (!first || rank(info) < rank(*first))) first = &info;
     }
     return first;
 }
 
-std::optional<SignalInfo> Signals::take(SignalSet among) {
-    const SignalInfo* first = next(among);
+std::optional<SignalInfo> SignalQueue::take(SignalSet among, ThreadId taker) {
+    const SignalInfo* first = next(among, taker);
     if (!first) return std::nullopt;
     SignalInfo info = *first;
-    queue_.erase(queue_.begin() + (first - queue_.data()));
+    all.erase(all.begin() + (first - all.data()));
     return info;
 }
 
-SignalInfo* Signals::queued_by_timer(u32 timer) {
-    for (SignalInfo& info : queue_) {
+SignalInfo* SignalQueue::queued_by_timer(u32 timer) {
+    for (SignalInfo& info : all) {
         if (info.code == kFromTimer && info.sender == timer) return &info;
     }
     return nullptr;
 }
 
-Error Signals::set_stack(const AlternateStack& stack, Address stack_pointer) {
-    const u32 mode = stack.flags & ~AlternateStack::kDisarms;
-    if (stack_.holds(stack_pointer)) return Error::operation_not_permitted;
-    if (mode > AlternateStack::kDisabled) return Error::invalid_argument;
-    if (mode != AlternateStack::kDisabled && stack.size < kSmallestStack) return Error::not_enough_memory;
-    stack_ = mode == AlternateStack::kDisabled ? AlternateStack{} : stack;
+Error AlternateStack::change(const AlternateStack& wanted, Address stack_pointer) {
+    const u32 mode = wanted.flags & ~kDisarms;
+    if (holds(stack_pointer)) return Error::operation_not_permitted;
+    if (mode > kDisabled) return Error::invalid_argument;
+    if (mode != kDisabled && wanted.size < kSmallestStack) return Error::not_enough_memory;
+    *this = mode == kDisabled ? AlternateStack{} : wanted;
     return kOk;
 }
 
@@ -96,7 +86,9 @@ void add_signal_info(Record& record, const Abi& abi, const SignalInfo& info) {
     if (info.is_fault) {
         record.set(fields, abi.word_size, info.address);
     } else {
-        record.set(fields, 4, info.sender).set(fields + 4, 4, info.user).set(fields + 8, abi.word_size, info.value);
+        const bool names_signal = info.number == kSigChild && info.code > kChildExited && info.code <= kChildContinued;
+        record.set(fields, 4, info.sender).set(fields + 4, 4, info.user);
+        record.set(fields + 8, abi.word_size, names_signal ? abi.signals.to_guest(info.value) : info.value);
     }
 }
 
@@ -108,8 +100,10 @@ SignalInfo read_signal_info(const Record& record, const Abi& abi) {
             .value = record.get(fields + 8, abi.word_size)};
 }
 
+SignalSet to_guest(const Abi& abi, SignalSet set) { return renumber(set, abi, &Renumbering::to_guest); }
+
 void add_signal_set(Record& record, const Abi& abi, SignalSet set) {
-    set = renumber(set, abi, &Renumbering::to_guest);
+    set = to_guest(abi, set);
     for (int bit = 0; bit < abi.signal_count; bit += 8 * abi.word_size) record.add_word(static_cast<u64>(set >> bit));
 }
 

@@ -171,7 +171,7 @@ std::vector<std::string> libraries_beside(const std::string& program) {
 std::unique_ptr<Machine> start_program(image::Pe pe, const LaunchOptions& options, SignalForTrap signal_for) {
     if (options.user) throw std::runtime_error("a Windows program has no user id; leave --user out");
     if (!pe.is_dll && pe.entry == 0) throw std::runtime_error(printable(options.file) + " has no entry point");
-    auto machine = std::make_unique<Machine>(cpu::architecture(pe.model), options.engine);
+    auto machine = std::make_unique<Machine>(cpu::architecture(pe.model), options.engine, options.repeatability);
     files::DefaultView guest = files::make_default_view(options, options.file);
     if (guest.program.empty()) guest.program = join("/", name_of(options.file));
     if (options.guest_file.empty()) show_libraries(guest, options.file);

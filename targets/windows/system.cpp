@@ -118,7 +118,7 @@ std::optional<Event> Subsystem::deliver(Machine& machine, int signal) {
                  .message = taken && taken->number == signal ? taken->message : ""};
 }
 
-void Subsystem::raise(Machine& /*machine*/, int signal) {
+void Subsystem::raise(Machine& /*machine*/, int signal, ThreadId /*thread*/) {
     pending_ = Event{.kind = Event::Kind::Signal, .number = signal};
 }
 

@@ -27,7 +27,7 @@ public:
     std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;
     std::optional<Event> pending_signal() const override { return pending_; }
     std::optional<Event> deliver(Machine& machine, int signal) override;
-    void raise(Machine& machine, int signal) override;
+    void raise(Machine& machine, int signal, ThreadId thread) override;
 
     GuestKind kind() const override { return GuestKind::Windows; }
     int pid() const override { return kPid; }

@@ -25,6 +25,8 @@ constexpr u64 kDataSize = 0x5'0000;
 constexpr cpu::Access kReadWrite = cpu::kRead | cpu::kWrite;
 constexpr u32 kMipsRounds = 60'000;
 constexpr Tick kEnd = 1'600'000;
+constexpr Scheduler::Priority kShortTurns{.nice = 12};
+constexpr Tick kTurn = Scheduler::kQuantum / 16;
 
 // Counts at rdi and in the shared word at rsi, scatters over the data at rdx, and now and then asks for the time.
 const Bytes kX86Code{
@@ -65,7 +67,7 @@ public:
         REQUIRE(stop.is(cpu::Trap::Syscall));
         ++calls_;
         if (machine.traits().address_bits == 32) {
-            machine.scheduler().end_thread(machine.core());
+            machine.end_thread();
         } else {
             cpu::x86::registers(machine.state()).gpr[cpu::x86::kRbx] += machine.journal().time(CLOCK_MONOTONIC);
             machine.core().retire(stop.next_pc);
@@ -131,7 +133,8 @@ struct ThreeThreads {
         machine.journal().set_source(clock);
         fill_space(machine.memory(), kX86Code, kShared);
         machine.state() = x86_thread(machine.architecture(), 0);
-        machine.scheduler().add_thread(core, {core.space_id(), x86_thread(machine.architecture(), 1)});
+        machine.scheduler().set_priority(1, kShortTurns, 0);
+        machine.scheduler().add_thread(2, {core.space_id(), x86_thread(machine.architecture(), 1)}, 0);
 
         const cpu::Architecture& mips = cpu::architecture(cpu::kMips32);
         Thread third{core.add_space(mips), mips.initial_state()};
@@ -142,7 +145,8 @@ struct ThreeThreads {
         gpr[cpu::mips::kA0] = kData;
         gpr[cpu::mips::kA1] = kOtherShared;
         gpr[cpu::mips::kA2] = kMipsRounds;
-        machine.scheduler().add_thread(core, std::move(third));
+        machine.scheduler().add_thread(3, std::move(third), 0);
+        for (const ThreadId id : {2, 3}) machine.scheduler().set_priority(id, kShortTurns, 0);
     }
 
     void run_to(Tick tick) {
@@ -170,8 +174,7 @@ TEST_CASE("threads take turns, and lose none of each other's updates to shared m
 TEST_CASE("a seek to any tick gives the digest of a fresh run") {
     std::mt19937 dice(1);
     std::vector<Tick> ticks{0, kEnd};
-    for (Tick edge = Scheduler::kQuantum; edge < kEnd; edge += Scheduler::kQuantum + 1)
-        ticks.insert(ticks.end(), {edge, edge + 1});
+    for (Tick edge = kTurn; edge < kEnd; edge += kTurn + 1) ticks.insert(ticks.end(), {edge, edge + 1});
     for (int i = 0; i < 30; ++i) ticks.push_back(dice() % kEnd);
     std::sort(ticks.begin(), ticks.end());
 
@@ -210,7 +213,7 @@ TEST_CASE("the digest covers every space, and the threads that are not running")
     CHECK(is_new());
     other.protect(kData, kPageSize, cpu::kRead);
     CHECK(is_new());
-    guest.machine.scheduler().add_thread(guest.machine.core(), {1, guest.machine.state()});
+    guest.machine.scheduler().add_thread(4, {1, guest.machine.state()}, guest.machine.now());
     CHECK(is_new());
 }
 

@@ -117,6 +117,11 @@ public:
         return u64{0};
     }
 
+    Error set_thread_storage(Machine& machine, const Abi&, Address value) const override {
+        registers(machine.state()).cp0.user_local = static_cast<u32>(value);
+        return kOk;
+    }
+
     Fault fault(const Machine& machine, const cpu::Stop& stop) const override {
         return {signal_for(machine.state(), stop)};
     }

@@ -1,4 +1,5 @@
 #include "cpu/mips/state.hpp"
+#include "targets/linux/pipe.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
 // The calls that only MIPS has, or has in a form of its own.
@@ -8,13 +9,12 @@ namespace {
 using namespace cpu::mips;
 
 Outcome sys_set_thread_area(SyscallContext& call, Address address) {
-    registers(call.machine.state()).cp0.user_local = static_cast<u32>(address);
-    return 0;
+    return mips_port().set_thread_storage(call.machine, call.abi, address);
 }
 
 // Both descriptors come back in registers.
 Outcome sys_pipe(SyscallContext& call) {
-    const auto ends = call.process.open_pipe(0);
+    const auto ends = open_pipe(call, 0);
     if (!ends) return ends.error();
     registers(call.machine.state()).gpr[kV1] = ends->second;
     return ends->first;

@@ -1,3 +1,5 @@
+#include "targets/linux/open_files.hpp"
+#include "targets/linux/pipe.hpp"
 #include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/syscalls/file_access.hpp"
 #include "targets/linux/syscalls/file_mappings.hpp"
@@ -14,24 +16,39 @@ constexpr Error kBadDescriptor = Error::bad_file_descriptor;
 
 // Turns an open file into the device or the /proc file that its tag names.
 Error specialise(SyscallContext& call, OpenFile& file) {
-    const u32 tag = file.handle.entry.tag;
-    if (const auto text = generate_text(tag, call.process, call.memory(), call.host())) {
-        file.kind = Kind::Text;
-        file.text = std::make_shared<const Bytes>(text->begin(), text->end());
-        if (file.can_write()) return Error::permission_denied;
-    }
-    return call.process.connect_device(file);
+    if (file.handle.entry.tag != kProcTextTag) return connect_device(call, file);
+    const std::string& path = file.handle.entry.path;
+    if (file.can_write() && !(call.view().status(call.host(), file.handle)->permissions & 0200))
+        return Error::permission_denied;
+    call.bill();
+    const std::string text = call.proc_files().text_at(path, call.machine, call.host(), call.now());
+    file.kind = Kind::Text;
+    file.text = std::make_shared<const Bytes>(text.begin(), text.end());
+    return kOk;
 }
 
-Result<int> install_opened(SyscallContext& call, files::Handle handle, u32 flags) {
-    const u32 tag = handle.entry.tag;
-    OpenFile file{.flags = flags | (call.abi.word_size == 8 ? kLargeFile : 0), .handle = std::move(handle)};
+// A file gets an offset of its own. Anything else is simply shared.
+Result<int> reopen(SyscallContext& call, OpenFileId id, u32 flags) {
+    OpenFile file = call.kernel.files[id];
+    if (file.kind != Kind::File) return install(call, id, flags & kCloseOnExec);
+    const bool could_write = file.can_write();
+    file.flags = flags;
+    file.offset = 0;
+    if (file.handle.host_file && file.can_write() && !could_write) return Error::permission_denied;
+    if (file.can_write() && (flags & kTruncate)) resize_file(call, file, 0);
+    call.view().retain(file.handle);
+    return install(call, std::move(file));
+}
+
+Result<int> install_opened(SyscallContext& call, files::Handle handle, u32 flags, bool is_deleted = false) {
+    flags |= call.abi.word_size == 8 ? kLargeFile : 0;
+    if (handle.entry.tag == kOpenFileTag && !(flags & kDirectory))
+        return reopen(call, call.proc_files().open_file_at(handle.entry.path), flags);
+    OpenFile file{.flags = flags, .handle = std::move(handle), .is_deleted = is_deleted};
     const Error error = (flags & kDirectory) && !file.is_directory() ? Error::not_a_directory : specialise(call, file);
-    if (error == kOk && tag < kFirstDescriptorTag) return call.process.install(std::move(file));
+    if (error == kOk) return install(call, std::move(file));
     call.view().close(file.handle);
-    if (error != kOk) return error;
-    const auto* original = call.process.descriptors.slot(static_cast<int>(tag - kFirstDescriptorTag));
-    return original ? call.process.install(original->file, flags & kCloseOnExec) : Error::no_such_file_or_directory;
+    return error;
 }
 
 // A file with no name: it has one just long enough to be opened.
@@ -40,8 +57,7 @@ Result<int> open_nameless(SyscallContext& call, const std::string& path, u32 fla
                                    {.write = true, .create = true, .exclusive = true, .permissions = permissions});
     if (!handle) return handle.error();
     call.view().remove(call.host(), path, false);
-    handle->entry.path += " (deleted)";
-    return install_opened(call, std::move(*handle), flags & ~(kDirectory | kTemporary));
+    return install_opened(call, std::move(*handle), flags & ~(kDirectory | kTemporary), true);
 }
 
 // It gives kStillCopying only if the call may pause.
@@ -67,8 +83,8 @@ Outcome sys_openat(SyscallContext& call, int folder, Text name, u32 guest_flags,
     if (flags & kPathOnly) flags &= kPathOnly | kDirectory | kNoFollow | kCloseOnExec;
     const auto path = call.path(folder, name);
     if (!path) return path.error();
-    if (!call.process.has_room_for(1)) return Error::too_many_files_open;
-    const u32 permissions = mode & 07777 & ~call.process.umask;
+    if (const Error error = check_room(call, 1); error != kOk) return error;
+    const u32 permissions = mode & 07777 & ~call.file_system().umask;
     const u32 access = flags & kAccess;
     if (flags & kTemporary) return open_nameless(call, join(*path, "#temporary"), flags, permissions);
     auto handle = open_by_name(call, *path,
@@ -96,35 +112,36 @@ Outcome sys_memfd_create(SyscallContext& call, Text, u32 flags) {
 
 Outcome sys_close(SyscallContext& call, int descriptor) {
     if (!call.file(descriptor)) return kBadDescriptor;
-    call.process.close(descriptor);
+    close_descriptor(call, descriptor);
     return 0;
 }
 
 Outcome sys_close_range(SyscallContext& call, u32 first, u32 last, u32 flags) {
-    constexpr u32 kOnlyOnExec = 4;
-    if (first > last) return Error::invalid_argument;
-    for (u64 number = first; number <= last && number < kMaxDescriptors; ++number) {
+    constexpr u32 kUnshare = 2, kOnlyOnExec = 4;
+    if (first > last || (flags & ~(kUnshare | kOnlyOnExec))) return Error::invalid_argument;
+    if (flags & kUnshare) unshare_descriptors(call);
+    for (u64 number = first; number <= last && number < call.descriptors().slots.size(); ++number) {
         const int descriptor = static_cast<int>(number);
-        auto* slot = call.process.descriptors.slot(descriptor);
+        auto* slot = call.descriptors().slot(descriptor);
         if (slot && (flags & kOnlyOnExec))
             slot->close_on_exec = true;
         else if (slot)
-            call.process.close(descriptor);
+            close_descriptor(call, descriptor);
     }
     return 0;
 }
 
 Outcome sys_dup(SyscallContext& call, int descriptor) {
-    const auto* slot = call.process.descriptors.slot(descriptor);
-    return slot ? call.process.install(slot->file, false) : kBadDescriptor;
+    const auto* slot = call.descriptors().slot(descriptor);
+    return slot ? install(call, slot->file, false) : kBadDescriptor;
 }
 
 Outcome sys_dup3(SyscallContext& call, int from, int to, u32 flags) {
     if (from == to || (flags & ~kCloseOnExec)) return Error::invalid_argument;
-    const auto* slot = call.process.descriptors.slot(from);
+    const auto* slot = call.descriptors().slot(from);
     if (!slot || to < 0 || static_cast<u64>(to) >= call.process.limits[Limit::kDescriptors].soft) return kBadDescriptor;
-    if (call.file(to)) call.process.close(to);
-    return call.process.install(slot->file, flags & kCloseOnExec, to);
+    if (call.file(to)) close_descriptor(call, to);
+    return install(call, slot->file, flags & kCloseOnExec, to);
 }
 
 Outcome sys_dup2(SyscallContext& call, int from, int to) {
@@ -148,7 +165,7 @@ Outcome sys_fcntl(SyscallContext& call, int descriptor, int command, u64 argumen
     };
     // clang-format on
     constexpr u64 kUnlocked = 2;
-    auto* slot = call.process.descriptors.slot(descriptor);
+    auto* slot = call.descriptors().slot(descriptor);
     if (!slot) return kBadDescriptor;
     OpenFile& file = *call.file(descriptor);
     switch (call.abi.fcntl_commands.to_generic(command)) {
@@ -156,7 +173,7 @@ Outcome sys_fcntl(SyscallContext& call, int descriptor, int command, u64 argumen
         case kDuplicateForExec:
             if (static_cast<u32>(argument) >= call.process.limits[Limit::kDescriptors].soft)
                 return Error::invalid_argument;
-            return call.process.install(slot->file, command == kDuplicateForExec, static_cast<int>(argument));
+            return install(call, slot->file, command == kDuplicateForExec, static_cast<int>(argument));
         case kGetFd: return slot->close_on_exec;
         case kSetFd: slot->close_on_exec = argument & 1; return 0;
         case kGetFlags: return call.abi.open_flags.flags_to_guest(file.flags);
@@ -172,7 +189,8 @@ Outcome sys_fcntl(SyscallContext& call, int descriptor, int command, u64 argumen
         case kSetOwnLock:
         case kWaitOwnLock: return 0;
         case kSetPipeSize:
-        case kGetPipeSize: return file.has_offset() ? Outcome(kBadDescriptor) : Pipe::kCapacity;
+        case kGetPipeSize:
+            return call.kernel.objects.get<Pipe>(file.object) ? Outcome(Pipe::kUsualCapacity) : kBadDescriptor;
         default: return Error::invalid_argument;
     }
 }
@@ -181,7 +199,7 @@ Outcome sys_pipe2(SyscallContext& call, Address address, u32 guest_flags) {
     const u32 flags = call.abi.open_flags.flags_to_generic(guest_flags);
     if (flags & ~(kCloseOnExec | kNonBlocking)) return Error::invalid_argument;
     if (call.memory().accessible(address, 8, cpu::kWrite) != 8) return Error::bad_address;
-    const auto ends = call.process.open_pipe(flags);
+    const auto ends = open_pipe(call, flags);
     return ends ? call.store(address, call.record().add(4, ends->first).add(4, ends->second)) : ends.error();
 }
 
@@ -235,10 +253,9 @@ Outcome sys_fsync(SyscallContext& call, int descriptor) {
 Outcome sys_sync(SyscallContext& call) {
     call.machine.write_back();
     call.view().sync_mounts(call.host());
-    for (const auto& [descriptor, slot] : call.process.descriptors.slots()) {
-        const OpenFile& file = *call.file(descriptor);
-        if (file.stream && file.stream->is_file()) sync_file(call, file, files::Sync::File);
-    }
+    for (const OpenFileId id :
+         call.kernel.files.ids_where([](const OpenFile& file) { return file.stream && file.stream->is_file(); }))
+        sync_file(call, call.kernel.files[id], files::Sync::File);
     return 0;
 }
 

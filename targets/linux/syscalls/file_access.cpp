@@ -3,6 +3,7 @@
 #include "cpu/memory/shared_memory.hpp"
 #include "targets/linux/inheritance.hpp"
 #include "targets/linux/pseudo_files.hpp"
+#include "targets/linux/signal_routing.hpp"
 #include "targets/linux/syscalls/file_mappings.hpp"
 
 namespace targets::linux {
@@ -10,32 +11,16 @@ namespace {
 
 using Kind = OpenFile::Kind;
 
-Result<Bytes> read_pipe(Pipe& pipe, u64 count) {
-    if (pipe.bytes->empty()) return pipe.has_writer ? Result<Bytes>(kWouldBlock) : Bytes{};
-    Bytes& held = pipe.bytes.edit();
-    const auto end = held.begin() + static_cast<i64>(std::min(count, held.size()));
-    Bytes taken(held.begin(), end);
-    held.erase(held.begin(), end);
-    return taken;
-}
-
-Result<u64> write_pipe(Pipe& pipe, ByteView bytes) {
-    if (!pipe.has_reader) return Error::broken_pipe;
-    const u64 count = std::min(Pipe::kCapacity - pipe.bytes->size(), bytes.size());
-    if (count == 0 || (count < bytes.size() && bytes.size() <= Pipe::kAtomicSize)) return kWouldBlock;
-    Bytes& held = pipe.bytes.edit();
-    held.insert(held.end(), bytes.begin(), bytes.begin() + static_cast<i64>(count));
-    return count;
-}
-
-u32 pipe_events(const Pipe& pipe, bool is_reader) {
-    if (is_reader) return (pipe.bytes->empty() ? 0 : kReadable) | (pipe.has_writer ? 0 : kHungUp);
-    return (pipe.bytes->size() + Pipe::kAtomicSize <= Pipe::kCapacity ? kWritable : 0) |
-           (pipe.has_reader ? 0 : kFailed);
+// The one file of /proc that can be written is a thread's name.
+Result<u64> write_text(SyscallContext& call, const OpenFile& file, ByteView bytes) {
+    Task* task = call.kernel.tasks.find(call.proc_files().task_at(file.handle.entry.path));
+    if (!task || task->process != call.process.id) return task ? Error::invalid_argument : Error::no_such_process;
+    task->name = std::string(bytes.begin(), std::find(bytes.begin(), bytes.end(), 0)).substr(0, Task::kMaxNameLength);
+    return bytes.size();
 }
 
 Result<Bytes> with_stores(SyscallContext& call, OpenFile& file, u64 offset, Result<Bytes> bytes) {
-    if (!call.process.mapped_files.has_shared()) return bytes;
+    if (!call.kernel.mapped_files.has_shared()) return bytes;
     if (const cpu::FileId id = mapping_id_of(call, file))
         call.machine.core().shared_memory().overlay(id, offset, *bytes);
     return bytes;
@@ -51,7 +36,7 @@ Result<Bytes> read_at(SyscallContext& call, OpenFile& file, u64 offset, u64 coun
         }
         case Kind::Stream:
             return with_stores(call, file, offset, call.host().read(file.stream->descriptor(), offset, count));
-        case Kind::Pipe: return read_pipe(call.process.descriptors.pipe(file), count);
+        case Kind::Object: return object_of(call, file).read(call, file, count);
         case Kind::Random: return call.machine.journal().random(count);
         case Kind::Null: return Bytes{};
         default: return Bytes(count);
@@ -99,18 +84,19 @@ Result<u64> write_some(SyscallContext& call, OpenFile& file, Position position, 
             flush_stream_mappings(call, file);
             written = file.stream->write(call.machine.journal(), bytes, position, file.flags & open_flag::kAppend);
             break;
-        case Kind::Pipe: written = write_pipe(call.process.descriptors.pipe(file), bytes); break;
+        case Kind::Object: written = object_of(call, file).write(call, file, bytes); break;
+        case Kind::Text: return write_text(call, file, bytes);
         case Kind::Full: return Error::no_space_on_device;
         default: break;
     }
-    if (written.error() == Error::broken_pipe) call.process.signals.send(call.process.own_signal(kSigPipe));
+    if (written.error() == Error::broken_pipe) send_to_thread(call, call.task.id, call.own_signal(kSigPipe));
     return written;
 }
 
 Result<u64> seek_file(SyscallContext& call, OpenFile& file, i64 offset, int whence) {
     if (whence < kFromStart || whence > kToHole) return Error::invalid_argument;
     if (file.kind == Kind::Stream) return file.stream->seek(call.machine.journal(), file.offset, offset, whence);
-    if (file.kind == Kind::Pipe) return Error::invalid_seek;
+    if (file.kind == Kind::Object) return Error::invalid_seek;
     if (file.kind >= Kind::Null) return u64{0};
     const auto status = whence >= kFromEnd ? status_of(call, file) : files::Status{};
     if (!status) return status.error();
@@ -140,29 +126,30 @@ Error sync_file(SyscallContext& call, const OpenFile& file, files::Sync what) {
 
 Error enforce_size_limit(SyscallContext& call, const OpenFile& file, Error error) {
     const bool is_limited = (file.stream || file.handle.host_file) && inheritance().file_size_limit != Limit::kInfinite;
-    if (error == Error::file_too_large && is_limited) call.process.signals.send(call.process.own_signal(kSigFileSize));
+    if (error == Error::file_too_large && is_limited) send_to_thread(call, call.task.id, call.own_signal(kSigFileSize));
     return error;
 }
 
 Result<files::Status> status_of(SyscallContext& call, const OpenFile& file) {
-    constexpr u64 kPipeDevice = 0xd;
-    const Program& program = *call.process.program;
+    constexpr u64 kObjectDevice = 0xd;
+    const Credentials& who = call.task.credentials;
     if (!file.handle.entry.path.empty()) return call.view().status(call.host(), file.handle);
     if (file.kind == Kind::Stream) return call.host().status(file.stream->descriptor());
     if (file.kind == Kind::Null)
         return files::Status{.type = files::FileType::CharacterDevice, .permissions = 0666, .major = 1, .minor = 3};
-    return files::Status{files::FileType::Pipe, 0600, program.user, program.group, kPipeDevice, file.pipe};
+    return files::Status{object_of(call, file).type(), 0600,          who.user.for_files,
+                         who.group.for_files,          kObjectDevice, file.object};
 }
 
 u32 ready_events(SyscallContext& call, OpenFile& file, u32 wanted) {
     const u32 reported = wanted | kFailed | kHungUp;
     if (file.kind == Kind::Stream) return file.stream->ready(call.machine.journal(), wanted) & reported;
-    if (file.kind == Kind::Pipe) return pipe_events(call.process.descriptors.pipe(file), file.can_read()) & reported;
+    if (file.kind == Kind::Object) return object_of(call, file).events(call, file) & reported;
     return (kReadable | kWritable) & wanted;
 }
 
-// Only the host can change while the guest waits.
 void wait_on(SyscallContext& call, const OpenFile& file, u32 wanted) {
+    if (file.kind == Kind::Object) object_of(call, file).wait(call, file, wanted);
     if (file.kind != Kind::Stream) return;
     for (const u32 event : {kReadable, kWritable}) {
         auto& list = event == kReadable ? call.wait.readable : call.wait.writable;

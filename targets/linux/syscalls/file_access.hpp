@@ -1,11 +1,10 @@
 #pragma once
 
-#include "targets/linux/syscalls/call.hpp"
+#include "targets/linux/file_object.hpp"
 
 // What each kind of open file does. Whatever would have to wait gives kWouldBlock.
 namespace targets::linux {
 
-constexpr Error kWouldBlock = Error::resource_unavailable_try_again;
 constexpr u64 kPieceSize = 1 << 20;  // the most that moves at once
 
 using Position = std::optional<u64>;  // or else the file's own offset, which then moves

@@ -4,6 +4,7 @@
 
 #include "cpu/memory/shared_memory.hpp"
 #include "targets/linux/mappings.hpp"
+#include "targets/linux/open_files.hpp"
 #include "targets/linux/syscalls/file_access.hpp"
 
 namespace targets::linux {
@@ -22,44 +23,59 @@ Result<FileIdentity> identity_of(SyscallContext& call, OpenFile& file) {
     return file.identity.emplace(FileIdentity{status->device, status->inode, file.is_on_host()});
 }
 
-// Calls visit(address, offset, size) for each private mapping of a part of a file.
+// Calls visit(memory, address, offset, size) for each private mapping of a part of a file, in any space.
 void for_each_private_view(SyscallContext& call, FileId id, u64 offset, u64 end, const auto& visit) {
-    for (const auto& [start, region] : call.memory().regions()) {
-        if (region.file != id || region.is_shared()) continue;
-        const u64 from = std::max(offset, region.file_offset), to = std::min(end, region.offset_of(region.end));
-        if (from < to) visit(start + (from - region.file_offset), from, to - from);
+    for (const cpu::SpaceId space :
+         call.kernel.spaces.ids_where([&](const AddressSpace& one) { return one.files.contains(id); })) {
+        cpu::Memory& memory = call.machine.core().space(space).memory();
+        for (const auto& [start, region] : memory.regions()) {
+            if (region.file != id || region.is_shared()) continue;
+            const u64 from = std::max(offset, region.file_offset), to = std::min(end, region.offset_of(region.end));
+            if (from < to) visit(memory, start + (from - region.file_offset), from, to - from);
+        }
     }
 }
 
+using Pages = std::vector<std::pair<cpu::Memory*, Address>>;
+
 // A private page follows its file until the guest writes to it, so those that still match are to be read again.
-std::vector<Address> unwritten_private_pages(SyscallContext& call, FileId id, u64 offset, u64 size) {
-    std::vector<Address> pages;
-    const auto look = [&](Address start, u64 first, u64 length) {
+Pages unwritten_private_pages(SyscallContext& call, FileId id, u64 offset, u64 size) {
+    Pages pages;
+    const auto look = [&](cpu::Memory& memory, Address start, u64 first, u64 length) {
         for (u64 done = 0; done < length; done += kPageSize) {
-            if (call.memory().present(start + done, 1) == 0) continue;
-            OpenFile& source = call.process.descriptors.file(call.process.mapped_files[id].source);
+            if (memory.present(start + done, 1) == 0) continue;
+            OpenFile& source = call.kernel.files[call.kernel.mapped_files[id].source];
             Bytes own(kPageSize), theirs = std::move(*read_some(call, source, first + done, kPageSize));
             theirs.resize(kPageSize);
-            call.memory().peek(start + done, own);
-            if (own == theirs) pages.push_back(start + done);
+            memory.peek(start + done, own);
+            if (own == theirs) pages.emplace_back(&memory, start + done);
         }
     };
     for_each_private_view(call, id, cpu::align_down(offset, kPageSize), whole_pages(offset + size), look);
     return pages;
 }
 
+// The present space maps it no more.
+void let_go(SyscallContext& call, FileId id) {
+    MappedFile mapped = call.kernel.mapped_files[id];
+    mapped.spaces -= call.space().files.erase(id);
+    if (mapped.spaces != 0) return call.kernel.mapped_files.replace(id, mapped);
+    if (mapped.was_shared) shared_memory(call).release(id);
+    call.kernel.mapped_files.erase(id);
+    if (mapped.source != 0) release_file(call, mapped.source);
+}
+
 // What was stored past the end of a file, in its last page, does not become a part of it when it grows.
 void clear_past_end(SyscallContext& call, OpenFile& file, FileId id) {
-    if (!call.process.mapped_files[id].was_shared) return;
+    if (!call.kernel.mapped_files[id].was_shared) return;
     if (const auto status = status_of(call, file)) shared_memory(call).truncate(id, status->size);
 }
 
 }  // namespace
 
 Result<FileId> hold_file(SyscallContext& call, OpenFileId source, bool is_shared) {
-    Descriptors& descriptors = call.process.descriptors;
-    MappedFileTable& table = call.process.mapped_files;
-    OpenFile& file = descriptors.file(source);
+    MappedFileTable& table = call.kernel.mapped_files;
+    OpenFile& file = call.kernel.files[source];
     const auto identity = identity_of(call, file);
     if (!identity) return identity.error();
     // Stores are not refused later, so they are here.
@@ -68,9 +84,10 @@ Result<FileId> hold_file(SyscallContext& call, OpenFileId source, bool is_shared
     if (id == cpu::kNoFile) id = table.add({*identity});
     MappedFile mapped = table[id];
     mapped.was_shared |= is_shared;
-    if (mapped.source == 0 || (is_shared && file.can_write() && !descriptors.file(mapped.source).can_write())) {
+    mapped.spaces += call.space().files.insert(id).second;
+    if (mapped.source == 0 || (is_shared && file.can_write() && !call.kernel.files[mapped.source].can_write())) {
         ++file.uses;
-        if (const OpenFileId old = std::exchange(mapped.source, source)) descriptors.release(old, call.view());
+        if (const OpenFileId old = std::exchange(mapped.source, source)) release_file(call, old);
     }
     table.replace(id, mapped);
     return id;
@@ -79,10 +96,19 @@ Result<FileId> hold_file(SyscallContext& call, OpenFileId source, bool is_shared
 void release_if_unmapped(SyscallContext& call, FileId id) {
     const cpu::Regions& regions = call.memory().regions();
     if (std::any_of(regions.begin(), regions.end(), [&](const auto& entry) { return entry.second.file == id; })) return;
-    const MappedFile& mapped = call.process.mapped_files[id];
-    if (mapped.was_shared) shared_memory(call).release(id);
-    if (mapped.source != 0) call.process.descriptors.release(mapped.source, call.view());
-    call.process.mapped_files.erase(id);
+    let_go(call, id);
+}
+
+void release_mapped_files(SyscallContext& call) {
+    std::vector<Region> shared;
+    for (const auto& [start, region] : call.memory().regions()) {
+        if (region.is_shared()) shared.push_back(region);
+    }
+    for (const Region& region : shared) {
+        leave_mapping(call, region, region.start, region.size());
+        call.memory().unmap(region.start, region.size());
+    }
+    for (const FileId id : std::set(call.space().files)) let_go(call, id);
 }
 
 bool save_mappings(SyscallContext& call, Address start, u64 size) {
@@ -93,7 +119,7 @@ bool save_mappings(SyscallContext& call, Address start, u64 size) {
                                for (u64 part = 0; region.is_shared() && from < to && !call.must_pause(); from += part) {
                                    from += call.memory().untouched(from, to - from);
                                    part = std::min(to - from, kBytesBetweenPauses);
-                                   save_stores(call.process, shared_memory(call), call.host(), region, from, part);
+                                   save_stores(call.kernel, shared_memory(call), call.host(), region, from, part);
                                    call.work += part;
                                    done = from + part - start;
                                }
@@ -105,8 +131,8 @@ Error sync_mapped_files(SyscallContext& call, Address start, u64 size) {
     Error error = kOk;
     cpu::for_each_ram_part(call.memory().regions(), start, start + size, [&](const Region& region, Address, Address) {
         if (!region.is_shared() || error != kOk) return;
-        const OpenFileId source = call.process.mapped_files[region.file].source;
-        if (source != 0) error = sync_file(call, call.process.descriptors.file(source), files::Sync::Data);
+        const OpenFileId source = call.kernel.mapped_files[region.file].source;
+        if (source != 0) error = sync_file(call, call.kernel.files[source], files::Sync::Data);
     });
     return error;
 }
@@ -114,7 +140,7 @@ Error sync_mapped_files(SyscallContext& call, Address start, u64 size) {
 void leave_mapping(SyscallContext& call, const Region& region, Address start, u64 size) {
     if (!region.is_shared()) return;
     call.machine.write_back();
-    save_stores(call.process, shared_memory(call), call.host(), region, start, size);
+    save_stores(call.kernel, shared_memory(call), call.host(), region, start, size);
     const u64 offset = region.offset_of(start);
     if (shared_memory(call).count_mappings(region.file, offset, size) == 1)
         shared_memory(call).drop_pages(region.file, offset, size);
@@ -122,9 +148,9 @@ void leave_mapping(SyscallContext& call, const Region& region, Address start, u6
 
 FileId mapping_id_of(SyscallContext& call, OpenFile& file) {
     const bool is_file = file.stream ? file.stream->is_file() : file.kind == OpenFile::Kind::File;
-    if (!is_file || call.process.mapped_files.empty()) return cpu::kNoFile;
+    if (!is_file || call.kernel.mapped_files.empty()) return cpu::kNoFile;
     const auto identity = identity_of(call, file);
-    return identity ? call.process.mapped_files.find(*identity) : cpu::kNoFile;
+    return identity ? call.kernel.mapped_files.find(*identity) : cpu::kNoFile;
 }
 
 Result<u64> write_through_mappings(SyscallContext& call, OpenFile& file, u64 offset, ByteView bytes,
@@ -132,10 +158,10 @@ Result<u64> write_through_mappings(SyscallContext& call, OpenFile& file, u64 off
     const FileId id = mapping_id_of(call, file);
     if (id == cpu::kNoFile) return write();
     clear_past_end(call, file, id);
-    const std::vector<Address> stale = unwritten_private_pages(call, id, offset, bytes.size());
+    const Pages stale = unwritten_private_pages(call, id, offset, bytes.size());
     const Result<u64> written = write();
     if (written) shared_memory(call).update(id, offset, bytes.first(*written));
-    for (const Address page : stale) call.memory().reset(page, kPageSize);
+    for (const auto& [memory, page] : stale) memory->reset(page, kPageSize);
     return written;
 }
 
@@ -143,18 +169,19 @@ Error resize_through_mappings(SyscallContext& call, OpenFile& file, u64 size, co
     const FileId id = mapping_id_of(call, file);
     if (id == cpu::kNoFile) return resize();
     clear_past_end(call, file, id);
-    const std::vector<Address> stale = unwritten_private_pages(call, id, size, 0);
+    const Pages stale = unwritten_private_pages(call, id, size, 0);
     if (const Error error = resize(); error != kOk) return error;
     shared_memory(call).truncate(id, size);
-    for (const Address page : stale) call.memory().reset(page, kPageSize);
-    for_each_private_view(call, id, whole_pages(size), ~u64{0},
-                          [&](Address start, u64 /*offset*/, u64 length) { call.memory().reset(start, length); });
+    for (const auto& [memory, page] : stale) memory->reset(page, kPageSize);
+    for_each_private_view(
+        call, id, whole_pages(size), ~u64{0},
+        [](cpu::Memory& memory, Address start, u64 /*offset*/, u64 length) { memory.reset(start, length); });
     return kOk;
 }
 
 void flush_stream_mappings(SyscallContext& call, OpenFile& file) {
-    const FileId id = call.process.mapped_files.has_shared() ? mapping_id_of(call, file) : cpu::kNoFile;
-    if (id == cpu::kNoFile || !call.process.mapped_files[id].was_shared) return;
+    const FileId id = call.kernel.mapped_files.has_shared() ? mapping_id_of(call, file) : cpu::kNoFile;
+    if (id == cpu::kNoFile || !call.kernel.mapped_files[id].was_shared) return;
     call.machine.write_back();
     shared_memory(call).truncate(id, 0);
 }

@@ -10,6 +10,7 @@ namespace targets::linux {
 // The id for a region that maps this open file. Call release_if_unmapped if no such region comes of it.
 Result<cpu::FileId> hold_file(SyscallContext& call, OpenFileId source, bool is_shared);
 void release_if_unmapped(SyscallContext& call, cpu::FileId id);
+void release_mapped_files(SyscallContext& call);  // of a space that is going
 // Brings the files that a range maps up to date. False if the call must pause first.
 bool save_mappings(SyscallContext& call, Address start, u64 size);
 Error sync_mapped_files(SyscallContext& call, Address start, u64 size);  // those that are shared

@@ -18,7 +18,7 @@ constexpr u64 kAddressLimit = u64{2} << 40;  // of all mappings, PROT_NONE inclu
 constexpr u32 kAllAccess = 7;                // PROT_ bits are cpu::Access
 constexpr u32 kShared = 0x1, kPrivate = 0x2, kFixed = 0x10, kAnonymous = 0x20, kFixedIfFree = 0x10'0000;
 
-Address end_of_space(const SyscallContext& call) { return call.process.program->platform().end; }
+Address end_of_space(const SyscallContext& call) { return call.program().platform().end; }
 
 bool is_user_range(const SyscallContext& call, Address start, u64 size) {
     return start % kPageSize == 0 && start <= end_of_space(call) && size <= end_of_space(call) - start;
@@ -126,29 +126,29 @@ std::optional<Outcome> map_once(SyscallContext& call, const Region& region) {
 }
 
 Outcome sys_brk(SyscallContext& call, Address wanted) {
-    Process& process = call.process;
-    if (wanted < process.program->heap_start || wanted > end_of_space(call)) return process.heap_end;
-    const Address old_end = whole_pages(process.heap_end);
+    AddressSpace& space = call.space();
+    if (wanted < space.program->heap_start || wanted > end_of_space(call)) return space.heap_end;
+    const Address old_end = whole_pages(space.heap_end);
     const Address new_end = whole_pages(wanted);
     if (new_end < old_end && !unmap(call, new_end, old_end - new_end)) return call.pause();
     if (new_end > old_end) {
-        const cpu::Access access = process.program->effective_access(cpu::kRead | cpu::kWrite);
+        const cpu::Access access = space.program->effective_access(cpu::kRead | cpu::kWrite);
         if (!call.memory().is_free(old_end, new_end - old_end + kPageSize) ||
             map_once(call, {old_end, new_end, access, "[heap]"})) {
-            return process.heap_end;
+            return space.heap_end;
         }
     }
-    return process.heap_end = wanted;
+    return space.heap_end = wanted;
 }
 
 Result<Address> place_mapping(SyscallContext& call, Address hint, u64 size, u32 flags) {
     if (call.progress.place) return *call.progress.place;
     const cpu::Memory& memory = call.memory();
-    const Platform& platform = call.process.program->platform();
+    const Platform& platform = call.program().platform();
     if (flags & (kFixed | kFixedIfFree)) {
         if (hint % kPageSize != 0) return Error::invalid_argument;
         if (!is_user_range(call, hint, size)) return kNoMemory;
-        if (hint < kLowestMapping && call.process.program->user != 0) return Error::operation_not_permitted;
+        if (hint < kLowestMapping && !call.can(Capability::RawIo)) return Error::operation_not_permitted;
         return (flags & kFixedIfFree) && !memory.is_free(hint, size) ? Result<Address>(Error::file_exists) : hint;
     }
     hint = cpu::align_down(hint, kPageSize);
@@ -175,12 +175,13 @@ Error attach_file(SyscallContext& call, Region& region, std::optional<int> descr
     using Sharing = Region::Sharing;
     if (!descriptor) {
         if (!is_shared) return kOk;
-        region.file = call.process.mapped_files.add({.anonymous_size = region.size(), .was_shared = true});
+        region.file = call.kernel.mapped_files.add({.anonymous_size = region.size(), .spaces = 1, .was_shared = true});
+        call.space().files.insert(region.file);
         region.sharing = Sharing::Shared;
         return kOk;
     }
     const OpenFile& file = *call.file(*descriptor);
-    const auto id = hold_file(call, call.process.descriptors.slot(*descriptor)->file, is_shared);
+    const auto id = hold_file(call, call.descriptors().slot(*descriptor)->file, is_shared);
     region.file = *id;
     region.name = file.handle.entry.path;
     region.may_become_writable = !is_shared || can_store(file);
@@ -206,7 +207,7 @@ Outcome sys_mmap(SyscallContext& call, Address hint, u64 length, u32 protection,
     if (!start) return start;
     Region region{.start = *start,
                   .end = *start + size,
-                  .access = call.process.program->effective_access(static_cast<cpu::Access>(protection & kAllAccess)),
+                  .access = call.program().effective_access(static_cast<cpu::Access>(protection & kAllAccess)),
                   .file_offset = file ? offset : 0};
     const Error error = attach_file(call, region, file ? std::optional(descriptor) : std::nullopt, flags & kShared);
     if (error != kOk) return error;
@@ -242,8 +243,7 @@ Outcome sys_mprotect(SyscallContext& call, Address start, u64 size, u32 protecti
     if (!is_user_range(call, start, size) || !is_mapped(call.memory(), start, size)) return kNoMemory;
     const Address end = start + whole_pages(size);
     if (protection & kGrowsDown) start = call.memory().find(start)->start;
-    const cpu::Access access =
-        call.process.program->effective_access(static_cast<cpu::Access>(protection & kAllAccess));
+    const cpu::Access access = call.program().effective_access(static_cast<cpu::Access>(protection & kAllAccess));
     if ((access & cpu::kWrite) && !call.memory().can_poke(start, end - start)) return Error::permission_denied;
     if (!is_within_limits(call, start, end - start, access)) return kNoMemory;
     call.memory().protect(start, end - start, access);

@@ -1,4 +1,3 @@
-#include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
 // Names, folders and attributes.
@@ -11,7 +10,7 @@ using files::FileType;
 constexpr u32 kRemoveDirectoryFlag = 0x200, kFollowFlag = 0x400;
 
 Outcome sys_getcwd(SyscallContext& call, Address address, u64 size) {
-    const std::string path = call.process.folder + '\0';
+    const std::string path = call.file_system().folder + '\0';
     if (path.size() > size) return Error::result_out_of_range;
     const Error error = call.store(address, as_bytes(path));
     return error == kOk ? Outcome(path.size()) : error;
@@ -20,7 +19,7 @@ Outcome sys_getcwd(SyscallContext& call, Address address, u64 size) {
 Outcome enter(SyscallContext& call, const Result<Entry>& entry) {
     if (!entry) return entry.error();
     if (entry->type != FileType::Directory) return Error::not_a_directory;
-    call.process.change_folder(entry->path);
+    call.file_system().folder = entry->path;
     return 0;
 }
 
@@ -32,7 +31,7 @@ Outcome sys_fchdir(SyscallContext& call, int descriptor) {
     return file->is_directory() ? enter(call, file->handle.entry) : Error::not_a_directory;
 }
 
-Outcome sys_umask(SyscallContext& call, u32 mask) { return std::exchange(call.process.umask, mask & 0777); }
+Outcome sys_umask(SyscallContext& call, u32 mask) { return std::exchange(call.file_system().umask, mask & 0777); }
 
 Outcome sys_faccessat2(SyscallContext& call, int folder, Text name, u32 access, u32 flags) {
     constexpr u32 kWrite = 2;
@@ -43,7 +42,7 @@ Outcome sys_faccessat2(SyscallContext& call, int folder, Text name, u32 access, 
     if (!status) return status.error();
     // The private layer takes writes to anybody's files.
     const bool is_private = entry->writes == files::Writes::Private || entry->writes == files::Writes::Scratch;
-    if (is_private && status->user != call.process.program->user) access &= ~kWrite;
+    if (is_private && status->user != call.task.credentials.user.for_files) access &= ~kWrite;
     return call.view().permits(*status, access) ? kOk : Error::permission_denied;
 }
 
@@ -63,25 +62,33 @@ Outcome sys_readlinkat(SyscallContext& call, int folder, Text name, Address addr
 
 Outcome sys_mkdirat(SyscallContext& call, int folder, Text name, u32 mode) {
     const auto path = call.path(folder, name);
-    return path ? call.view().make_directory(call.host(), *path, mode & 01777 & ~call.process.umask) : path.error();
+    return path ? call.view().make_directory(call.host(), *path, mode & 01777 & ~call.file_system().umask)
+                : path.error();
 }
 
 bool ends_in_dots(std::string_view path) { return trimmed(path).ends_with("/.") || trimmed(path).ends_with("/.."); }
 
-// The current folder and open files are known by their paths.
+// Current folders and open files are known by their paths.
+std::vector<OpenFileId> files_within(const SyscallContext& call, const std::string& path) {
+    return call.kernel.files.ids_where(
+        [&](const OpenFile& file) { return !file.is_deleted && is_within(file.handle.entry.path, path); });
+}
+
+void follow_removal(SyscallContext& call, const std::string& path) {
+    for (const OpenFileId id : files_within(call, path)) call.kernel.files[id].is_deleted = true;
+}
+
 void follow_rename(SyscallContext& call, const std::string& from, const std::string& to) {
-    Process& process = call.process;
-    if (is_within(process.folder, from)) process.change_folder(to + process.folder.substr(from.size()));
-    for (const auto& [descriptor, slot] : process.descriptors.slots()) {
-        OpenFile& file = process.descriptors.file(slot.file);
-        Entry& entry = file.handle.entry;
-        if (is_within(entry.path, from)) {
-            entry.path = to + entry.path.substr(from.size());
-            if (entry.writes == files::Writes::Through && entry.node == files::kNoNode) {
-                entry.host_path = call.view().find(call.host(), entry.path, files::Follow::No)->host_path;
-            }
-        }
-        if (is_within(entry.path, to)) publish_descriptor(process.view, descriptor, &file);
+    if (from == to) return;
+    follow_removal(call, to);
+    for (const TableId id :
+         call.kernel.file_systems.ids_where([&](const FileSystemContext& one) { return is_within(one.folder, from); }))
+        call.kernel.file_systems[id].folder.replace(0, from.size(), to);
+    for (const OpenFileId id : files_within(call, from)) {
+        Entry& entry = call.kernel.files[id].handle.entry;
+        entry.path.replace(0, from.size(), to);
+        if (entry.writes == files::Writes::Through && entry.node == files::kNoNode)
+            entry.host_path = call.view().find(call.host(), entry.path, files::Follow::No)->host_path;
     }
 }
 
@@ -90,7 +97,10 @@ Outcome sys_unlinkat(SyscallContext& call, int folder, Text name, u32 flags) {
     const auto path = call.path(folder, name);
     if (!path) return path.error();
     if (flags != 0 && ends_in_dots(*path)) return Error::invalid_argument;
-    return call.view().remove(call.host(), *path, flags != 0);
+    const auto entry = call.view().find(call.host(), trimmed(*path), files::Follow::No);
+    const Error error = call.view().remove(call.host(), *path, flags != 0);
+    if (error == kOk) follow_removal(call, entry->path);
+    return error;
 }
 
 Outcome sys_unlink(SyscallContext& call, Text name) { return sys_unlinkat(call, kCurrentFolder, name, 0); }
@@ -166,9 +176,9 @@ Outcome sys_fchmod(SyscallContext& call, int descriptor, u32 mode) {
 // Owners never change, so only a request for the user's own succeeds.
 Outcome keep_owner(SyscallContext& call, const Result<Entry>& entry, int user, int group) {
     if (!entry) return entry.error();
-    const Program& program = *call.process.program;
-    const bool is_own = (user == -1 || static_cast<u32>(user) == program.user) &&
-                        (group == -1 || static_cast<u32>(group) == program.group);
+    const Credentials& who = call.task.credentials;
+    const bool is_own = (user == -1 || static_cast<u32>(user) == who.user.for_files) &&
+                        (group == -1 || static_cast<u32>(group) == who.group.for_files);
     return is_own ? kOk : Error::operation_not_permitted;
 }
 

@@ -1,3 +1,5 @@
+#include "targets/linux/pidfd.hpp"
+#include "targets/linux/signal_routing.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
 // Handling, masking and sending signals.
@@ -46,8 +48,8 @@ Error store_action(SyscallContext& call, Address address, const SignalAction& ac
 Result<SignalAction> exchange_action(SyscallContext& call, int guest_signal, const SignalAction* action) {
     const int signal = *signal_from(call, guest_signal);
     if (signal == 0 || (action && (signal == kSigKill || signal == kSigStop))) return Error::invalid_argument;
-    const SignalAction previous = call.process.signals.action(signal);
-    if (action) call.process.signals.set_action(signal, *action);
+    const SignalAction previous = call.actions()[signal];
+    if (action) set_signal_action(call, signal, *action);
     return previous;
 }
 
@@ -82,8 +84,7 @@ Outcome sys_signal(SyscallContext& call, int signal, Address handler) {
 }
 
 Outcome sys_rt_sigprocmask(SyscallContext& call, int how, Address address, Address old_address, u64 set_size) {
-    Signals& signals = call.process.signals;
-    const SignalSet previous = signals.mask();
+    const SignalSet previous = call.task.mask;
     if (set_size != call.abi.signal_set_size()) return Error::invalid_argument;
     if (address != 0) {
         const auto set = call.fetch_signal_set(address, set_size);
@@ -91,29 +92,28 @@ Outcome sys_rt_sigprocmask(SyscallContext& call, int how, Address address, Addre
         const std::array results{previous | *set, previous & ~*set, *set};  // block, unblock, set
         const u32 operation = static_cast<u32>(how) - call.abi.first_mask_operation;
         if (operation >= results.size()) return Error::invalid_argument;
-        signals.set_mask(results[operation]);
+        set_signal_mask(call, results[operation]);
     }
     return store_set(call, old_address, previous);
 }
 
 // The old call knows the first 32 signals. glibc's swapcontext still uses it on i386.
 Outcome sys_sigprocmask(SyscallContext& call, int how, Address address, Address old_address) {
-    Signals& signals = call.process.signals;
-    const SignalSet previous = signals.mask();
+    const SignalSet previous = call.task.mask;
     if (address != 0) {
         auto record = call.fetch(address, sizeof(u32));
         if (!record) return Error::bad_address;
         const SignalSet set = record->next(sizeof(u32));
         const std::array results{previous | set, previous & ~set, previous >> 32 << 32 | set};  // block, unblock, set
         if (static_cast<u32>(how) >= results.size()) return Error::invalid_argument;
-        signals.set_mask(results[how]);
+        set_signal_mask(call, results[how]);
     }
     return call.store_if_wanted(old_address, call.record().add(sizeof(u32), static_cast<u32>(previous)));
 }
 
 Outcome sys_rt_sigpending(SyscallContext& call, Address address, u64 set_size) {
     if (set_size != call.abi.signal_set_size()) return Error::invalid_argument;
-    return address == 0 ? Error::bad_address : store_set(call, address, call.process.signals.pending());
+    return address == 0 ? Error::bad_address : store_set(call, address, pending_signals(call) & call.task.mask);
 }
 
 Outcome sys_pause(SyscallContext& call) { return call.block(Restart::Never); }
@@ -131,8 +131,14 @@ Outcome sys_rt_sigtimedwait(SyscallContext& call, Address address, Address info_
     const auto duration = timeout == 0 ? i64{0} : call.fetch_time(timeout);
     if (!set || !duration) return set ? duration.error() : set.error();
     if (timeout != 0) call.set_timeout(*duration);
-    const auto info = call.process.signals.take(*set & ~only(kSigKill));
-    if (!info) return call.timed_out() ? Error::resource_unavailable_try_again : call.block(Restart::Never);
+    call.use_mask(call.progress.mask.value_or(call.task.mask) | *set);  // or a handler would get them first
+    const auto info = take_signal(call, *set);
+    if (!info && call.timed_out()) return Error::resource_unavailable_try_again;
+    if (!info) {
+        call.wait_for(key_of(Awaited::Signals, call.process.id));
+        call.wait.can_deadlock = false;
+        return call.block(Restart::Never);
+    }
     Record record = call.record();
     add_signal_info(record, call.abi, *info);
     const Error error = call.store_if_wanted(info_address, record);
@@ -140,13 +146,13 @@ Outcome sys_rt_sigtimedwait(SyscallContext& call, Address address, Address info_
 }
 
 Outcome sys_sigaltstack(SyscallContext& call, Address address, Address old_address) {
-    AlternateStack previous = call.process.signals.stack();
+    AlternateStack previous = call.task.stack;
     previous.flags &= ~AlternateStack::kInUse;
     if (previous.holds(stack_pointer(call))) previous.flags |= AlternateStack::kInUse;
     if (address != 0) {
         const auto stack = call.fetch(address, size_t{3} * call.abi.word_size);
         if (!stack) return Error::bad_address;
-        const Error error = call.process.signals.set_stack(read_stack(*stack, 0, call.abi), stack_pointer(call));
+        const Error error = call.task.stack.change(read_stack(*stack, 0, call.abi), stack_pointer(call));
         if (error != kOk) return error;
     }
     Record record = call.record();
@@ -156,45 +162,93 @@ Outcome sys_sigaltstack(SyscallContext& call, Address address, Address old_addre
 
 template <bool kWithInfo>
 Outcome sys_sigreturn(SyscallContext& call) {
-    Signals& signals = call.process.signals;
-    const auto resumption = call.process.program->port->leave_handler(call.machine, kWithInfo);
+    const auto resumption = call.program().port->leave_handler(call.machine, kWithInfo);
     if (!resumption) {
-        signals.force({.number = kSigSegv, .code = kFromKernel, .message = "sigreturn found no valid signal frame"});
+        force_signal(call,
+                     {.number = kSigSegv, .code = kFromKernel, .message = "sigreturn found no valid signal frame"});
         return Outcome::Kind::Resumed;
     }
-    signals.set_mask(resumption->mask);
-    if (resumption->stack) signals.set_stack(*resumption->stack, stack_pointer(call));
+    set_signal_mask(call, resumption->mask);
+    if (resumption->stack) call.task.stack.change(*resumption->stack, stack_pointer(call));
     call.machine.core().calls().unwind_to(stack_pointer(call));
     return Outcome::Kind::Resumed;
 }
 
-// The guest is the only process there is.
-Outcome send(SyscallContext& call, bool to_self, int guest_signal, SignalInfo info) {
-    const auto signal = signal_from(call, guest_signal);
-    if (!signal) return signal.error();
-    if (!to_self) return Error::no_such_process;
-    info.number = *signal;
-    return *signal == 0 || call.process.signals.send(std::move(info)) ? kOk : Error::resource_unavailable_try_again;
+bool may_signal(const SyscallContext& call, const Process& process, int signal) {
+    const Task* leader = call.kernel.leader_of(process);
+    const Credentials::Ids& own = call.task.credentials.user;
+    if (!leader || &process == &call.process || call.can(Capability::Kill)) return true;
+    const auto owns = [&](u32 user) { return user == own.real || user == own.effective; };
+    return owns(leader->credentials.user.real) || owns(leader->credentials.user.saved) ||
+           (signal == kSigContinue && process.session == call.process.session);
 }
 
-Outcome sys_kill(SyscallContext& call, int process, int signal) {
-    return send(call, process == kPid || process == -kPid || process == 0, signal, call.process.own_signal(0));
+// To a thread of that process, or with a thread of 0 to all of it. The two that are outside the machine belong to root.
+Error send(SyscallContext& call, ProcessId id, ThreadId thread, int guest_signal, SignalInfo info) {
+    const Process* process = call.kernel.processes.find(id);
+    if (!process && thread == 0 && (id == kInitPid || id == kOutsidePid)) return Error::operation_not_permitted;
+    if (!process || (thread != 0 && !process->tasks.contains(thread))) return Error::no_such_process;
+    const auto signal = signal_from(call, guest_signal);
+    if (!signal) return signal.error();
+    if (!may_signal(call, *process, *signal)) return Error::operation_not_permitted;
+    info.number = *signal;
+    return *signal == 0  ? kOk
+           : thread != 0 ? send_to_thread(call, thread, std::move(info))
+                         : send_to_process(call, id, std::move(info));
+}
+
+// Any thread's id stands for its process.
+ProcessId process_of(const SyscallContext& call, ThreadId id) {
+    const Task* task = std::as_const(call.kernel).tasks.find(id);
+    return task ? task->process : id;
+}
+
+Outcome sys_kill(SyscallContext& call, int which, int signal) {
+    if (which > 0) return send(call, process_of(call, which), 0, signal, call.own_signal(0));
+    const auto is_meant = [&](const Process& one) {
+        return which == -1 ? one.id != call.process.id : one.group == (which == 0 ? call.process.group : -i64{which});
+    };
+    Error result = Error::no_such_process;
+    for (const ProcessId id : call.kernel.processes.ids_where(is_meant)) {
+        const Error error = send(call, id, 0, signal, call.own_signal(0));
+        if (result != kOk) result = error;
+    }
+    return result;
 }
 
 Outcome sys_tgkill(SyscallContext& call, int process, int thread, int signal) {
-    return send(call, process == kPid && thread == kPid, signal, call.process.own_signal(0, kFromTkill));
+    return process <= 0 || thread <= 0 ? Error::invalid_argument
+                                       : send(call, process, thread, signal, call.own_signal(0, kFromTkill));
 }
 
-Outcome sys_tkill(SyscallContext& call, int thread, int signal) { return sys_tgkill(call, kPid, thread, signal); }
+Outcome sys_tkill(SyscallContext& call, int thread, int signal) {
+    return sys_tgkill(call, process_of(call, thread), thread, signal);
+}
+
+// Only to itself may a thread claim that a signal comes from the kernel or from kill.
+Outcome send_with_info(SyscallContext& call, ProcessId process, ThreadId thread, int signal, Address address) {
+    const auto record = call.fetch(address, kSiginfoSize);
+    if (!record) return Error::bad_address;
+    const SignalInfo info = read_signal_info(*record, call.abi);
+    if ((info.code >= 0 || info.code == kFromTkill) && (thread != 0 ? thread : process) != call.task.id)
+        return Error::operation_not_permitted;
+    return send(call, process, thread, signal, info);
+}
 
 Outcome sys_rt_tgsigqueueinfo(SyscallContext& call, int process, int thread, int signal, Address address) {
-    const auto info = call.fetch(address, kSiginfoSize);
-    return info ? send(call, process == kPid && thread == kPid, signal, read_signal_info(*info, call.abi))
-                : Error::bad_address;
+    return process <= 0 || thread <= 0 ? Error::invalid_argument
+                                       : send_with_info(call, process, thread, signal, address);
 }
 
 Outcome sys_rt_sigqueueinfo(SyscallContext& call, int process, int signal, Address address) {
-    return sys_rt_tgsigqueueinfo(call, process, kPid, signal, address);
+    return send_with_info(call, process_of(call, process), 0, signal, address);
+}
+
+Outcome sys_pidfd_send_signal(SyscallContext& call, int descriptor, int signal, Address address, u32 flags) {
+    const auto process = flags == 0 ? Pidfd::process_at(call, descriptor) : Error::invalid_argument;
+    if (!process) return process;
+    return address != 0 ? send_with_info(call, *process, 0, signal, address)
+                        : send(call, *process, 0, signal, call.own_signal(0));
 }
 
 constexpr std::array kCalls{
@@ -217,6 +271,7 @@ constexpr std::array kCalls{
     row<sys_tgkill>("tgkill", {270, 234, 4266}),
     row<sys_rt_sigqueueinfo>("rt_sigqueueinfo", {178, 129, 4198}),
     row<sys_rt_tgsigqueueinfo>("rt_tgsigqueueinfo", {335, 297, 4332}),
+    row<sys_pidfd_send_signal>("pidfd_send_signal", {424, 424, 4424}),
 };
 
 }  // namespace

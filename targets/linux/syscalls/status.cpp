@@ -29,14 +29,13 @@ Result<Status> descriptor_status(SyscallContext& call, int descriptor) {
 Result<Status> path_status(SyscallContext& call, int folder, Text name, u32 flags) {
     if ((flags & kEmptyPathFlag) && (name.address == 0 || call.memory().peek_integer(name.address, 1) == 0)) {
         if (folder != kCurrentFolder) return descriptor_status(call, folder);
-        const auto current = call.view().find(call.host(), call.process.folder);
+        const auto current = call.view().find(call.host(), call.file_system().folder);
         return current ? call.view().status(call.host(), *current) : current.error();
     }
     const auto entry = call.find(folder, name, flags);
     if (!entry) return entry.error();
-    if (entry->tag >= kFirstDescriptorTag && !(flags & kNoFollowFlag)) {
-        return descriptor_status(call, static_cast<int>(entry->tag - kFirstDescriptorTag));
-    }
+    if (entry->tag == kOpenFileTag && !(flags & kNoFollowFlag))
+        return status_of(call, call.kernel.files[call.proc_files().open_file_at(entry->path)]);
     return call.view().status(call.host(), *entry);
 }
 

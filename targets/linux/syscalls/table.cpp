@@ -3,21 +3,49 @@
 #include <fmt/format.h>
 
 #include <cstring>
+#include <stdexcept>
 #include <unordered_map>
 
 namespace targets::linux {
+
+Family clone_calls();
+Family credential_calls();
+Family descriptor_calls();
+Family exec_calls();
+Family futex_calls();
+Family memory_calls();
+Family mips_calls();
+Family path_calls();
+Family poll_calls();
+Family process_calls();
+Family scheduling_calls();
+Family session_calls();
+Family signal_calls();
+Family status_calls();
+Family terminal_calls();
+Family time_calls();
+Family transfer_calls();
+Family unserved_calls();
+Family wait_calls();
+Family x86_calls();
+
 namespace {
+
+constexpr std::array kFamilies{
+    clone_calls,    credential_calls, descriptor_calls, exec_calls,       futex_calls,   memory_calls, mips_calls,
+    path_calls,     poll_calls,       process_calls,    scheduling_calls, session_calls, signal_calls, status_calls,
+    terminal_calls, time_calls,       transfer_calls,   unserved_calls,   wait_calls,    x86_calls,
+};
 
 using Index = std::array<std::unordered_map<int, const Syscall*>, std::tuple_size_v<Numbers>>;
 
 Index make_index() {
     Index index;
-    for (const Family family :
-         {descriptor_calls(), transfer_calls(), path_calls(), status_calls(), poll_calls(), terminal_calls(),
-          memory_calls(), signal_calls(), time_calls(), process_calls(), x86_calls(), mips_calls(), unserved_calls()}) {
-        for (const Syscall& call : family) {
+    for (const auto family : kFamilies) {
+        for (const Syscall& call : family()) {
             for (size_t column = 0; column < index.size(); ++column) {
-                if (call.numbers[column] != kNone) index[column].emplace(call.numbers[column], &call);
+                if (call.numbers[column] != kNone && !index[column].emplace(call.numbers[column], &call).second)
+                    throw std::logic_error(fmt::format("{} has two rows", call.name));
             }
         }
     }

@@ -76,20 +76,7 @@ Outcome in_current_folder(SyscallContext& call, Parameters... parameters) {
     return kHandler(call, kCurrentFolder, parameters...);
 }
 
-using Family = std::span<const Syscall>;
-Family descriptor_calls();
-Family transfer_calls();
-Family path_calls();
-Family status_calls();
-Family poll_calls();
-Family terminal_calls();
-Family memory_calls();
-Family signal_calls();
-Family time_calls();
-Family process_calls();
-Family x86_calls();
-Family mips_calls();
-Family unserved_calls();
+using Family = std::span<const Syscall>;  // table.cpp lists them
 
 const Syscall* find_syscall(const SyscallRequest& request);
 // As `openat(-100, "/etc/passwd", 0x80000, 0)`.

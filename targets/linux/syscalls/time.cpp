@@ -36,31 +36,25 @@ Outcome sys_time(SyscallContext& call, Address address) {
 
 Outcome sys_times(SyscallContext& call, Address address) {
     Record times = call.record();
-    times.add_word(*call.read_clock(kProcessClock) / kClockTick).pad_to(size_t{4} * call.abi.word_size);
+    times.add_word(*call.read_clock(kProcessClock) / kClockTick).add_word(0);
+    times.add_word(call.process.cpu_time_of_children / kClockTick).add_word(0);
     const Error error = call.store_if_wanted(address, times);
     return error == kOk ? Outcome(call.now() / kClockTick) : error;
 }
 
 Outcome sys_getrusage(SyscallContext& call, int who, Address address) {
-    constexpr int kChildren = -1;
-    constexpr size_t kWords = 18;
-    Record usage = call.record();
-    call.add_time(usage, who == kChildren ? 0 : *call.read_clock(kProcessClock), kMicrosecond);
-    return call.store(address, usage.pad_to(kWords * call.abi.word_size));
-}
-
-// Sets the call's deadline from a timespec.
-Error use_time(SyscallContext& call, Address address, int clock, bool is_absolute) {
-    if (call.progress.deadline) return kOk;
-    const auto time = call.fetch_time(address);
-    const auto present = call.read_clock(clock);
-    if (!time || !present) return time ? present.error() : time.error();
-    call.set_timeout(is_absolute ? *time - *present : *time);
-    return kOk;
+    enum Who : int { kChildren = -1, kSelf, kThread };
+    if (who < kChildren || who > kThread) return Error::invalid_argument;
+    const i64 time = who == kChildren ? call.process.cpu_time_of_children
+                                      : *call.read_clock(who == kSelf ? kProcessClock : kThreadClock);
+    return call.store(address, call.usage_of(time));
 }
 
 Outcome sys_clock_nanosleep(SyscallContext& call, int clock, u32 flags, Address address, Address rest) {
-    if (const Error error = use_time(call, address, clock, flags & kAbsoluteTime); error != kOk) return error;
+    if (clock < 0 || clock == kProcessClock || clock == kThreadClock)
+        return clock == kThreadClock || (clock < 0 && (clock & kClockOfThread)) ? Error::invalid_argument
+                                                                                : Error::operation_not_supported;
+    if (const Error error = call.use_time(address, clock, flags & kAbsoluteTime); error != kOk) return error;
     const i64 left = call.time_left();
     if (left == 0) return 0;
     if (call.interrupted && !(flags & kAbsoluteTime) && store_time(call, rest, left) != kOk) return Error::bad_address;
@@ -69,36 +63,6 @@ Outcome sys_clock_nanosleep(SyscallContext& call, int clock, u32 flags, Address 
 
 Outcome sys_nanosleep(SyscallContext& call, Address address, Address rest) {
     return sys_clock_nanosleep(call, kMonotonicClock, 0, address, rest);
-}
-
-// With one thread nobody is ever woken, and a wait ends only by its timeout or a signal.
-Outcome sys_futex(SyscallContext& call, Address address, u32 operation, u32 expected, Address timeout) {
-    enum Command : u32 { kWait, kWake, kRequeue = 3, kCompareAndRequeue, kWaitUntil = 9, kWakeSome };
-    constexpr u32 kCommandMask = 0x7f, kOnRealTimeClock = 0x100;
-    const u32 command = operation & kCommandMask;
-    if (command == kWake || command == kWakeSome || command == kRequeue || command == kCompareAndRequeue) return 0;
-    if (command != kWait && command != kWaitUntil) return Outcome::Kind::Unserved;
-    const auto value = call.memory().read_integer(address, 4);
-    if (!value) return Error::bad_address;
-    if (*value != expected) return Error::resource_unavailable_try_again;
-    if (timeout == 0) return call.block(Restart::IfAsked);
-    const Error error =
-        use_time(call, timeout, operation & kOnRealTimeClock ? kRealTimeClock : kMonotonicClock, command == kWaitUntil);
-    return error != kOk ? error : call.timed_out() ? Error::timed_out : call.block(Restart::Never);
-}
-
-i64 time_for(SyscallContext& call, const Timer& timer) {
-    return timer.counts_cpu_time() ? *call.read_clock(kProcessClock) : call.now();
-}
-
-void arm(SyscallContext& call, Timer& timer, i64 delay) {
-    timer.deadline = time_for(call, timer) + delay;
-    timer.next_look = timer.counts_cpu_time() ? call.now() + delay : *timer.deadline;
-}
-
-// A timer that is armed never shows zero, which would mean that it is not.
-i64 time_left(SyscallContext& call, const Timer& timer) {
-    return timer.deadline ? std::max(*timer.deadline - time_for(call, timer), kMicrosecond) : 0;
 }
 
 Error store_setting(SyscallContext& call, const Timer* timer, Address address, i64 unit) {
@@ -124,11 +88,12 @@ Error change_setting(SyscallContext& call, Timer* timer, Address address, Addres
     timer->deadline.reset();
     const i64 delay = is_absolute ? std::max<i64>(*value - *call.read_clock(timer->clock), 0) : *value;
     if (*value != 0) arm(call, *timer, delay);
+    review_timers(call, call.process);
     return error;
 }
 
 Timer* interval_timer(SyscallContext& call, int which) {
-    return which < 0 ? nullptr : call.process.timers.find(Timers::interval_timer(which));
+    return which < 0 || which > 2 ? nullptr : call.process.timers.find(Timers::interval_timer(which));
 }
 Timer* posix_timer(SyscallContext& call, int id) { return id < 0 ? nullptr : call.process.timers.find(id); }
 
@@ -138,6 +103,7 @@ Outcome sys_alarm(SyscallContext& call, u32 seconds) {
     timer.interval = 0;
     timer.deadline.reset();
     if (seconds != 0) arm(call, timer, seconds * kSecond);
+    review_timers(call, call.process);
     return left == 0 ? 0 : std::max<i64>((left + kSecond / 2) / kSecond, 1);
 }
 
@@ -152,9 +118,13 @@ Outcome sys_setitimer(SyscallContext& call, int which, Address address, Address 
 Outcome sys_timer_create(SyscallContext& call, int clock, Address event_address, Address id_address) {
     enum Notification : u32 { kBySignal, kNotAtAll, kToThread = 4 };
     if (!call.read_clock(clock)) return Error::invalid_argument;
-    Timer timer{.clock = clock, .signal = {.number = kSigAlarm, .code = kFromTimer}};
+    if (clock == kProcessClock || clock == cpu_clock_of(0, false)) clock = cpu_clock_of(call.process.id, false);
+    if (clock == kThreadClock || clock == cpu_clock_of(0, true)) clock = cpu_clock_of(call.task.id, true);
+    Timer timer{
+        .clock = clock,
+        .signal = {.number = kSigAlarm, .code = kFromTimer, .value = static_cast<u64>(call.process.timers.next_id)}};
     if (event_address != 0) {
-        auto event = call.fetch(event_address, call.abi.word_size + 8);
+        auto event = call.fetch(event_address, call.abi.word_size + 12);
         if (!event) return Error::bad_address;
         timer.signal.value = event->next_word();
         const i64 signal = event->next_signed(4);
@@ -162,6 +132,8 @@ Outcome sys_timer_create(SyscallContext& call, int clock, Address event_address,
         const bool is_signal =
             (notification == kBySignal || notification == kToThread) && signal > 0 && signal <= call.abi.signal_count;
         if (!is_signal && notification != kNotAtAll) return Error::invalid_argument;
+        timer.thread = notification == kToThread ? static_cast<ThreadId>(event->next(4)) : 0;
+        if (notification == kToThread && !call.process.tasks.contains(timer.thread)) return Error::invalid_argument;
         timer.signal.number = is_signal ? static_cast<int>(call.abi.signals.to_generic(signal)) : 0;
     }
     if (call.memory().accessible(id_address, 4, cpu::kWrite) != 4) return Error::bad_address;
@@ -184,7 +156,8 @@ Outcome sys_timer_getoverrun(SyscallContext& call, int id) {
 
 Outcome sys_timer_delete(SyscallContext& call, int id) {
     if (!posix_timer(call, id)) return Error::invalid_argument;
-    call.process.timers.erase(id);
+    call.process.timers.all.erase(id);
+    review_timers(call, call.process);
     return 0;
 }
 
@@ -201,8 +174,6 @@ constexpr std::array kCalls{
     row<sys_nanosleep>("nanosleep", {162, 35, 4166}),
     row<sys_clock_nanosleep>("clock_nanosleep", {267, 230, 4265}),
     row<sys_clock_nanosleep>("clock_nanosleep_time64", {407, kNone, 4407}),
-    row<sys_futex>("futex", {240, 202, 4238}),
-    row<sys_futex>("futex_time64", {422, kNone, 4422}),
     row<sys_alarm>("alarm", {27, 37, 4027}),
     row<sys_getitimer>("getitimer", {105, 36, 4105}),
     row<sys_setitimer>("setitimer", {104, 38, 4104}),

@@ -1,3 +1,4 @@
+#include "targets/linux/pipe.hpp"
 #include "targets/linux/syscalls/file_access.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
@@ -109,14 +110,14 @@ Outcome read_file_into(SyscallContext& call, OpenFile& file, const Buffers& buff
 }
 
 Outcome read_into(SyscallContext& call, int descriptor, const Buffers& buffers, Position position) {
-    OpenFile* file = call.file(descriptor);
+    OpenFile* file = call.kept_file(descriptor);
     const Error error = check_transfer(file, false, position);
     return error == kOk ? read_file_into(call, *file, buffers, position) : error;
 }
 
 Outcome write_from(SyscallContext& call, int descriptor, const Buffers& buffers, Position position) {
     constexpr u64 kStreamPieceSize = 64 << 10;
-    OpenFile* file = call.file(descriptor);
+    OpenFile* file = call.kept_file(descriptor);
     if (const Error error = check_transfer(file, true, position); error != kOk) return error;
     if (buffers.is_unusable()) return Error::bad_address;
     const u64 piece_size = file->has_offset() ? kPieceSize : kStreamPieceSize;
@@ -184,7 +185,7 @@ Outcome sys_positioned_vectors(SyscallContext& call, int descriptor, Address add
 
 // It ends once the target is full, as it does on Linux for a pipe.
 Outcome send(SyscallContext& call, OpenFile& source, u64 offset, OpenFile& target, u64 count) {
-    const u64 piece_size = target.has_offset() ? kPieceSize : Pipe::kCapacity;
+    const u64 piece_size = target.has_offset() ? kPieceSize : Pipe::kUsualCapacity;
     u64& done = call.progress.transferred;
     while (done < count) {
         if (call.must_pause()) return call.pause();

@@ -67,6 +67,31 @@ Fault debug_trap(int code, Address address, const char* message, bool after_inst
     return {{.number = kSigTrap, .code = code, .address = address, .message = message}, after_instruction, {kDebug}};
 }
 
+Error set_thread_area(Machine& machine, Address address) {
+    constexpr size_t kUserDescSize = 16;  // entry number, base, limit, flags
+    constexpr u32 kAnyEntry = 0xffff'ffff, kNotPresent = 0x20;
+    cpu::State& state = machine.state();
+    auto& entries = registers(state).tls;
+    const auto wanted = read_record(machine, kI386Abi, address, kUserDescSize);
+    if (!wanted) return Error::bad_address;
+    u64 number = wanted->get(0, 4);
+    if (number == kAnyEntry) {
+        const auto* vacant =
+            std::find_if(entries.begin(), entries.end(), [](const TlsDescriptor& e) { return !e.present; });
+        if (vacant == entries.end()) return Error::no_such_process;
+        number = kFirstTlsEntry + (vacant - entries.begin());
+        if (!machine.memory().write_integer(address, 4, number)) return Error::bad_address;
+    }
+    if (number - kFirstTlsEntry >= entries.size()) return Error::invalid_argument;
+    const u32 flags = wanted->get(12, 4);
+    entries[number - kFirstTlsEntry] = {static_cast<u32>(wanted->get(4, 4)), flags != 0 && !(flags & kNotPresent)};
+    for (const Segment segment : {kFs, kGs}) {
+        const u32 selector = registers(state).selector[segment];
+        if (selector >> 3 == number && !load_segment(state, segment, selector)) load_segment(state, segment, 0);
+    }
+    return kOk;
+}
+
 class X86Port final : public Port {
 public:
     explicit X86Port(const Platform& platform) : platform_(platform), wide_(platform.abi.word_size == 8) {}
@@ -106,6 +131,14 @@ public:
     void enter_kernel(Machine&) const override {}
 
     Result<u64> control(Machine&, int, u64) const override { return Error::invalid_argument; }
+
+    Error set_thread_storage(Machine& machine, const Abi& abi, Address value) const override {
+        if (abi.word_size == 4) return set_thread_area(machine, value);
+        if (value >= platform_.end) return Error::operation_not_permitted;
+        registers(machine.state()).selector[kFs] = 0;
+        registers(machine.state()).fs_base = value;
+        return kOk;
+    }
 
     Fault fault(const Machine& machine, const cpu::Stop& stop) const override {
         const cpu::State& state = machine.state();
