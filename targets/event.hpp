@@ -52,6 +52,7 @@ struct Event {
         Exited,    // the whole machine, with status `number`
         Killed,    // by signal `number`
         HistoryStart,
+        Switched,  // another thread has the CPU now
 
         // The life of a process. Each comes after its tick, while a thread of that process is still the running one.
         Forked,   // `number` is the child
@@ -84,6 +85,7 @@ struct Observer {
 
     // If set, it gives the observer whose members above apply to the running thread, as they differ between processes.
     std::function<const Observer&(const Machine&)> focus;
+    bool switches = false;  // Event::Kind::Switched
     // Sorted: the threads that are to stand still. The journal records that, so in the past it has no effect.
     std::vector<ThreadId> held;
 };

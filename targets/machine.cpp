@@ -69,7 +69,9 @@ Event Machine::run_events(Tick limit, const Observer& observer, Reported& report
         if (now() >= limit) return {};
         if (!journal_.replaying()) take_outside_changes(observer);
         observer_ = observer.focus ? &observer.focus(*this) : &observer;
+        const ThreadId running = thread();
         std::optional<Event> event = advance(limit, *observer_, reported);
+        if (!event && observer.switches && thread() != running) event = Event{.kind = Kind::Switched};
         if (event && event->is_exit()) exit_ = event;
         journal_.check_progress();
         if (!event && (journal_.bytes() > log_limit || host_now() - start > kLongestRun)) {

@@ -117,6 +117,7 @@ void Scheduler::switch_threads(cpu::Core& core) {
     ready_.erase(next);
     Entry& leaving = threads_.at(running_);
     leaving.ticks += core.state().tick - turn_start_;
+    leaving.last_end = end_of_last_tick(running_, core.state().tick);
     if (!leaving.wait) ready_.push_back(running_);
     select(core, id);
     start_turn(core, id);
@@ -263,7 +264,12 @@ Tick Scheduler::ticks_of(ThreadId id, Tick now) const {
     return threads_.at(id).ticks + (id == running_ ? now - turn_start_ : 0);
 }
 
+Tick Scheduler::end_of_last_tick(ThreadId id, Tick now) const {
+    return id == running_ && now > turn_start_ ? now : threads_.at(id).last_end;
+}
+
 void Scheduler::reset_clock(cpu::Core& core) {
+    for (auto& [id, entry] : threads_) entry.last_end = 0;
     threads_.at(running_).ticks += core.state().tick - turn_start_;
     core.state().tick = turn_start_ = 0;
     turn_end_ = turn_length();

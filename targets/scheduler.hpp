@@ -69,6 +69,7 @@ public:
 
     // The ticks that a thread has run, and its share of the CPU time that has been billed.
     Tick ticks_of(ThreadId id, Tick now) const;
+    Tick end_of_last_tick(ThreadId id, Tick now) const;  // 0 if it has run none
     i64 cpu_time_of(ThreadId id) const { return threads_.at(id).cpu_time; }
     void bill(i64 total_cpu_time, Tick now);
 
@@ -80,7 +81,8 @@ private:
         std::shared_ptr<Thread> saved;     // stale while it is selected; copies share it until then
         std::shared_ptr<const Wait> wait;  // while it is asleep
         Priority priority;
-        Tick ticks = 0;  // before its present turn
+        Tick ticks = 0;     // before its present turn
+        Tick last_end = 0;  // of the latest of those
         Tick billed_ticks = 0;
         i64 cpu_time = 0;
     };

@@ -204,13 +204,13 @@ Event Runner::run_checked(Tick tick) {
 }
 
 std::optional<Event> Runner::step_back() {
-    std::optional<Event> event = guest_.timeline().step_back(start_, observer_);
+    std::optional<Event> event = guest_.timeline().step_back(0, 0, observer_);
     searching_ = !event;
     return event;
 }
 
 std::optional<Event> Runner::search_back(gdbproto::Console& console) {
-    std::optional<Event> event = guest_.timeline().search_back(observer_);
+    std::optional<Event> event = guest_.timeline().search_back(0, observer_);
     searching_ = !event;
     if (searching_ && targets::host_now() >= next_report_) {
         next_report_ = targets::host_now() + kReportInterval;

@@ -86,7 +86,7 @@ Report go_to(const Request& request) {
     // A tick within a debugger's own call stands for the call's end, which would leave a short move back where it
     // began.
     bool is_there = tick >= origin || timeline.now() != origin;
-    while (!is_there) is_there = timeline.step_back(origin, {}).has_value();
+    while (!is_there) is_there = timeline.step_back(0, 0, {}).has_value();
     return arrival(request);
 }
 

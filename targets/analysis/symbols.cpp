@@ -67,18 +67,22 @@ std::string with_offset(std::string_view name, u64 offset) {
 
 Symbols::Symbols(const Machine& machine, const std::string& list) : machine_(machine) {
     if (list.empty()) return;
-    const auto program = read_module(machine, machine.inspection().modules(machine).at(0));
+    const Module module = machine.inspection().modules(machine).at(0);
+    const auto program = read_module(machine, module);
     if (!program) throw std::runtime_error("--symbols works with ELF files and firmware images only");
     listed_ = image::read_symbol_list(list, *program);
+    listed_path_ = module.path;
 }
 
 Symbols::Table& Symbols::table_of(const Module& module) {
-    const auto [entry, is_new] = tables_.try_emplace(module.path);
+    const Address dynamic = module.dynamic == 0 ? 0 : module.dynamic - module.bias;
+    const auto [entry, is_new] = tables_.try_emplace({module.path, module.end - module.start, dynamic});
     Table& table = entry->second;
     if (!is_new) return table;
-    table.is_first = module.path == machine_.inspection().modules(machine_).at(0).path;
+    table.is_program = module.path == machine_.inspection().modules(machine_).at(0).path;
+    table.has_list = !listed_.empty() && module.path == listed_path_;
     if (const auto elf = read_module(machine_, module)) table.symbols = image::read_symbols(*elf);
-    if (table.is_first) table.symbols.insert(table.symbols.end(), listed_.begin(), listed_.end());
+    if (table.has_list) table.symbols.insert(table.symbols.end(), listed_.begin(), listed_.end());
     std::stable_sort(table.symbols.begin(), table.symbols.end(), comes_before);
     return table;
 }
@@ -87,8 +91,8 @@ Symbols::Table& Symbols::complete_table_of(const Module& module) {
     Table& table = table_of(module);
     if (std::exchange(table.is_complete, true)) return table;
     const auto elf = read_module(machine_, module);
-    if (!elf || (!table.is_first && !has_no_way_to_symbols(*elf))) return table;
-    if (auto completion = analysis::complete(*elf, table.symbols, table.is_first && !listed_.empty())) {
+    if (!elf || (!table.is_program && !has_no_way_to_symbols(*elf))) return table;
+    if (auto completion = analysis::complete(*elf, table.symbols, table.has_list)) {
         table.symbols = std::move(completion->symbols);
         std::stable_sort(table.symbols.begin(), table.symbols.end(), comes_before);
         table.completed_file = std::make_shared<const Bytes>(std::move(completion->file));
@@ -100,7 +104,7 @@ Symbols::Table& Symbols::complete_table_of(const Module& module) {
 
 std::shared_ptr<const Bytes> Symbols::completed_file(const Module& module) {
     Table& table = complete_table_of(module);
-    if (table.completed_file || table.is_first || analysis::has_complete_eh_frames(machine_.traits().model.abi))
+    if (table.completed_file || table.is_program || analysis::has_complete_eh_frames(machine_.traits().model.abi))
         return table.completed_file;
     // Most of a MIPS library has no .eh_frame, so without its debug file a backtrace ends at the first unnamed
     // function.

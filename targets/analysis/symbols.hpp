@@ -3,6 +3,7 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <tuple>
 
 #include "targets/config/launch_options.hpp"
 #include "targets/image/symbols.hpp"
@@ -10,8 +11,9 @@
 
 namespace targets {
 
-// Names for the addresses in a machine's modules: from their files, from a list that the user gave for the first, and
-// from the functions found in stripped code. Each file is read, and searched, when that is first needed.
+// Names for the addresses in the modules of a machine's selected thread: from their files, from a list that the user
+// gave for the program that it had at first, and from the functions found in stripped code. Each file is read, and
+// searched, when that is first needed.
 class Symbols {
 public:
     // Throws if the list, a host file, cannot be read.
@@ -31,7 +33,8 @@ public:
 private:
     struct Table {
         std::vector<image::Symbol> symbols;  // sorted by address
-        bool is_first = false;
+        bool is_program = false;
+        bool has_list = false;
         bool is_complete = false;
         std::shared_ptr<const Bytes> completed_file;
     };
@@ -41,7 +44,9 @@ private:
 
     const Machine& machine_;
     std::vector<image::Symbol> listed_;
-    std::map<std::string, Table> tables_;  // by path
+    std::string listed_path_;
+    // By path, size and the place of the dynamic segment, since the guest may put another program at a path.
+    std::map<std::tuple<std::string, u64, Address>, Table> tables_;
 };
 
 // For loaders: the address that options.entry names.

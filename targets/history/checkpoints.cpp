@@ -105,7 +105,8 @@ Event Checkpoints::run(Tick limit, const Observer& observer) {
 
     // Only a tick that has just been reached will do: a replay must be able to stop there.
     const bool has_arrived =
-        machine_.now() > first && (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Breakpoint);
+        machine_.now() > first && (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Breakpoint ||
+                                   event.kind == Event::Kind::Switched);
     if (has_arrived && spacing_.is_due(needs_room())) take_and_thin();
     keep_within_time();
     keep_within_cap();

@@ -1,39 +1,50 @@
 #include "targets/history/inferior_calls.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace targets::history {
 
 // The pc is the last.
-std::vector<u64> InferiorCalls::general_registers() const {
+std::vector<u64> InferiorCalls::general_registers(ThreadId thread) {
+    const ThreadId selected = machine_.thread();
+    machine_.select_thread(thread);
     const cpu::Architecture& architecture = machine_.architecture();
     std::vector<u64> values;
     for (size_t index = 0; index <= architecture.traits().pc_register; ++index) {
         if (architecture.registers()[index].kind != cpu::RegisterInfo::Kind::Exception)
             values.push_back(architecture.read_integer(machine_.state(), index));
     }
+    machine_.select_thread(selected);
     return values;
 }
 
 void InferiorCalls::before_write() {
-    if (writing_) return;
     const Tick now = machine_.now();
+    const ThreadId thread = machine_.thread();
+    if (std::any_of(writing_.begin(), writing_.end(), [&](const Departure& one) { return one.thread == thread; }))
+        return;
     std::erase_if(spans_, [&](const Span& span) { return span.end > now; });
     std::erase_if(open_, [&](const Departure& departure) { return departure.tick >= now; });
-    writing_ = Departure{now, general_registers()};
+    writing_.push_back({now, thread, general_registers(thread)});
 }
 
 void InferiorCalls::before_move() {
-    constexpr size_t kMaxOpen = 64;
-    std::optional<Departure> written = std::exchange(writing_, std::nullopt);
-    if (!written) return;
-    const std::vector<u64> registers = general_registers();
-    if (registers.back() == written->registers.back()) return;
+    for (Departure& written : std::exchange(writing_, {})) {
+        if (machine_.scheduler().has_thread(written.thread)) note_written(std::move(written));
+    }
+}
 
-    const auto origin = std::find_if(open_.rbegin(), open_.rend(),
-                                     [&](const Departure& departure) { return departure.registers == registers; });
+void InferiorCalls::note_written(Departure written) {
+    constexpr size_t kMaxOpen = 64;
+    const std::vector<u64> registers = general_registers(written.thread);
+    if (registers.back() == written.registers.back()) return;
+
+    const auto origin = std::find_if(open_.rbegin(), open_.rend(), [&](const Departure& departure) {
+        return departure.thread == written.thread && departure.registers == registers;
+    });
     if (origin != open_.rend()) {
-        Span span{origin->tick, written->tick};
+        Span span{origin->tick, written.tick};
         for (; !spans_.empty() && spans_.back().end >= span.start; spans_.pop_back())
             span.start = std::min(span.start, spans_.back().start);
         spans_.push_back(span);
@@ -41,7 +52,7 @@ void InferiorCalls::before_move() {
         return;
     }
     if (open_.size() == kMaxOpen) open_.erase(open_.begin());
-    open_.push_back(std::move(*written));
+    open_.push_back(std::move(written));
 }
 
 const InferiorCalls::Span* InferiorCalls::containing(Tick tick) const {

@@ -13,7 +13,7 @@ public:
         Tick end;  // where the registers are back
     };
 
-    explicit InferiorCalls(const Machine& machine) : machine_(machine) {}
+    explicit InferiorCalls(Machine& machine) : machine_(machine) {}
 
     void before_write();  // of the debugger
     void before_move();
@@ -24,13 +24,15 @@ public:
 private:
     struct Departure {
         Tick tick;
+        ThreadId thread;
         std::vector<u64> registers;
     };
 
-    std::vector<u64> general_registers() const;
+    std::vector<u64> general_registers(ThreadId thread);
+    void note_written(Departure written);
 
-    const Machine& machine_;
-    std::optional<Departure> writing_;
+    Machine& machine_;
+    std::vector<Departure> writing_;  // one for each thread that has been changed at this stop
     std::vector<Departure> open_;
     std::vector<Span> spans_;
 };

@@ -1,6 +1,7 @@
 #include "targets/history/reverse_search.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace targets::history {
 
@@ -47,16 +48,32 @@ void ReverseSearch::note(Tick instruction, Tick landing, const Event& event) {
     landing_ = landing;
 }
 
-void ReverseSearch::scan(const Observer& observer) {
-    constexpr int kHitsPerPart = 256;
+// It notes breakpoints without stopping.
+Observer ReverseSearch::listener_for(const Observer& observer) {
     Observer listener{.probes = observer.probes};
     listener.probes.stop_at_bad_return = false;
-    listener.probes.condition = [&](Address breakpoint) {
-        if (!observer.probes.condition || observer.probes.condition(breakpoint)) {
-            note(machine_.now(), machine_.now(), {.kind = Event::Kind::Breakpoint});
-        }
+    listener.probes.condition = [this, holds = observer.probes.condition](Address breakpoint) {
+        if (!holds || holds(breakpoint)) note(machine_.now(), machine_.now(), {.kind = Event::Kind::Breakpoint});
         return false;
     };
+    return listener;
+}
+
+void ReverseSearch::scan(const Observer& observer) {
+    constexpr int kHitsPerPart = 256;
+    Observer listener = listener_for(observer);
+    Observer focused;
+    ThreadId focused_thread = 0;
+    const Observer* original = nullptr;
+    if (observer.focus) {
+        listener.focus = [&](const Machine& machine) -> const Observer& {
+            const Observer* wanted = &observer.focus(machine);
+            const bool is_new = std::exchange(original, wanted) != wanted;
+            if (std::exchange(focused_thread, machine.thread()) != machine.thread() || is_new)
+                focused = listener_for(*wanted);
+            return focused;
+        };
+    }
 
     for (int hits = 0; hits < kHitsPerPart && machine_.now() < window_end_; ++hits) {
         const Event event = checkpoints_.run(window_end_, listener);

@@ -24,6 +24,7 @@ private:
     enum class Phase : u8 { Approach, Scan, Land };
 
     void open_window();
+    Observer listener_for(const Observer& observer);
     void scan(const Observer& observer);
     void note(Tick instruction, Tick landing, const Event& event);
 

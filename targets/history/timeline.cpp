@@ -69,17 +69,28 @@ bool Timeline::seek(Tick tick, const ProgressCallback& on_progress) {
 }
 
 void Timeline::return_to(const Place& place) {
-    if (!recording() || here() == place) return;
+    Place moment = place;
+    moment.thread = machine_.thread();
+    if (recording() && here() != moment) return_to_moment(place);
+    if (machine_.scheduler().has_thread(place.thread)) machine_.select_thread(place.thread);
+}
+
+void Timeline::return_to_moment(const Place& place) {
     seek(place.tick);
     // The tick may hold several attempts at its instruction, and the deliveries of their signals. This stops at each.
     Observer observer;
     observer.signals.set();
     const Journal& journal = machine_.journal();
+    // Where the journal ends, a sleeper might wake and go on.
+    if (journal.position() < place.position && machine_.scheduler().thread_count() > 1) {
+        for (const ThreadInfo& thread : machine_.inspection().threads(machine_)) observer.held.push_back(thread.id);
+    }
     while (journal.position() < place.position && now() == place.tick && !machine_.exit()) {
         const Answer* delivery = journal.peek(Question::Delivery);
         if (delivery != nullptr && last_event_ == Event::Kind::Signal) resume_with(static_cast<int>(delivery->value));
         last_event_ = checkpoints_->run(place.tick + 1, observer).kind;
     }
+    observer.held.clear();
     observer.all_syscalls = place.event == Event::Kind::SyscallEntry;
     const bool is_final = place.event == Event::Kind::Exited && !machine_.exit();
     if (now() == place.tick && (observer.all_syscalls || is_final || place.event == Event::Kind::Signal)) {
@@ -100,10 +111,9 @@ void Timeline::visit_history(const std::function<void()>& look) {
     return_to(place);
 }
 
-bool Timeline::find_last(const cpu::Probes& probes, Tick floor, const ProgressCallback& on_progress) {
+bool Timeline::find_last(const Observer& observer, Tick floor, const ProgressCallback& on_progress) {
     if (!recording() || std::max(floor, earliest()) >= now()) return false;
     before_move();
-    const Observer observer{.probes = probes};
     ReverseSearch search(machine_, *checkpoints_, *inferior_calls_, floor, ReverseSearch::Landing::BeforeAccess);
     while (true) {
         if (const auto event = search.proceed(observer)) return event->kind != Event::Kind::HistoryStart;
@@ -111,15 +121,37 @@ bool Timeline::find_last(const cpu::Probes& probes, Tick floor, const ProgressCa
     }
 }
 
-std::optional<Event> Timeline::step_back(Tick origin, const Observer& observer) {
-    inferior_calls_->before_move();
-    if (origin <= earliest()) return Event{.kind = Event::Kind::HistoryStart};
-    const InferiorCalls::Span* span = inferior_calls_->containing(origin - 1);
-    const Tick target = (span != nullptr ? span->start : origin) - 1;
-    before_move();
-    if (!checkpoints_->approach(visible(std::max(target, earliest())))) return std::nullopt;
-    if (observer.probes.watches.empty()) return Event{};
+// 0 if it has had none.
+Tick Timeline::end_of_previous_tick(ThreadId thread) const {
+    const Scheduler& scheduler = machine_.scheduler();
+    if (thread == 0) return now();
+    return scheduler.has_thread(thread) ? scheduler.end_of_last_tick(thread, now()) : 0;
+}
 
+std::optional<Event> Timeline::step_back(ThreadId thread, Tick floor, const Observer& observer) {
+    inferior_calls_->before_move();
+    if (!step_) step_ = Step{now(), now()};
+    while (!step_->target) {
+        if (now() != step_->end && !checkpoints_->approach(std::max(step_->end, checkpoints_->earliest())))
+            return std::nullopt;
+        const Tick end = end_of_previous_tick(thread);
+        if (end <= std::max(floor, earliest())) {
+            if (const Tick origin = std::exchange(step_, std::nullopt)->origin; now() != origin) seek(origin);
+            return Event{.kind = Event::Kind::HistoryStart};
+        }
+        const InferiorCalls::Span* span = inferior_calls_->containing(end - 1);
+        if (span != nullptr) step_->end = span->start;
+        if (span == nullptr) step_->target = end - 1;
+    }
+    before_move();
+    if (!checkpoints_->approach(std::max(*step_->target, earliest()))) return std::nullopt;
+    return watch_tick(std::exchange(step_, std::nullopt)->origin, observer.focus ? observer.focus(machine_) : observer);
+}
+
+// For a step back from `origin` that has come here.
+Event Timeline::watch_tick(Tick origin, const Observer& observer) {
+    if (observer.probes.watches.empty()) return {};
+    const Tick target = now();
     const Observer watcher{.probes = {.watches = observer.probes.watches}};
     Event event;
     while (now() == target && event.kind != Event::Kind::Watch) event = checkpoints_->run(target + 1, watcher);
@@ -128,15 +160,16 @@ std::optional<Event> Timeline::step_back(Tick origin, const Observer& observer) 
     return event;
 }
 
-std::optional<Event> Timeline::search_back(const Observer& observer) {
+std::optional<Event> Timeline::search_back(Tick floor, const Observer& observer) {
     if (!recording()) return Event{.kind = Event::Kind::HistoryStart};
     before_move();
     if (!search_) {
         // With nothing to stop at, there is nothing to replay.
-        if (observer.probes.breakpoints.empty() && observer.probes.watches.empty()) seek(earliest());
+        floor = std::min(visible(std::max(floor, earliest())), now());
+        if (!observer.focus && observer.probes.breakpoints.empty() && observer.probes.watches.empty()) seek(floor);
         using Landing = ReverseSearch::Landing;
         const Landing landing = machine_.traits().watch_stops_after ? Landing::BeforeAccess : Landing::AfterAccess;
-        search_ = std::make_unique<ReverseSearch>(machine_, *checkpoints_, *inferior_calls_, earliest(), landing);
+        search_ = std::make_unique<ReverseSearch>(machine_, *checkpoints_, *inferior_calls_, floor, landing);
     }
     std::optional<Event> event = search_->proceed(observer);
     if (event) search_.reset();
@@ -146,6 +179,7 @@ std::optional<Event> Timeline::search_back(const Observer& observer) {
 double Timeline::search_progress() const { return search_ ? search_->progress() : 1; }
 
 void Timeline::interrupt_search() {
+    step_.reset();
     const auto search = std::exchange(search_, nullptr);
     seek(search ? search->searched_down_to() : now());
 }

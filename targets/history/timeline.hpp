@@ -28,6 +28,7 @@ public:
     // Machine::run for at most a few milliseconds, so it may be Paused before `limit`.
     Event run(Tick limit, const Observer& observer);
     void resume_with(int signal) { machine_.resume_with(signal, reported_); }
+    void forget_signal() { reported_.signal = false; }  // so that it is reported again, unless resume_with replaces it
     // Asked now and then during a long move, with how much of it is done, from 0 to 1. False gives the move up.
     using ProgressCallback = std::function<bool(double done)>;
     // Goes to a tick between earliest() and latest(). False if it was given up on the way.
@@ -42,29 +43,39 @@ public:
         Tick tick;
         Journal::Position position;
         Event::Kind event;  // so that a signal or system call is not reported a second time
+        ThreadId thread;    // the selected one
         bool operator==(const Place&) const = default;
     };
-    Place here() const { return {now(), machine_.journal().position(), last_event_}; }
+    Place here() const { return {now(), machine_.journal().position(), last_event_, machine_.thread()}; }
     void return_to(const Place& place);
     // Calls `look`, which may move about in history, and then comes back, also if it throws.
     void visit_history(const std::function<void()>& look);
     // Calls `act`, which may change the machine and run it directly, and then undoes all of that, also if it throws.
     void run_and_undo(const std::function<void()>& act);
-    // Goes to the start of the last tick, not before `floor`, that hits a breakpoint or watch. If there is none, or the
-    // search is given up, it gives false and leaves the machine anywhere.
-    bool find_last(const cpu::Probes& probes, Tick floor, const ProgressCallback& on_progress = {});
+    // Goes to the start of the last tick, not before `floor`, that hits a breakpoint or watch, and selects its thread.
+    // If there is none, or the search is given up, it gives false and leaves the machine anywhere.
+    bool find_last(const Observer& observer, Tick floor, const ProgressCallback& on_progress = {});
 
-    // A bounded part of a step back from `origin`: nothing while it goes on, then Paused, Watch or HistoryStart. As
-    // debuggers expect, a watch on x86 is reported with the access undone; on MIPS it is reported without moving, and
-    // the debugger removes the watch to step over it.
-    std::optional<Event> step_back(Tick origin, const Observer& observer);
+    // A bounded part of a step back to the previous tick of a thread, or with 0 of any, but not before `floor`: nothing
+    // while it goes on, then Paused, Watch or HistoryStart. As debuggers expect, a watch on x86 is reported with the
+    // access undone; on MIPS it is reported without moving, and the debugger removes the watch to step over it.
+    std::optional<Event> step_back(ThreadId thread, Tick floor, const Observer& observer);
     // A bounded part of a reverse continue: nothing while it goes on, then Breakpoint, Watch or HistoryStart. Between
     // the parts the machine is nowhere in particular, so call again with the same observer, or interrupt_search.
-    std::optional<Event> search_back(const Observer& observer);
+    std::optional<Event> search_back(Tick floor, const Observer& observer);
     double search_progress() const;  // from 0 to 1
     void interrupt_search();         // stops where the search or step has got to
 
 private:
+    struct Step {
+        Tick origin;
+        Tick end;  // of the history that may hold the previous tick
+        std::optional<Tick> target;
+    };
+
+    void return_to_moment(const Place& place);
+    Tick end_of_previous_tick(ThreadId thread) const;
+    Event watch_tick(Tick origin, const Observer& observer);
     Tick visible(Tick tick) const;
     void before_move();
     Event run_recorded(Tick limit, const Observer& observer);
@@ -74,6 +85,7 @@ private:
     std::unique_ptr<Checkpoints> checkpoints_;
     std::unique_ptr<InferiorCalls> inferior_calls_;
     std::unique_ptr<ReverseSearch> search_;
+    std::optional<Step> step_;
     std::map<std::string, Tick> marks_;
     Event::Kind last_event_ = Event::Kind::Paused;
 };

@@ -11,6 +11,7 @@ class Trial {
 public:
     explicit Trial(Machine& machine)
         : machine_(machine),
+          thread_(machine.thread()),
           snapshot_(machine.snapshot()),
           journal_(std::exchange(machine.journal(), Journal(machine.state().tick))) {
         machine_.journal().set_source(journal_.source());
@@ -21,10 +22,12 @@ public:
     ~Trial() {
         machine_.restore(snapshot_, {});
         machine_.journal() = std::move(journal_);
+        machine_.select_thread(thread_);
     }
 
 private:
     Machine& machine_;
+    ThreadId thread_;
     Machine::Snapshot snapshot_;
     Journal journal_;
 };

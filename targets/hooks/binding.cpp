@@ -31,13 +31,13 @@ bool may_be_address(const Machine& machine, const std::vector<Module>& modules, 
     return !find_loader(machine, modules) || std::any_of(at.begin(), at.end(), [](u8 c) { return std::isdigit(c); });
 }
 
+}  // namespace
+
 bool is_address(std::string_view at) {
     const auto is_digit = [](u8 c) { return std::isdigit(c) != 0; };
     const bool is_hexadecimal = std::all_of(at.begin(), at.end(), [](u8 c) { return std::isxdigit(c) != 0; });
     return is_digit(at.front()) || (is_hexadecimal && std::any_of(at.begin(), at.end(), is_digit));
 }
-
-}  // namespace
 
 const Hook* Hooks::find_hook(const std::string& at) const {
     const auto found = std::find_if(hooks().begin(), hooks().end(), [&](const Hook& hook) { return hook.at == at; });
@@ -86,6 +86,8 @@ void Hooks::add(Machine& machine, const Hook& hook) {
     for (auto& [address, site] : search(machine, hook)) bind(machine, address, std::move(site));
     follow_loader(machine);
 }
+
+void Hooks::take_names(Names listed) { state_.listed = std::make_shared<const Names>(std::move(listed)); }
 
 // The hooks go on by their names. Addresses and --until were meant for the old program.
 void Hooks::begin_program(Machine& machine) {

@@ -30,6 +30,7 @@ public:
     const std::vector<Hook>& hooks() const { return state_.table->hooks; }
     std::vector<Address> places_of(const Hook& hook) const;
     const Names& listed() const { return *state_.listed; }
+    void take_names(Names listed);  // for a program that an exec has started, in which addresses then mean something
     void follow_loader(Machine& machine);  // from now on; `add` does it too
 
     // ---- Calls. The machine is Finished when this one returns, and exits if it goes on from there.

@@ -22,4 +22,6 @@ std::optional<u64> find_popped_bytes(const Machine& machine, Address function);
 // The same, from what the caller does to the stack pointer once the function has returned.
 std::optional<u64> infer_popped_bytes(const Machine& machine, Address return_address);
 
+bool is_address(std::string_view at);  // and not a name
+
 }  // namespace targets::hooks

@@ -147,7 +147,8 @@ CallAnalysis analyse_calls(Inspector& inspector, Address entry, std::optional<Ad
         cpu::Probes probes{.condition = [&](Address) { return !base || inspector.read(inspector.sp) == *base; }};
         probes.breakpoints.insert(entry);
         const bool is_here = inspector.machine.state().pc == entry;
-        if (!is_here && !timeline.find_last(probes, timeline.now() - std::min(timeline.now(), kReach), on_progress))
+        if (!is_here &&
+            !timeline.find_last({.probes = probes}, timeline.now() - std::min(timeline.now(), kReach), on_progress))
             return;
         analysis.called_at = timeline.now();
         watcher.emplace(inspector, analysis);

@@ -14,7 +14,8 @@ std::string Writer::describe(Inspector& inspector) const {
 
 std::optional<Writer> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,
                                        const Timeline::ProgressCallback& on_progress) {
-    if (!inspector.guest.timeline().find_last({.watches = {{start, size, cpu::kWrite}}}, floor, on_progress))
+    if (!inspector.guest.timeline().find_last({.probes = {.watches = {{start, size, cpu::kWrite}}}}, floor,
+                                              on_progress))
         return std::nullopt;
     const targets::Machine& machine = inspector.machine;
     const Effects effects = inspector.decoder.next();

@@ -113,7 +113,7 @@ private:
                    effects.stores[0].value.number == damage_.guard.expected;
         }};
         probes.breakpoints.insert(damage_.guard.saved_by);
-        return inspector_.guest.timeline().find_last(probes, tick - std::min(tick, kReach));
+        return inspector_.guest.timeline().find_last({.probes = probes}, tick - std::min(tick, kReach));
     }
 
     void describe(const Overflow& overflow) {
