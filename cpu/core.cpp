@@ -21,6 +21,7 @@ Core::Core(const Architecture& architecture, EngineKind engine)
 
 // Children mostly have the higher ids, and need no copies of what they have borrowed if they go first.
 Core::~Core() {
+    recorder_.stop();
     while (!spaces_.empty()) spaces_.erase(std::prev(spaces_.end()));
 }
 
@@ -31,12 +32,15 @@ void Core::attach(Bus& bus, Pager& pager) {
 
 Stop Core::run(Tick limit, const Probes& probes) {
     const Tick start = state_.tick;
+    clear_up(pause_.near != Pause().near && limit > start + 1);
+    if (is_clearing_up()) return {};
     const Stop stop = space_->run(limit, probes, pause_);
     if (memory().address_bits() == 64) note_ticks(state_.tick - start);
     return stop;
 }
 
 void Core::make_space(SpaceId id, const Architecture& architecture, WindowLayout best) {
+    clear_up(false);
     auto made = std::make_unique<Space>(id, architecture, engine_, *dispatchers_, backplane_, best);
     spaces_[id] = std::move(made);
     recent_ticks_.erase(id);
@@ -67,12 +71,21 @@ std::optional<SpaceId> Core::fork_space() {
 }
 
 void Core::remove_space(SpaceId id) {
-    space(id).memory().save_all();
-    spaces_.erase(id);
+    clear_up(false);
+    removed_ = std::move(spaces_.extract(id).mapped());
+    backplane_.shared.detach(removed_->memory());
+    clear_up(true);
+}
+
+void Core::clear_up(bool may_pause) {
+    while (removed_) {
+        if (removed_->memory().clear_up_part()) removed_.reset();
+        if (may_pause) return;
+    }
 }
 
 u64 Core::touched_bytes() const {
-    u64 total = (shared_memory_->tracker().granules().size() + backplane_.loan_copies) * kGranuleSize;
+    u64 total = shared_memory_->tracker().granules().size() * kGranuleSize + recorder_.other_loan_bytes();
     for (const auto& [id, space] : spaces_) total += space->memory().own_bytes();
     return total;
 }
@@ -84,6 +97,7 @@ Core::Snapshot Core::snapshot() const {
 }
 
 void Core::restore(const Snapshot& snapshot, std::span<const UndoLog* const> newest_first) {
+    clear_up(false);
     std::erase_if(spaces_, [&](const auto& entry) {
         const auto old = snapshot.layouts.find(entry.first);
         return old == snapshot.layouts.end() || old->second.architecture != &entry.second->architecture();

@@ -47,6 +47,8 @@ public:
     const Space& space(SpaceId id) const { return *spaces_.at(id); }
     SharedMemory& shared_memory() { return backplane_.shared; }
     const SharedMemory& shared_memory() const { return backplane_.shared; }
+    // A large space that has been removed takes long to give to history, and to the host. Runs do that first, in parts.
+    bool is_clearing_up() const { return removed_ != nullptr; }
     u64 touched_bytes() const;  // of all spaces together; it depends on the engine and on history
     void attach(Bus& bus, Pager& pager);
 
@@ -67,6 +69,7 @@ public:
 private:
     void make_space(SpaceId id, const Architecture& architecture, WindowLayout best = WindowLayout::Linear);
     SpaceId free_id() const;
+    void clear_up(bool may_pause);
 
     // core_windows.cpp
     void give_up_linear_window();
@@ -82,6 +85,7 @@ private:
     Backplane backplane_;
     std::unique_ptr<DispatcherPool> dispatchers_;
     std::map<SpaceId, std::unique_ptr<Space>> spaces_;
+    std::unique_ptr<Space> removed_;
     std::map<SpaceId, Tick> recent_ticks_;
     Space* space_ = nullptr;
 };

@@ -5,7 +5,7 @@
 namespace cpu {
 
 Space::Space(SpaceId id, const Architecture& architecture, EngineKind engine, DispatcherPool& pool,
-             Backplane& backplane, WindowLayout best)
+             const Backplane& backplane, WindowLayout best)
     : id_(id),
       architecture_(architecture),
       engine_(jit_obstacle().empty() ? engine : EngineKind::Interpreter),

@@ -13,8 +13,8 @@ using SpaceId = u16;
 // An address space: its memory, and the code that has been translated from it.
 class Space {
 public:
-    Space(SpaceId id, const Architecture& architecture, EngineKind engine, DispatcherPool& pool, Backplane& backplane,
-          WindowLayout best);
+    Space(SpaceId id, const Architecture& architecture, EngineKind engine, DispatcherPool& pool,
+          const Backplane& backplane, WindowLayout best);
     ~Space();
     bool copy_from(Space& parent);  // as Memory's
 

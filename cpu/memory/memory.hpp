@@ -44,7 +44,6 @@ struct Backplane {
     SharedMemory& shared;
     Bus* bus = nullptr;
     Pager* pager = nullptr;
-    u64 loan_copies = 0;  // granules that only forks still need
 };
 
 enum class WindowLayout : u8 { Narrow, Linear, Folded, Scattered };  // the fastest first; see backing.hpp
@@ -56,7 +55,7 @@ class Memory final : public CodeSource, private WriteTracker::Store {
 public:
     // `number` tells it from the machine's other spaces, and is not 0. A 64-bit one gets the `best` window, or the
     // next that is to be had.
-    Memory(unsigned address_bits, ByteOrder order, Backplane& backplane, u16 number,
+    Memory(unsigned address_bits, ByteOrder order, const Backplane& backplane, u16 number,
            WindowLayout best = WindowLayout::Linear);
     ~Memory() override;
 
@@ -98,8 +97,9 @@ public:
     void add_to(Digest& digest) const;
 
     // ---- Forks (loans.cpp)
-    bool copy_from(Memory& parent);           // into an empty one; false if the host has no room
-    void save_all() { tracker_.save_all(); }  // for history, before it is destroyed
+    bool copy_from(Memory& parent);  // into an empty one; false if the host has no room
+    // Before it is destroyed: gives history and its borrowers a part of what it holds. True after the last part.
+    bool clear_up_part();
     // In whole granules, of which the engine and history may add some. Its own are those that it has not borrowed.
     u64 touched_bytes() const { return tracker_.granules().size() * kGranuleSize; }
     u64 own_bytes() const { return touched_bytes() - borrowed_.size() * kGranuleSize; }
@@ -138,6 +138,7 @@ public:
     }
 
 private:
+    friend class Loan;
     friend class SharedMemory;
 
     static constexpr size_t kTlbSize = 1024;
@@ -160,10 +161,10 @@ private:
     void release_pieces(Address start, Address end);
 
     // loans.cpp
-    struct Loan;
     std::shared_ptr<Loan> lend(Address granule);
     bool read_borrowed(Address start, std::span<u8> bytes) const;  // within a granule; false if that is its own
     void recall_loans(Address start, Address end);
+    std::shared_ptr<Loan> borrowed(Address granule) const override { return borrowed_.at(granule); }
     void end_loan(Address granule, bool keeps_contents) override;
 
     // access.cpp
@@ -199,7 +200,7 @@ private:
 
     unsigned address_bits_;
     ByteOrder order_;
-    Backplane& backplane_;
+    const Backplane& backplane_;
     Regions regions_;
     std::unique_ptr<Backing> backing_;
     Mirror mirror_;

@@ -42,7 +42,7 @@ void Memory::apply_protection(const Region& region, Address start, Address end) 
         const auto& [granule, state] = *next;
         const Address to = std::min(end + shift, granule + kGranuleSize) - shift;
         extend(std::max(start + shift, granule) - shift, untouched);
-        if (state.loan == WriteTracker::Loan::Borrowed) extend(to, kNoAccess);
+        if (state.tenure == WriteTracker::Tenure::Borrowed) extend(to, kNoAccess);
         const bool may_be_ready = is_writable && state.is_dirty;
         if (!is_paged && !(may_be_ready && code_pages_.overlaps(done, to))) extend(to, may_be_ready ? kWrite : kRead);
         while (done < to) {

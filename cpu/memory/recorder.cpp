@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "cpu/memory/loans.hpp"
 #include "cpu/memory/write_tracker.hpp"
 
 namespace cpu {
@@ -14,8 +15,12 @@ Granule* Recorder::add(u64 key, bool is_zeros) {
         return nullptr;
     }
     bytes_ += kGranuleSize;
-    entry->second = std::make_unique_for_overwrite<Granule>();
-    return entry->second.get();
+    entry->second.copy = std::make_unique_for_overwrite<Granule>();
+    return entry->second.copy.get();
+}
+
+void Recorder::add(u64 key, const std::shared_ptr<Loan>& loan) {
+    if (const auto [entry, is_first] = log_.try_emplace(key); is_first) entry->second.loan = Loan::for_log(loan);
 }
 
 // Null for an address space that is gone.
@@ -43,13 +48,17 @@ void Recorder::join_epoch(UndoLog earlier) {
 }
 
 void Recorder::rewind(std::span<const UndoLog* const> newest_first) {
-    std::unordered_map<u64, const Granule*> oldest;
-    for (const auto& [key, contents] : log_) oldest[key] = contents.get();
+    std::unordered_map<u64, const SavedGranule*> oldest;
+    for (const auto& [key, contents] : log_) oldest[key] = &contents;
     for (const UndoLog* log : newest_first) {
-        for (const auto& [key, contents] : *log) oldest[key] = contents.get();
+        for (const auto& [key, contents] : *log) oldest[key] = &contents;
     }
-    for (const auto& [key, contents] : oldest) {
-        if (WriteTracker* tracker = tracker_of(key)) tracker->restore(align_down(key, kGranuleSize), contents);
+    const auto lent = std::make_unique_for_overwrite<Granule>();
+    for (const auto& [key, saved] : oldest) {
+        WriteTracker* tracker = tracker_of(key);
+        if (tracker == nullptr) continue;
+        if (saved->loan) saved->loan->read_whole(*lent);
+        tracker->restore(align_down(key, kGranuleSize), saved->loan ? lent.get() : saved->copy.get());
     }
     stop();
     begin_epoch();

@@ -18,9 +18,18 @@ struct Granule {
     PageSet present;  // of the pages that come from a file
 };
 
-// What granules held before they were first changed. Null stands for zeros and no pages. A key is a granule's address
-// plus the number of its tracker.
-using UndoLog = std::unordered_map<u64, std::unique_ptr<Granule>>;
+class Loan;
+
+// What a granule held before it was first changed. Neither member stands for zeros and no pages.
+struct SavedGranule {
+    std::unique_ptr<Granule> copy;
+    std::shared_ptr<const Loan> loan;
+
+    explicit operator bool() const { return copy != nullptr; }  // whether it takes room of its own
+};
+
+// A key is a granule's address plus the number of its tracker.
+using UndoLog = std::unordered_map<u64, SavedGranule>;
 
 class WriteTracker;
 
@@ -41,18 +50,24 @@ public:
     size_t epoch_granules() const { return log_.size(); }
     std::vector<u64> saved_keys() const;            // of the granules that were not zeros
     i64 time_spent() const { return time_spent_; }  // so far, by thread_time()
+    // The copies that lenders have left: those that an undo log holds, and those that only borrowers do.
+    u64 logged_loan_bytes() const { return loan_copies_[true] * kGranuleSize; }
+    u64 other_loan_bytes() const { return loan_copies_[false] * kGranuleSize; }
     // Saving only a part of one of the host's huge pages breaks it up for good, which slows random access up to three
     // times. Saving it whole costs more where little of it is written, as in the short epochs of a replay.
     void save_huge_pages_whole(bool whole) { saves_huge_pages_whole_ = whole; }
 
 private:
+    friend class Loan;
     friend class WriteTracker;
 
     // Notes the first change of a granule in this epoch. Gives the place for its contents, if those are wanted.
     Granule* add(u64 key, bool is_zeros);
+    void add(u64 key, const std::shared_ptr<Loan>& loan);
     WriteTracker* tracker_of(u64 key) const;
 
     std::map<u16, WriteTracker*> trackers_;
+    std::array<u64, 2> loan_copies_{};
     UndoLog log_;
     bool is_recording_ = false;
     bool saves_huge_pages_whole_ = false;

@@ -16,7 +16,7 @@ std::unique_ptr<Backing> first_backing(WindowLayout best, const Regions& regions
 
 }  // namespace
 
-Memory::Memory(unsigned address_bits, ByteOrder order, Backplane& backplane, u16 number, WindowLayout best)
+Memory::Memory(unsigned address_bits, ByteOrder order, const Backplane& backplane, u16 number, WindowLayout best)
     : address_bits_(address_bits),
       order_(order),
       backplane_(backplane),
@@ -104,7 +104,7 @@ bool Memory::move_to(WindowLayout layout) {
     }
     const auto buffer = std::make_unique_for_overwrite<Granule>();
     for (const auto& [granule, state] : tracker_.granules()) {
-        if (state.loan == WriteTracker::Loan::Borrowed || is_free(granule, kGranuleSize)) continue;
+        if (state.tenure == WriteTracker::Tenure::Borrowed || is_free(granule, kGranuleSize)) continue;
         if (!target->has(granule)) target->provide(granule, true);
         if (state.is_in_huge_page && granule % kHugePageSize == 0 &&
             accessible(granule, kHugePageSize, kWrite) == kHugePageSize) {

@@ -37,6 +37,8 @@ WriteTracker::State WriteTracker::state_at(Address address) const {
 
 void WriteTracker::save(Address granule, const State& state, bool is_zeros) {
     if (!recorder_.is_recording() || !store_.is_in_history(granule)) return;
+    if (state.tenure == Tenure::Borrowed && !is_zeros)
+        return recorder_.add(granule + number_, store_.borrowed(granule));
     if (Granule* contents = recorder_.add(granule + number_, is_zeros)) {
         contents->present = state.present;
         store_.save(granule, *contents);
@@ -49,18 +51,18 @@ void WriteTracker::save_all() {
 
 void WriteTracker::lend_all() {
     protect_dirty();
-    for (auto& [granule, state] : granules_) state.loan = std::max(state.loan, Loan::Lent);
+    for (auto& [granule, state] : granules_) state.tenure = std::max(state.tenure, Tenure::Lent);
 }
 
 void WriteTracker::borrow(Address granule, PageSet present) {
-    const State state{.loan = Loan::Borrowed, .present = present};
+    const State state{.tenure = Tenure::Borrowed, .present = present};
     granules_.emplace_hint(granules_.end(), granule, state);
     save(granule, state, true);
 }
 
 void WriteTracker::end_loan(Address granule, State& state, bool keeps_contents) {
-    if (state.loan != Loan::None) store_.end_loan(granule, keeps_contents);
-    state.loan = Loan::None;
+    if (state.tenure != Tenure::Own) store_.end_loan(granule, keeps_contents);
+    state.tenure = Tenure::Own;
 }
 
 void WriteTracker::make_dirty(Address granule, bool keeps_contents) {
@@ -77,7 +79,7 @@ void WriteTracker::make_dirty(Address granule, bool keeps_contents) {
 bool WriteTracker::takes_huge_page(Address address) const {
     const State state = state_at(address);
     const bool has_room = recorder_.limit_ / 8 >= kHugePageSize;
-    return dirty_runs_ > kManyRuns || (state.loan == Loan::Borrowed && granules_.size() > kManyToBorrow) ||
+    return dirty_runs_ > kManyRuns || (state.tenure == Tenure::Borrowed && granules_.size() > kManyToBorrow) ||
            (recorder_.saves_huge_pages_whole_ && has_room && state.is_in_huge_page);
 }
 
@@ -89,7 +91,7 @@ std::pair<Address, Address> WriteTracker::prepare(Address start, Address end, Ad
 
     // Fresh memory and loans take this way with no recording, too.
     const bool is_for_recording =
-        recorder_.is_recording() && granules_.contains(first) && state_at(first).loan == Loan::None;
+        recorder_.is_recording() && granules_.contains(first) && state_at(first).tenure == Tenure::Own;
     const i64 began = is_for_recording ? thread_time() : 0;
     if (takes_huge_page(first)) {
         const Address page = saved_whole_.emplace_back(align_down(first, kHugePageSize));
@@ -156,19 +158,20 @@ void WriteTracker::drop_unchanged() {
         for (Address granule = page; granule != page + kHugePageSize; granule += kGranuleSize) {
             const auto saved = log.find(granule + number_);
             if (saved == log.end() || !saved->second || !granules_.contains(granule)) continue;
-            const Granule& old = *saved->second;
+            const Granule& old = *saved->second.copy;
             if (old.present == state_at(granule).present && store_.still_holds(granule, old)) log.erase(saved);
         }
     }
 }
 
 void WriteTracker::end_epoch() {
+    if (is_leaving_) return save_all();
     drop_unchanged();
     protect_dirty();
 }
 
 void WriteTracker::note_saved(Address granule) {
-    if (granules_.contains(granule) && state_at(granule).loan == Loan::None) make_dirty(granule);
+    if (granules_.contains(granule) && state_at(granule).tenure == Tenure::Own) make_dirty(granule);
 }
 
 void WriteTracker::open_dirty() { dirty_runs_ > kMaxRuns ? protect_dirty() : apply_protection_to_dirty(); }

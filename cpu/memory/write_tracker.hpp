@@ -20,15 +20,16 @@ public:
         virtual bool still_holds(Address /*granule*/, const Granule& /*contents*/) const { return false; }  // for sure
         virtual void restore(Address granule, const Granule* contents) = 0;
         virtual void apply_protection(Address start, Address end) = 0;
+        virtual std::shared_ptr<Loan> borrowed(Address /*granule*/) const { return nullptr; }
         virtual void end_loan(Address /*granule*/, bool /*keeps_contents*/) {}  // before one changes
     };
 
-    enum class Loan : u8 { None, Lent, Borrowed };  // since a fork; such a granule is not dirty
+    enum class Tenure : u8 { Own, Lent, Borrowed };  // since a fork; only an own granule can be dirty
 
     struct State {
         bool is_dirty = false;
         bool is_in_huge_page = false;
-        Loan loan = Loan::None;
+        Tenure tenure = Tenure::Own;
         PageSet present = 0;  // of the pages that come from a file
 
         bool has_page(Address address) const { return (present >> (address % kGranuleSize / kPageSize) & 1) != 0; }
@@ -50,6 +51,7 @@ public:
     void note_huge_pages(Address start, Address end);
     void lend_all();
     void borrow(Address granule, PageSet present);  // above all that it has
+    void note_leaving() { is_leaving_ = true; }     // its memory is no longer a part of the machine
     void save_all();                                // before the memory is gone
 
     // Calls visit(from, to) for each run of present pages.
@@ -89,6 +91,7 @@ private:
     Granules granules_;
     std::vector<Address> dirty_;
     i64 dirty_runs_ = 0;
+    bool is_leaving_ = false;
     std::vector<Address> saved_whole_;  // huge pages, in this epoch
 };
 

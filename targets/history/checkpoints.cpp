@@ -72,7 +72,7 @@ Tick Checkpoints::latest_at(Tick tick) const {
 
 u64 Checkpoints::bytes() const {
     return list_bytes_ + recorder_.epoch_bytes() + recorder_.epoch_granules() * kBytesPerNode +
-           machine_.journal().bytes();
+           recorder_.logged_loan_bytes() + machine_.journal().bytes();
 }
 
 Event Checkpoints::run_measured(Tick limit, const Observer& observer) {
@@ -107,7 +107,7 @@ Event Checkpoints::run(Tick limit, const Observer& observer) {
     const bool has_arrived =
         machine_.now() > first && (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Breakpoint ||
                                    event.kind == Event::Kind::Switched);
-    if (has_arrived && spacing_.is_due(needs_room())) take_and_thin();
+    if (has_arrived && !machine_.core().is_clearing_up() && spacing_.is_due(needs_room())) take_and_thin();
     keep_within_time();
     keep_within_cap();
     // With one checkpoint left, only a new one frees anything. A call that has read more than the cap has no such tick.

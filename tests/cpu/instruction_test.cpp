@@ -163,7 +163,7 @@ TEST_CASE("code is seen in a page of a file that has not been touched, which sta
     Recorder recorder;
     SharedMemory shared(recorder);
     FileOfReturns file;
-    Backplane backplane{.recorder = recorder, .shared = shared, .pager = &file};
+    const Backplane backplane{.recorder = recorder, .shared = shared, .pager = &file};
     Memory memory(32, ByteOrder::Little, backplane, 1);
     REQUIRE(memory.map({.start = 0x10000, .end = 0x11000, .access = kRead | kExecute, .file = 1}));
     REQUIRE(memory.map({.start = 0x11000, .end = 0x12000, .access = kRead, .file = 1}));

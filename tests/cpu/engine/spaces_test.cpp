@@ -240,6 +240,33 @@ TEST_CASE("neither a fork nor a program that is started again is translated anew
     CHECK(translations == 0);
 }
 
+TEST_CASE("a large child costs history nothing until its parent writes, and its end can be undone at any point") {
+    constexpr u64 kSize = 64 << 20;
+    for (const int parts : {0, 2, 100}) {
+        Core core(architecture(kX86_64), EngineKind::Jit);
+        load_adder(core.memory(), kLow);
+        core.memory().map({kData, kData + kSize, kRead | kWrite});
+        core.memory().poke(kData, Bytes(kSize, 1));
+        const u64 touched = core.touched_bytes();
+        const SpaceId child = core.fork_space().value();
+        CHECK(core.touched_bytes() == touched);
+        core.recorder().begin_epoch();
+        const Core::Snapshot with_child = core.snapshot();
+        const u64 digest = digest_of(core);
+
+        core.remove_space(child);
+        core.set_pause({.near = 0});
+        for (int part = 0; part < parts && core.is_clearing_up(); ++part) core.run(100, {});
+        CHECK(core.is_clearing_up() == (parts != 100));
+        CHECK(core.recorder().epoch_bytes() + core.recorder().logged_loan_bytes() == 0);
+        const UndoLog undo = core.recorder().begin_epoch();
+        core.memory().poke(kData, Bytes{2});
+        CHECK(core.recorder().logged_loan_bytes() == kGranuleSize);
+        core.restore(with_child, std::array{&undo});
+        CHECK(digest_of(core) == digest);
+    }
+}
+
 TEST_CASE("600 spaces all run on the JIT") {
     Core core(architecture(kX86_64), EngineKind::Jit);
     std::map<SpaceId, Address> codes;
