@@ -2,7 +2,7 @@
 
 import argparse
 
-from bench import debugging, history, scale, snippets, throughput
+from bench import debugging, history, processes, scale, snippets, throughput
 from bench.measure import WORK
 
 PARTS = {
@@ -14,6 +14,9 @@ PARTS = {
     "working-sets": history.working_sets,
     "reverse": history.reverse,
     "shadow-stack": history.shadow_stack,
+    "threads": processes.threads,
+    "starts": processes.starts,
+    "httpd": processes.httpd,
     "snippets": snippets.snippets,
     "scale": scale.scale,
 }
