@@ -1,8 +1,10 @@
 #pragma once
 
 #include <deque>
+#include <memory>
 #include <optional>
 #include <stdexcept>
+#include <unordered_map>
 #include <variant>
 
 #include "targets/source.hpp"
@@ -10,7 +12,7 @@
 namespace targets {
 
 // What the machine asked the outside world. Only to tell that a replay has gone astray.
-enum class Question : u8 { Time, Random, Read, Write, Poll, Path, File, Terminal, Stall, Delivery };
+enum class Question : u8 { Time, Random, Read, Write, Poll, Path, File, Terminal, Stall, Delivery, Memory };
 
 struct Answer {
     i64 value = 0;
@@ -52,6 +54,7 @@ public:
     struct Reply {
         Question question{};
         Answer answer;
+        std::shared_ptr<const Bytes> shared;  // in place of the answer's data, if that is large
     };
     struct Entry {
         Tick tick = 0;
@@ -65,7 +68,7 @@ public:
     Answer ask(Question question, Live&& live) {
         if (replaying()) return replay(question);
         Answer answer = live();
-        if (recording_) append(Reply{question, answer});
+        if (recording_) append(reply_of(question, answer));
         return answer;
     }
 
@@ -86,8 +89,9 @@ public:
     const Change* due_change() const;  // the next entry, if it is a change at this tick
     void pass_change() { ++position_; }
     std::optional<Tick> next_change_tick() const;
-    const Answer* peek(Question question) const;  // the next entry, if it answers this question at this tick
-    void check_progress() const;                  // throws if a recorded entry was passed by
+    // The next entry, if it answers this question at this tick. Large data is left out.
+    const Answer* peek(Question question) const;
+    void check_progress() const;  // throws if a recorded entry was passed by
 
     void rewind(Position position);  // call before the clock goes back
     void discard_future();
@@ -97,6 +101,8 @@ private:
     Position end() const { return first_ + entries_.size(); }
     const Entry* next() const;  // if it is at this tick
     Answer replay(Question question);
+    Reply reply_of(Question question, const Answer& answer);
+    void release(const Entry& entry);  // before it is removed
     void append(std::variant<Reply, Change> what);
 
     const Tick* clock_;
@@ -104,7 +110,8 @@ private:
     bool recording_ = false;
     Tick frontier_ = 0;
     std::deque<Entry> entries_;
-    std::deque<Position> changes_;  // which of them are
+    std::deque<Position> changes_;                                    // which of them are
+    std::unordered_map<u64, std::weak_ptr<const Bytes>> large_data_;  // the latest with each fingerprint
     Position first_ = 0;
     Position position_ = 0;
     u64 bytes_ = 0;

@@ -242,14 +242,23 @@ def peak_memory(server):
     return int(re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{server.process.pid}/status").read_text())[1]) << 10
 
 
+def numbered_blocks(path, size):
+    """Input that has to be kept whole, as equal blocks would not be."""
+    with open(path, "wb") as file:
+        for offset in range(0, size, 1 << 16):
+            file.seek(offset)
+            file.write(b"%d" % offset)
+        file.truncate(size)
+    return path
+
+
 @pytest.mark.parametrize("scene", ["churn", "drink"])
 @pytest.mark.resident_memory
 def test_history_stays_within_its_cap(scene, tmp_path):
     cap = 24 << 20
-    with open(tmp_path / "zeros", "wb") as zeros:
-        zeros.truncate(20 * cap)
+    blocks = numbered_blocks(tmp_path / "blocks", 20 * cap)
     names = symbols(CPUS["x86-64"], program("x86-64"))
-    operands = ["--stdin", tmp_path / "zeros", program("x86-64"), scene, "30"]  # 30 rounds of 16 MiB are 20 caps
+    operands = ["--stdin", blocks, program("x86-64"), scene, "30"]  # 30 rounds of 16 MiB are 20 caps
     with Server("--history", "0", *operands) as server, Client(server.endpoint) as client:
         client.run_to(names["done"])
         without_history = peak_memory(server)
@@ -269,6 +278,21 @@ def test_history_stays_within_its_cap(scene, tmp_path):
         client.run_to(names["done"])
         assert client.ask("g") == registers
         assert peak_memory(server) - without_history <= cap
+
+
+def test_equal_answers_are_kept_once(tmp_path):
+    cap = 24 << 20
+    with open(tmp_path / "zeros", "wb") as zeros:
+        zeros.truncate(4 * cap)
+    names = symbols(CPUS["x86-64"], program("x86-64"))
+    operands = ["--stdin", tmp_path / "zeros", program("x86-64"), "drink"]
+    with Server("--history", str(cap), *operands) as server, Client(server.endpoint) as client:
+        client.run_to(names["done"])
+        digest = client.json("digest")
+        client.run_to(names["main"], "bc")
+        assert client.json("now")["earliest"] == 0
+        client.run_to(names["done"])
+        assert client.json("digest") == digest
 
 
 @pytest.mark.parametrize("table", [12, 96], ids=["half the cap", "four times the cap"])
@@ -308,10 +332,9 @@ def test_history_gets_coarser_and_stays_whole_when_a_large_table_is_rewritten(ta
 @pytest.mark.resident_memory
 def test_history_gets_shorter_when_a_large_table_is_older_than_it(tmp_path):
     cap = 24 << 20
-    with open(tmp_path / "zeros", "wb") as zeros:
-        zeros.truncate(3 * cap)
+    blocks = numbered_blocks(tmp_path / "blocks", 3 * cap)
     names = symbols(CPUS["x86-64"], program("x86-64"))
-    operands = ["--stdin", tmp_path / "zeros", program("x86-64"), "scatter", "96"]
+    operands = ["--stdin", blocks, program("x86-64"), "scatter", "96"]
     with Server("--history", "0", *operands) as server, Client(server.endpoint) as client:
         client.run_to(names["done"])
         without_history, registers = peak_memory(server), client.ask("g")
