@@ -67,6 +67,7 @@ Event Machine::run_events(Tick limit, const Observer& observer, Reported& report
         replay_changes(limit);
         if (exit_) break;
         if (now() >= limit) return {};
+        if (!journal_.replaying() && start >= next_memory_check_) keep_within_memory(start);
         if (!journal_.replaying()) take_outside_changes(observer);
         observer_ = observer.focus ? &observer.focus(*this) : &observer;
         const ThreadId running = thread();
@@ -108,6 +109,14 @@ void Machine::take_outside_changes(const Observer& observer) {
     if (timer && *timer <= time) make({Change::Kind::Timers, time});
     const bool is_idle = !scheduler_.can_run() && scheduler_.next_switch() > now();
     wake_for_host(time, scheduler_.waits_for_descriptors() && (is_idle || host_now() >= next_poll_));
+}
+
+// How much the guest has touched depends on the engine and on the host, so the verdict is a change like any other.
+void Machine::keep_within_memory(HostTime time) {
+    constexpr HostTime kInterval = 20'000'000;
+    if (std::exchange(next_memory_check_, time + kInterval) == 0) return;
+    if (const auto victim = environment_->choose_memory_victim(*this))
+        make({.kind = Change::Kind::Signal, .value = victim->second, .thread = victim->first});
 }
 
 void Machine::wake_for_host(HostTime time, bool polls) {

@@ -113,6 +113,7 @@ private:
     std::optional<Event> advance(Tick limit, const Observer& observer, Reported& reported);
     void replay_changes(Tick limit);
     void take_outside_changes(const Observer& observer);
+    void keep_within_memory(HostTime time);
     void wake_for_host(HostTime time, bool polls);
     Tick bound_for(Tick limit) const;
     bool has_signal_to_settle(const Reported& reported) const;
@@ -144,6 +145,7 @@ private:
     WriteBack write_back_;
     std::string write_back_failure_;
     HostTime next_poll_ = 0;
+    HostTime next_memory_check_ = 0;
 
     // The arguments of `run`, while it lasts.
     const Observer* observer_ = nullptr;

@@ -33,6 +33,10 @@ public:
     // A signal from outside the guest, such as Ctrl-C when no debugger is attached. With a thread of 0 the system
     // chooses.
     virtual void raise(Machine& /*machine*/, int /*signal*/, ThreadId /*thread*/) {}
+    // Whom to send which signal, since the guest has touched more memory than it may. It says so. Not in a replay.
+    virtual std::optional<std::pair<ThreadId, int>> choose_memory_victim(Machine& /*machine*/) const {
+        return std::nullopt;
+    }
     virtual bool has_signal_for_anyone() const { return pending_signal().has_value(); }
 };
 

@@ -102,6 +102,7 @@ public:
     bool clear_up_part();
     // In whole granules, of which the engine and history may add some. Its own are those that it has not borrowed.
     u64 touched_bytes() const { return tracker_.granules().size() * kGranuleSize; }
+    u64 unwritten(Address start, u64 size) const;  // how many private bytes from the start lie outside those
     u64 own_bytes() const { return touched_bytes() - borrowed_.size() * kGranuleSize; }
 
     // ---- Pages of files (paging.cpp)

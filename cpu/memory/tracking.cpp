@@ -65,6 +65,11 @@ void Memory::reset(Address start, u64 size) {
     apply_protection(start, start + size);
 }
 
+u64 Memory::unwritten(Address start, u64 size) const {
+    const auto next = tracker_.granules().lower_bound(align_down(start, kGranuleSize));
+    return next == tracker_.granules().end() ? size : std::clamp(next->first, start, start + size) - start;
+}
+
 bool Memory::is_in_history(Address granule) const {
     const Region* region = find(granule);
     return region == nullptr || region->kind != Region::Kind::Transient;

@@ -28,6 +28,9 @@ public:
     void raise(Machine& machine, int signal, ThreadId thread) override;
     bool has_signal_for_anyone() const override;
 
+    // kernel_memory.cpp
+    std::optional<std::pair<ThreadId, int>> choose_memory_victim(Machine& machine) const override;
+
     // kernel_inspection.cpp
     GuestKind kind() const override { return GuestKind::Linux; }
     ProcessId pid() const override { return task().process; }

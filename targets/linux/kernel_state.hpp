@@ -12,7 +12,7 @@ constexpr ProcessId kOutsidePid = 4241, kInitPid = 1;
 constexpr std::string_view kKernelRelease = "6.1.0-emustub";
 
 // Stated limits.
-constexpr u64 kMemoryLimit = u64{8} << 30;  // of mappings that can be accessed
+constexpr u64 kMemoryLimit = u64{8} << 30;  // of what all processes together have touched
 constexpr size_t kMaxRegions = 16384;
 constexpr u64 kMaxDescriptors = 4096;
 constexpr size_t kMaxOpenFiles = 32768;

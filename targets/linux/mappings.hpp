@@ -12,7 +12,7 @@ constexpr u64 whole_pages(u64 size) { return cpu::align_up(size, cpu::kPageSize)
 // Where a mapping without a fixed address goes.
 std::optional<Address> find_place(const cpu::Memory& memory, const Platform& platform, u64 size,
                                   u64 alignment = cpu::kPageSize);
-// Whether making this range accessible would stay within kMemoryLimit.
+// Whether all that is accessible would stay within kMemoryLimit with this range. For a loader, which fills it at once.
 bool fits_memory_limit(const cpu::Memory& memory, Address start, u64 size);
 void grow_stack(cpu::Memory& memory, const Platform& platform, u64 size);  // as RLIMIT_STACK allows
 

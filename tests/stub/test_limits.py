@@ -58,7 +58,7 @@ GREEDY = r"""
 int main(void) {
     int memory = mmap(0, 1UL << 40, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED;
     printf("memory %d\n", memory && errno == ENOMEM);
-    printf("space %d\n", mmap(0, 1UL << 45, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
+    printf("space %d\n", mmap(0, 1UL << 47, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) == MAP_FAILED);
     int file = open("/tmp/big", O_CREAT | O_WRONLY, 0600);
     int count = 0;
     while (dup(file) >= 0) count++;

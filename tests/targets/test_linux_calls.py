@@ -215,18 +215,6 @@ def test_the_log_shows_arguments_and_results(cpu):
     assert "exit_group(3) = ?" in log
 
 
-def test_memory_past_the_limit_is_refused_with_a_line():
-    program = small("x86-64", """
-        int main(void) {
-            SHOW_MAP(mmap(NULL, 1L << 36, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-            SHOW_MAP(mmap(NULL, 1L << 32, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-            SHOW_MAP(mmap(NULL, 1L << 32, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-        }""")
-    result = run_emustub(program)
-    assert [line.split()[-1] for line in result.stdout.splitlines()] == ["0", "0", "ENOMEM"]
-    assert "more than 8 GiB" in result.stderr
-
-
 def test_awkward_arguments_neither_crash_nor_hang(cpu, tmp_path):
     result = run_emustub(guest(cpu, "wild_calls"), "1", "10000", cwd=tmp_path, errors="replace")
     assert result.returncode == 77, result.stderr[-2000:]

@@ -14,9 +14,11 @@ using cpu::kPageSize;
 using cpu::Region;
 
 constexpr Error kNoMemory = Error::not_enough_memory;
-constexpr u64 kAddressLimit = u64{2} << 40;  // of all mappings, PROT_NONE included
-constexpr u32 kAllAccess = 7;                // PROT_ bits are cpu::Access
-constexpr u32 kShared = 0x1, kPrivate = 0x2, kFixed = 0x10, kAnonymous = 0x20, kFixedIfFree = 0x10'0000;
+// Of one process's shared mappings, which take the host's addresses and mappings whether they are touched or not.
+constexpr u64 kSharedLimit = u64{64} << 30;
+constexpr u32 kAllAccess = 7;  // PROT_ bits are cpu::Access
+constexpr u32 kShared = 0x1, kPrivate = 0x2, kFixed = 0x10, kAnonymous = 0x20, kNoReserve = 0x4000,
+              kFixedIfFree = 0x10'0000;
 
 Address end_of_space(const SyscallContext& call) { return call.program().platform().end; }
 
@@ -33,12 +35,22 @@ bool is_mapped(const cpu::Memory& memory, Address start, u64 size) {
     return true;
 }
 
-bool fits_address_limit(const cpu::Memory& memory, Address start, u64 size) {
-    u64 total = size;
-    for (const auto& [first, region] : memory.regions()) {
-        total += region.size() - (std::clamp(start + size, first, region.end) - std::clamp(start, first, region.end));
+bool fits_shared_limit(SyscallContext& call, const Region& wanted) {
+    u64 total = wanted.size();
+    for (const auto& [start, region] : call.memory().regions()) {
+        const u64 replaced = std::clamp(wanted.end, start, region.end) - std::clamp(wanted.start, start, region.end);
+        total += region.is_shared() ? region.size() - replaced : 0;
     }
-    return total <= kAddressLimit;
+    if (total <= kSharedLimit) return true;
+    call.notify_once(fmt::format("the guest was refused more than {} GiB of shared mappings", kSharedLimit >> 30));
+    return false;
+}
+
+// As Linux does by default, this refuses only a request that all of the machine's memory could not meet.
+bool can_commit(SyscallContext& call, u64 size) {
+    if (size <= kMemoryLimit) return true;
+    call.notify_once(fmt::format("the guest was refused more than {} GiB of memory at once", kMemoryLimit >> 30));
+    return false;
 }
 
 bool has_room_for_mapping(SyscallContext& call) {
@@ -47,16 +59,13 @@ bool has_room_for_mapping(SyscallContext& call) {
     return false;
 }
 
-bool is_within_limits(SyscallContext& call, Address start, u64 size, cpu::Access access) {
-    if (!has_room_for_mapping(call)) return false;
-    if (access == cpu::kNoAccess) {
-        if (fits_address_limit(call.memory(), start, size)) return true;
-        call.notify_once(fmt::format("the guest was refused more than {} TiB of address space", kAddressLimit >> 40));
-        return false;
-    }
-    if (fits_memory_limit(call.memory(), start, size)) return true;
-    call.notify_once(fmt::format("the guest was refused more than {} GiB of memory", kMemoryLimit >> 30));
-    return false;
+// What a vast anonymous mapping has had written depends on the engine and on history, and a replay must pause alike.
+u64 count_untouched(SyscallContext& call, const Region& region, Address start, u64 size) {
+    constexpr u64 kVast = u64{1} << 30;
+    const u64 known = call.memory().untouched(start, size);
+    if (known != 0 || region.file != cpu::kNoFile || size <= kVast) return known;
+    const auto look = [&] { return Answer{static_cast<i64>(call.memory().unwritten(start, size))}; };
+    return call.machine.journal().ask(Question::Memory, look).value;
 }
 
 // Visits what is mapped of a range in parts, from `done` on. False if the call must pause first. Reserved space and
@@ -73,7 +82,7 @@ bool visit_parts(SyscallContext& call, Address start, u64 size, u64& done, const
         }
         const Address address = call.memory().canonical(start + done);
         const u64 rest = std::min(size - done, region->end - address);
-        const u64 untouched = call.memory().untouched(address, rest);
+        const u64 untouched = count_untouched(call, *region, address, rest);
         const u64 part =
             untouched >= std::min(rest, kBytesBetweenPauses) ? untouched : std::min(rest, kBytesBetweenPauses);
         if (part != untouched) call.work += part;
@@ -112,7 +121,7 @@ bool unmap(SyscallContext& call, Address start, u64 size) {
 // Maps a region over whatever is there. Unless that is done, it gives what the call is to answer.
 std::optional<Outcome> map_once(SyscallContext& call, const Region& region) {
     if (call.progress.place) return std::nullopt;
-    if (!is_within_limits(call, region.start, region.size(), region.access)) return kNoMemory;
+    if (!has_room_for_mapping(call) || (region.is_shared() && !fits_shared_limit(call, region))) return kNoMemory;
     if (!empty(call, region.start, region.size())) return call.pause();
     bool is_mapped = false;
     change_layout(call, region.start, region.size(), [&] { is_mapped = call.memory().map(region); });
@@ -133,7 +142,7 @@ Outcome sys_brk(SyscallContext& call, Address wanted) {
     if (new_end < old_end && !unmap(call, new_end, old_end - new_end)) return call.pause();
     if (new_end > old_end) {
         const cpu::Access access = space.program->effective_access(cpu::kRead | cpu::kWrite);
-        if (!call.memory().is_free(old_end, new_end - old_end + kPageSize) ||
+        if (!call.memory().is_free(old_end, new_end - old_end + kPageSize) || !can_commit(call, new_end - old_end) ||
             map_once(call, {old_end, new_end, access, "[heap]"})) {
             return space.heap_end;
         }
@@ -203,6 +212,8 @@ Outcome sys_mmap(SyscallContext& call, Address hint, u64 length, u32 protection,
         if ((flags & kShared) && offset + size > cpu::SharedMemory::kMaxFileSize) return kNoMemory;
         if (file->kind == OpenFile::Kind::Zero) file = nullptr;
     }
+    const bool is_charged = flags & kShared ? !file : (protection & cpu::kWrite) != 0;
+    if (is_charged && !(flags & kNoReserve) && !can_commit(call, size)) return kNoMemory;
     const auto start = place_mapping(call, hint, size, flags);
     if (!start) return start;
     Region region{.start = *start,
@@ -245,7 +256,7 @@ Outcome sys_mprotect(SyscallContext& call, Address start, u64 size, u32 protecti
     if (protection & kGrowsDown) start = call.memory().find(start)->start;
     const cpu::Access access = call.program().effective_access(static_cast<cpu::Access>(protection & kAllAccess));
     if ((access & cpu::kWrite) && !call.memory().can_poke(start, end - start)) return Error::permission_denied;
-    if (!is_within_limits(call, start, end - start, access)) return kNoMemory;
+    if (!has_room_for_mapping(call)) return kNoMemory;
     call.memory().protect(start, end - start, access);
     return 0;
 }
@@ -285,6 +296,8 @@ Outcome sys_mremap(SyscallContext& call, Address start, u64 old_length, u64 new_
     const bool is_copy = old.has_offset() && old.file == cpu::kNoFile;
     const bool is_too_far = old.is_shared() && old.file_offset + size > cpu::SharedMemory::kMaxFileSize;
     if ((size > old_size && is_copy) || is_too_far) return kNoMemory;
+    const bool is_charged = !old.is_shared() && (old.access & cpu::kWrite) && size > old_size;
+    if (is_charged && !can_commit(call, size - old_size)) return kNoMemory;
     if (flags & kMoveTo) {
         const bool overlaps = target < old.end && start < target + size;
         return !is_user_range(call, target, size) || overlaps ? Error::invalid_argument
