@@ -46,8 +46,8 @@ def script(*words):
 
 def starts(options):
     """qemu's shell is the host's own, which costs next to nothing."""
-    table = Table(f"A shell starts {STARTS:,} programs; speed is qemu's time over ours", "", "qemu s", "ours s", "speed",
-                  "our resident MiB")
+    table = Table(f"A shell starts {STARTS:,} programs; speed is qemu's time over ours", "", "qemu s", "ours s",
+                  "speed", "our resident MiB")
     for cpu in options.cpus:
         for path, *arguments in (["/bin/true"], ["/bin/busybox", "echo", "hello"]):
             qemu = timed(["/bin/sh", "-c", script(*on_qemu(cpu, path), *arguments)])
