@@ -34,7 +34,7 @@ def on_emustub(cpu, path, *options):
 def threads(options):
     table = Table("The same work in one thread and in four", "", "one s", "four s", "four over one")
     for cpu in options.cpus:
-        guest = program(cpu, "threads.c", "-O2", "-pthread")
+        guest = program(cpu, "threads.c", "-O2")
         one, four = (timed([EMUSTUB, "run", guest, count, "300"], options.repeats) for count in ("1", "4"))
         assert one.output == four.output
         table.row(cpu, one.cpu, four.cpu, four.cpu / one.cpu)
