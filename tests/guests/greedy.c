@@ -21,8 +21,8 @@ static long sum(const char* bytes, size_t size, size_t stride) {
     return total;
 }
 
-static void sparse(void) {
-    const size_t size = 4096 * GIB, stride = 256 * MIB;
+static void touch_sparsely(size_t stride) {
+    const size_t size = 4096 * GIB;
     char* bytes = map(size, MAP_NORESERVE);
     for (size_t i = 0; i < size; i += stride) bytes[i] = 1;
     printf("%ld\n", sum(bytes, size, stride / 2));
@@ -30,6 +30,9 @@ static void sparse(void) {
     printf("%ld\n", sum(bytes, size, stride));
     printf("%d\n", munmap(bytes, size));
 }
+
+static void sparse(void) { touch_sparsely(256 * MIB); }
+static void sparser(void) { touch_sparsely(128 * GIB); }
 
 static pthread_barrier_t all_started;
 
@@ -103,7 +106,8 @@ int main(int argc, char** argv) {
     static const struct {
         const char* name;
         void (*run)(void);
-    } kParts[] = {{"sparse", sparse}, {"stacks", stacks}, {"forks", forks}, {"at-once", at_once}, {"hog", hog}};
+    } kParts[] = {{"sparse", sparse}, {"sparser", sparser}, {"stacks", stacks},
+                  {"forks", forks},   {"at-once", at_once}, {"hog", hog}};
     for (size_t i = 0; i < sizeof kParts / sizeof *kParts; i++) {
         if (argc == 2 && strcmp(argv[1], kParts[i].name) == 0) kParts[i].run();
     }

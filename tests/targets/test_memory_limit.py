@@ -2,17 +2,20 @@
 
 from pathlib import Path
 
+from debuggers import Client, Server
 from guests import compile_guest, run_emustub, run_oracle
 
-GREEDY = Path("greedy.c")
+
+def program():
+    return compile_guest("x86-64", Path("greedy.c"), "-O1", "-static", "-pthread")
 
 
 def greedy(part, *options):
-    return run_emustub(*options, compile_guest("x86-64", GREEDY, "-O1", "-static", "-pthread"), part)
+    return run_emustub(*options, program(), part)
 
 
 def as_natively(part):
-    theirs = run_oracle("x86-64", compile_guest("x86-64", GREEDY, "-O1", "-static", "-pthread"), part)
+    theirs = run_oracle("x86-64", program(), part)
     assert theirs.stdout and theirs.returncode == 0
     return theirs.stdout, "", 0
 
@@ -23,6 +26,17 @@ def outcome(result):
 
 def test_a_vast_reservation_costs_only_what_is_touched():
     assert outcome(greedy("sparse")) == as_natively("sparse")
+
+
+def test_emptying_a_vast_reservation_replays():
+    with Server(program(), "sparser") as server, Client(server.endpoint) as client:
+        client.ask("c")
+        end = client.json("now")["tick"] - 1
+        client.monitor(f"goto {end}")
+        digest = client.json("digest")
+        for tick in (0, end):
+            client.monitor(f"goto {tick}")
+        assert client.json("now")["tick"] == end and client.json("digest") == digest
 
 
 def test_a_thousand_threads_have_large_stacks():
