@@ -68,6 +68,12 @@ void Link::send(std::string_view payload) {
     if (output_.size() > kMaxBacklog) flush();
 }
 
+void Link::notify(std::string_view payload) {
+    const size_t start = output_.size();
+    append_frame(output_, payload);
+    output_[start] = '%';
+}
+
 void Link::flush() {
     if (!output_.empty() && !closed_) closed_ = !stream_.write(output_);
     output_.clear();

@@ -20,6 +20,7 @@ public:
     // Blocks for the next sound packet. Gives nothing once the client has gone.
     std::optional<std::string> receive();
     void send(std::string_view payload);
+    void notify(std::string_view payload);  // a notification, which is not acknowledged
     void flush();
 
     // For use while the target runs: takes in what has arrived, waiting as `wait` says. Packets keep until `receive`.

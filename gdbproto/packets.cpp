@@ -43,8 +43,7 @@ constexpr Packet kPackets[] = {
     {"bs", reverse_step, Needs::History, "ReverseStep+"},
     {"bc", reverse_continue, Needs::History, "ReverseContinue+"},
 
-    // No guest forks, so no such event goes unreported; gdb refuses `catch fork` without this promise.
-    {"qSupported", negotiate, Needs::Nothing, "multiprocess+;fork-events+;vfork-events+;exec-events+"},
+    {"qSupported", negotiate, Needs::Nothing, "multiprocess+;fork-events+;vfork-events+;exec-events+;no-resumed+"},
     {"QStartNoAckMode", start_no_ack, Needs::Nothing, "QStartNoAckMode+"},
     {"!", enable_extended, Needs::Nothing},
     {"vAttach", attach, Needs::Nothing},
@@ -68,6 +67,7 @@ constexpr Packet kPackets[] = {
     {"qC", current_thread},
     {"qfThreadInfo", first_threads, Needs::Nothing},
     {"qsThreadInfo", more_threads, Needs::Nothing},
+    {"qThreadExtraInfo", thread_activity},
     {"qGetTLSAddr", thread_local_address},
 
     {"qXfer:features:read", read_features, Needs::Nothing, "qXfer:features:read+"},
@@ -89,6 +89,7 @@ constexpr Packet kPackets[] = {
     // lldb's own. QThreadSuffixSupported is left out: lldb takes it to mean native signal numbers in place of GDB's.
     {"qHostInfo", host_info, Needs::Nothing},
     {"qProcessInfo", process_info},
+    {"qThreadStopInfo", thread_stop_info},
     {"qModuleInfo", module_info},
     {"qMemoryRegionInfo", region_info},
     {"qWatchpointSupportInfo", watchpoint_info, Needs::Nothing},
@@ -101,10 +102,11 @@ constexpr Packet kPackets[] = {
     {"_m", deallocate_memory},
 };
 
-// The arguments of a word-like name begin with a separator, which keeps `qC` apart from `qCRC`.
+// The arguments of a word-like name begin with a separator, which keeps `qC` apart from `qCRC`. One of
+// lldb's has none.
 bool matches(std::string_view name, std::string_view packet) {
     if (!packet.starts_with(name)) return false;
-    const bool is_word = name[0] == 'q' || name[0] == 'Q' || name[0] == 'v';
+    const bool is_word = (name[0] == 'q' || name[0] == 'Q' || name[0] == 'v') && name != "qThreadStopInfo";
     return !is_word || packet == name || std::string_view(":;,").find(packet[name.size()]) != std::string_view::npos;
 }
 

@@ -43,7 +43,16 @@ void Platform::serve() {
     }
 }
 
+void Platform::set_program(const std::string& path, const std::string& triple) {
+    const std::scoped_lock lock(mutex_);
+    program_ = path.empty() ? "" : fmt::format("name:{};triple:{};", to_hex(path), to_hex(triple));
+}
+
 std::string Platform::answer(std::string_view packet) const {
+    if (Parser args(packet); args.skip("qProcessInfoPID:")) {
+        const std::scoped_lock lock(mutex_);
+        return program_.empty() ? "E01" : fmt::format("pid:{};{}", args.rest(), program_);
+    }
     if (packet == "qHostInfo") return handlers::describe_host(description_);
     if (!packet.starts_with("qLaunchGDBServer")) return "";
     eventfd_write(launch_requests_, 1);

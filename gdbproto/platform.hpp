@@ -1,5 +1,6 @@
 #pragma once
 
+#include <mutex>
 #include <thread>
 
 #include "gdbproto/description.hpp"
@@ -8,7 +9,7 @@
 namespace gdbproto {
 
 // What lldb calls a platform: the server that it asks for a stub each time that it starts a program. This one always
-// names the same stub. lldb keeps both connections open, so it has a thread of its own, which shares nothing.
+// names the same stub. lldb keeps both connections open, so it has a thread of its own.
 class Platform {
 public:
     // Throws if it cannot listen on the unix socket. lldb puts `stub_socket` at the end of the address that it makes.
@@ -17,6 +18,9 @@ public:
 
     // An eventfd, raised before lldb is told where to connect.
     int launch_requests() const { return launch_requests_; }
+
+    // After an exec lldb asks for the process's program, and opens that path on its own host. Empty for none.
+    void set_program(const std::string& path, const std::string& triple);
 
 private:
     void serve();
@@ -27,6 +31,8 @@ private:
     Description description_;
     int launch_requests_;
     int quit_;
+    mutable std::mutex mutex_;
+    std::string program_;  // as the reply gives it
     std::thread thread_;
 };
 

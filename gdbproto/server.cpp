@@ -10,9 +10,10 @@
 namespace gdbproto {
 
 void Server::serve(Listener& listener, int until) {
+    run_free();
     while (!is_readable(quit_)) {
         Wait wait = advance();
-        if (until < 0 && ended()) return;
+        if (until < 0 && target_.has_ended()) return;
         wait.readable.insert(wait.readable.end(), {until, quit_});
         if (wait_readable(listener.descriptor(), wait)) {
             const Client client = listener.accept();
@@ -30,13 +31,22 @@ void Server::serve(Listener& listener, int until) {
 void Server::serve(Client client) {
     talk(client);
     client.stream.reset();
+    run_to_stop();
+}
+
+void Server::await_inferior() {
+    run_free();
+    run_to_stop();
+}
+
+void Server::run_to_stop() {
     while (running_ && !is_readable(quit_)) {
         const Wait wait = advance();
         if (running_) wait_readable(quit_, wait);
     }
 }
 
-// A detached target runs until a packet comes, so a mere connection does not disturb it.
+// A target with no inferior runs until a packet comes, so a mere connection does not disturb it.
 void Server::talk(const Client& client) {
     const FileView view = client.trusted ? FileView::Guest : FileView::ProgramOnly;
     QuittableStream inner(*client.stream, quit_);
@@ -45,32 +55,29 @@ void Server::talk(const Client& client) {
     Session session(awkward ? *awkward : stream, target_, {view, packet_log_});
     eventfd_t requests = 0;
     session.awaits_launch = launch_requests_ >= 0 && eventfd_read(launch_requests_, &requests) == 0;
-    while (!session.finished) {
+    for (bool is_first = true; !session.finished; is_first = false) {
         while (running_ && session.link.idle()) session.link.poll(advance());
         const auto packet = session.link.receive();
         if (!packet) break;
         pause();
+        const bool is_gdb = packet->starts_with("qSupported");
+        if (is_first && session.await_inferior(is_gdb) && !target_.has_inferior()) target_.attach(0);
         session.answer(*packet);
-        if (session.detached && !ended()) run_free();
+        run_free();
     }
     session.link.flush();
-    if (!running_) target_.forget_client();
+    target_.forget_client();
 }
 
-// As after PTRACE_DETACH, the program gets the signal that it stopped for, unless that was the debugger's own.
 void Server::run_free() {
-    target_.forget_client();
-    const Signal signal = target_.last_stop().signal;
-    no_triggers_.passed_signals.set();
-    target_.resume({.signal = signal == kSigTrap || signal == kSigInt ? kNoSignal : signal}, no_triggers_);
+    if (running_ || target_.has_inferior() || target_.has_ended()) return;
+    target_.resume({}, no_triggers_);
     running_ = true;
-    advance();  // delivers that signal before anything can pause the target
+    advance();  // delivers the signal that a detached process stopped for, before anything can pause the target
 }
 
 void Server::pause() {
-    if (!std::exchange(running_, false)) return;
-    target_.interrupt();
-    target_.forget_client();
+    if (std::exchange(running_, false)) target_.interrupt();
 }
 
 // Runs one slice if the target is running, and says what to wait for before the next.

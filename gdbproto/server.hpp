@@ -8,7 +8,7 @@
 
 namespace gdbproto {
 
-// Serves one client at a time, and runs the target by itself after a detach.
+// Serves one client at a time, and runs the target by itself while that has no inferior.
 class Server {
 public:
     // `console` takes what the target has to say while it has no client. `packet_log` may be null.
@@ -20,6 +20,8 @@ public:
     void serve(Listener& listener, int until = -1);
     // Serves the only client that there will be. If that detaches, the target runs to its end.
     void serve(Client client);
+    // Runs a target that awaits its inferior, until that is over or the quit descriptor is readable.
+    void await_inferior();
 
     void set_quirks(const Quirks& quirks) { quirks_ = quirks; }
     // Once this descriptor is readable, `serve` drops its client and returns.
@@ -31,9 +33,9 @@ public:
 private:
     void talk(const Client& client);
     void run_free();
+    void run_to_stop();
     void pause();
     Wait advance();
-    bool ended() const { return target_.last_stop().is_final(); }
 
     Target& target_;
     Console& console_;

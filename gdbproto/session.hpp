@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "gdbproto/link.hpp"
@@ -24,11 +25,15 @@ public:
 
     // Resumes the target and runs it to its next stop, watching the link meanwhile.
     Stop run(const Resume& resume);
+    // Runs a target that awaits its inferior. False if the client gave up, or none came. With `reassures` the client
+    // gets notifications meanwhile, which mean nothing but keep gdb from timing out.
+    bool await_inferior(bool reassures);
 
     void print(std::string_view text) override;
     bool interrupted() override;
 
-    bool has_process() const { return !detached && !awaits_launch && !target.last_stop().is_final(); }
+    void forget_process(Word process);
+    bool has_process() const { return !awaits_launch && target.has_inferior(); }
 
     Target& target;
     Link link;
@@ -41,12 +46,16 @@ public:
         bool multiprocess = false;
         bool swbreak = false;
         bool hwbreak = false;
-        bool exec_events = false;
+        Events events;
     } client;
+    std::set<Word> known_processes;  // that the client takes to be inferiors, which a move in history may have ended
+    ThreadId resumed_threads;        // by packets that name none
+    Word file_process = 0;           // whose view of files is meant, if not the selected one's
+    // Whether the selected thread is sure to be the user's. gdb does not say which thread a reverse step is for.
+    enum class Selection : Byte { Sure, Unsure, Asked } selection = Selection::Sure;
     Launch launch;  // as the packets before `vRun` have set it up
     bool is_lldb = false;
     bool extended = false;
-    bool detached = false;
     bool awaits_launch = false;  // the client wants a stub with no process, until it starts one or attaches
     bool finished = false;       // the stub is to hang up
 };

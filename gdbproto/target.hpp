@@ -21,12 +21,50 @@ constexpr Signal kSigTrap = 5;
 constexpr Signal kSigKill = 9;
 constexpr Signal kSigStop = 17;
 
-struct Resume {
+// In a request, 0 stands for any process or thread.
+struct ThreadId {
+    Word process = 0;
+    Word thread = 0;
+
+    bool covers(const ThreadId& one) const {
+        return (process == 0 || process == one.process) && (thread == 0 || thread == one.thread);
+    }
+    bool operator==(const ThreadId&) const = default;
+};
+
+struct Thread {
+    ThreadId id;
+    std::string name;
+    std::string activity;  // what it waits for, if anything
+};
+
+// What some threads are to do. One that steps or delivers a signal names a single thread.
+struct Action {
+    ThreadId threads;
     bool step = false;
-    bool backwards = false;
     Range step_range;  // a step goes on while the pc is in here
     Signal signal = kNoSignal;
-    bool reports_exec = false;  // the client understands a stop of that kind
+};
+
+// The kinds of stop that a client has said it understands.
+struct Events {
+    bool fork = false;
+    bool vfork = false;  // and VforkDone
+    bool exec = false;
+    bool none_resumed = false;
+};
+
+struct Resume {
+    std::vector<Action> actions;  // a thread takes the first that covers it, and with none it stands still
+    bool backwards = false;
+    Events events;
+
+    const Action* action_for(const ThreadId& thread) const {
+        for (const Action& action : actions) {
+            if (action.threads.covers(thread)) return &action;
+        }
+        return nullptr;
+    }
 };
 
 // How a client wants the program started.
@@ -58,14 +96,19 @@ struct Stop {
         SyscallReturn,
         HistoryBegin,
         HistoryEnd,
-        Exec,  // the client is to read the program's symbols again
-        Exited,
+        Fork,   // the child is an inferior too
+        Vfork,  // and it shares the memory, until VforkDone
+        VforkDone,
+        Exec,         // the client is to read the program's symbols again
+        NoneResumed,  // the last thread that was resumed has ended, and its process lives on
+        Exited,       // the process is no longer an inferior
         Terminated,
     };
 
     Kind kind = Kind::Signalled;
     Signal signal = kSigTrap;
-    Word value = 0;  // the watched address, the system call's number or the exit status
+    Word value = 0;  // the watched address, the system call's number, the child or the exit status
+    ThreadId thread;
 
     bool is_final() const { return kind == Kind::Exited || kind == Kind::Terminated; }
 };
@@ -130,11 +173,28 @@ enum class FileView : Byte {
     ProgramOnly,  // the program, its libraries and /proc, for a client that may be anyone
 };
 
-// The machine that a session drives: one process with one thread. It is stopped except between `resume` and the
-// `Stop` that `run_slice` gives. Addresses and register numbers have been checked against the description.
+// The machine that a session drives. It is stopped except between `resume` and the `Stop` that `run_slice` gives.
+// The processes under the debugger are its inferiors, and any others run unseen whenever the machine does. Where a
+// thread or process is meant, it is the selected one. Addresses and register numbers have been checked against its
+// description.
 class Target {
 public:
     virtual ~Target() = default;
+
+    virtual std::vector<Thread> threads() const = 0;  // of the inferiors
+    // One of those that `wanted` covers; the selected one if it will do.
+    virtual std::optional<ThreadId> find_thread(const ThreadId& wanted) const = 0;
+    virtual ThreadId selected() const = 0;
+    virtual void select(const ThreadId& thread) = 0;  // one that `find_thread` gave
+
+    virtual bool has_inferior() const = 0;
+    virtual bool has_ended() const = 0;  // all of the machine
+    // Whether it has to run before there is a process for the debugger. That ends with a stop.
+    virtual bool awaits_inferior() const { return false; }
+    // Makes a process an inferior, or with 0 the one that suits a new client. `last_stop` then names a thread of it.
+    virtual bool attach(Word process) = 0;
+    virtual bool detach(Word process) = 0;
+    virtual bool kill(Word process) = 0;  // the machine ends with its last inferior
 
     virtual const Description& description() const = 0;
     virtual void read_register(unsigned number, std::span<Byte> value) = 0;
@@ -144,7 +204,7 @@ public:
     // Writes all or nothing, whatever the pages' permissions.
     virtual bool write_memory(Address address, ByteView bytes) = 0;
 
-    // Why it is stopped, or how it ended.
+    // Why it is stopped, or how an inferior ended.
     virtual Stop last_stop() const = 0;
     // `triggers` stays valid and unchanged until the next stop.
     virtual void resume(const Resume& resume, const Triggers& triggers) = 0;
@@ -152,14 +212,13 @@ public:
     virtual Progress run_slice(Console& console) = 0;
     // Ends a run between two slices.
     virtual Stop interrupt() = 0;
-    virtual void kill() = 0;
     // Starts the program afresh, but no other. With no words it gets the arguments that it first had.
     virtual bool restart(const Launch& launch) = 0;
     virtual bool can_reverse() const = 0;
-    // Drops what only the last client cared about, such as its allocations and the breakpoint that it stopped at.
+    // Drops what only the last client cared about, such as its allocations, the breakpoint that it stopped at, and all
+    // inferiors but one.
     virtual void forget_client() = 0;
 
-    virtual Word process_id() const = 0;
     virtual std::string executable() const = 0;
     // The path of the file that the client should take for the program, for `open`.
     virtual std::string symbol_file() const { return executable(); }

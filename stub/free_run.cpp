@@ -105,6 +105,14 @@ Event FreeRun::run_to_end() {
     return *end_;
 }
 
+// Ctrl-C is no failure to find it.
+void FreeRun::await_followed() {
+    while (guest_.awaits_followed() && !end_) {
+        if (run(limit_, {.lifetimes = true}).kind == Event::Kind::Executed) guest_.take_if_followed();
+    }
+    if (ending_signal_ == 0) guest_.require_followed();
+}
+
 void FreeRun::close(bool failed) {
     if (!std::exchange(is_closed_, true)) guest_.close_run(failed);
 }
@@ -112,6 +120,7 @@ void FreeRun::close(bool failed) {
 int FreeRun::close_after(const std::function<int()>& command) {
     int status = 0;
     try {
+        await_followed();
         status = command();
     } catch (const std::exception&) {
         try {

@@ -20,10 +20,12 @@ public:
 
     // Calls Guest::close_run, unless that has been done.
     void close(bool failed);
-    // Gives the exit status that `command` gives, and closes the run afterwards, also if that throws.
+    // Runs up to the program that --follow names, if any. Then gives the exit status that `command` gives, and closes
+    // the run afterwards, also if that throws.
     int close_after(const std::function<int()>& command);
 
 private:
+    void await_followed();
     void pass_on(int signal);
     void take_host_signals();
     void finish(targets::Event end);

@@ -53,11 +53,12 @@ void Guest::restart() {
 }
 
 // This may run code of the guest's, which may write files.
-std::unique_ptr<Symbols> Guest::start_up(targets::Machine& machine, const targets::LaunchOptions& launch) try {
+std::unique_ptr<Symbols> Guest::start_up(targets::Machine& machine, const targets::LaunchOptions& launch,
+                                         bool waits) try {
     if (!termination_) termination_.emplace();
     const targets::hooks::QuitWhenReadable quit(termination_->descriptor());
-    targets::begin(machine, launch);
-    return std::make_unique<Symbols>(machine, launch.symbols);
+    waits ? targets::begin_before_followed(machine, launch) : targets::begin(machine, launch);
+    return std::make_unique<Symbols>(machine, waits ? "" : launch.symbols);
 } catch (const std::exception&) {
     closing_.save_files(machine);
     throw;
@@ -65,7 +66,7 @@ std::unique_ptr<Symbols> Guest::start_up(targets::Machine& machine, const target
 
 void Guest::load(const targets::LaunchOptions& launch) {
     std::unique_ptr<targets::Machine> machine = targets::launch(launch);
-    if (machine_ && &machine->architecture() != &machine_->architecture()) {
+    if (machine_ && &machine->architecture() != first_architecture_) {
         throw std::runtime_error(
             fmt::format("{} is now for {}, and a debugger cannot change its CPU; start emustub again", launch.file,
                         machine->traits().name));
@@ -73,15 +74,49 @@ void Guest::load(const targets::LaunchOptions& launch) {
     first_pc_ = machine->state().pc;
     first_stack_pointer_ = machine->architecture().stack_pointer(machine->state());
     machine->on_notice = [this](const std::string& line) { tell(line); };
-    auto symbols = start_up(*machine, launch);
+    std::optional<Follow> awaited;
+    if (!options_.follow.empty()) {
+        if (!machine->inspection().is_linux()) throw std::runtime_error("--follow needs a Linux program");
+        if (awaited.emplace(options_.follow).matches(*machine)) awaited.reset();
+    }
+    auto symbols = start_up(*machine, launch, awaited.has_value());
     if (machine_) close_run(false);
     symbols_ = std::move(symbols);
     timeline_ = std::make_unique<Timeline>(*machine, options_.history);
     machine_ = std::move(machine);
     closing_.begin_run(*machine_);
+    awaited_ = std::move(awaited);
+    first_program_ = machine_->inspection().modules(*machine_).at(0).path;
+    first_architecture_ = &machine_->architecture();
+    first_process_ = machine_->inspection().pid();
     launch_ = launch;
     input_offset_ = lseek(launch.input, 0, SEEK_CUR);
     ++loads_;
+}
+
+bool Guest::shows_first_program() const {
+    return machine_->inspection().pid() == first_process_ && &machine_->architecture() == first_architecture_ &&
+           machine_->inspection().modules(*machine_).at(0).path == first_program_;
+}
+
+// A plan changes the machine past the journal, so then history begins anew.
+bool Guest::take_if_followed() {
+    if (!awaited_->matches(*machine_)) return false;
+    awaited_.reset();
+    first_pc_ = machine_->state().pc;
+    first_stack_pointer_ = machine_->architecture().stack_pointer(machine_->state());
+    symbols_ = std::make_unique<Symbols>(*machine_, launch_.symbols);
+    if (!targets::has_plan_for_followed(launch_)) return true;
+    timeline_ = std::make_unique<Timeline>(*machine_, 0);
+    const targets::hooks::QuitWhenReadable quit(termination_->descriptor());
+    targets::begin_followed(*machine_, launch_);
+    timeline_.reset();
+    timeline_ = std::make_unique<Timeline>(*machine_, options_.history);
+    return true;
+}
+
+void Guest::require_followed() const {
+    if (awaited_) throw std::runtime_error(awaited_->failure());
 }
 
 }  // namespace stub

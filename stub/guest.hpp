@@ -5,6 +5,7 @@
 #include <string>
 
 #include "stub/closing.hpp"
+#include "stub/follow.hpp"
 #include "stub/host/termination.hpp"
 #include "targets/analysis/symbols.hpp"
 #include "targets/config/launch_options.hpp"
@@ -22,6 +23,7 @@ struct GuestOptions {
     u64 history = u64{1} << 30;
     std::optional<Tick> limit;
     KeepOptions keep;
+    std::string follow;
 };
 
 // The program that a command was given, as a machine with its history.
@@ -39,10 +41,21 @@ public:
     const targets::Machine& machine() const { return *machine_; }
     Timeline& timeline() { return *timeline_; }
     const Timeline& timeline() const { return *timeline_; }
-    Symbols& symbols() { return *symbols_; }
+    Symbols& symbols() { return *symbols_; }  // of the selected thread's process
     Address first_pc() const { return first_pc_; }
     Address first_stack_pointer() const { return first_stack_pointer_; }
     const GuestOptions& options() const { return options_; }
+
+    // What the run began with, where the selected thread's process may have another.
+    const std::string& first_program() const { return first_program_; }
+    const cpu::Architecture& first_architecture() const { return *first_architecture_; }
+    bool shows_first_program() const;  // in the first process
+
+    // Whether --follow names a program that no process has executed yet. If so, call `take_if_followed` at each
+    // Executed event. It throws if it cannot carry out what the options ask for in that program.
+    bool awaits_followed() const { return awaited_.has_value(); }
+    bool take_if_followed();
+    void require_followed() const;  // throws if it is still awaited
 
     // Of the present run, where `options` has those of the command line.
     const targets::LaunchOptions& launch() const { return launch_; }
@@ -65,7 +78,7 @@ public:
 private:
     void load_example(std::string_view name, bool for_debugger);
     void load(const targets::LaunchOptions& launch);
-    std::unique_ptr<Symbols> start_up(targets::Machine& machine, const targets::LaunchOptions& launch);
+    std::unique_ptr<Symbols> start_up(targets::Machine& machine, const targets::LaunchOptions& launch, bool waits);
 
     std::optional<Termination> termination_;
     GuestOptions options_;
@@ -73,6 +86,10 @@ private:
     targets::LaunchOptions launch_;
     i64 input_offset_ = -1;  // where the run found its input, if that is a file
     u64 loads_ = 0;
+    std::optional<Follow> awaited_;
+    std::string first_program_;
+    const cpu::Architecture* first_architecture_ = nullptr;
+    targets::ProcessId first_process_ = 0;
     Address first_pc_ = 0;
     Address first_stack_pointer_ = 0;
     std::unique_ptr<TemporaryFolder> folder_;

@@ -10,6 +10,8 @@ namespace {
 constexpr Word kFirstWatchType = 2;
 constexpr Word kLastType = 4;
 
+Points& points_of(Session& session) { return session.triggers.edit_points(session.target.selected().process); }
+
 bool may_loop(const Expression& condition) {
     for (size_t offset = 0; offset < condition.code().size();) {
         const auto [code, operand, next] = condition.instruction_at(offset);
@@ -41,9 +43,9 @@ Reply change_breakpoint(Session& session, Parser args, BreakpointKind kind, bool
     // Each could take as long as a hit may. gdb makes no loops, and tests the conditions again after a stop.
     if (std::count_if(conditions.begin(), conditions.end(), may_loop) > 1) conditions.clear();
     if (insert) {
-        session.triggers.breakpoints.insert_or_assign({*address, kind}, std::move(conditions));
+        points_of(session).breakpoints.insert_or_assign({*address, kind}, std::move(conditions));
     } else {
-        session.triggers.breakpoints.erase({*address, kind});
+        points_of(session).breakpoints.erase({*address, kind});
     }
     return Reply::ok();
 }
@@ -53,9 +55,9 @@ Reply change_watchpoint(Session& session, Parser args, WatchKind kind, bool inse
     if (!args.complete()) return Error::Malformed;
     if (!range || range->length == 0) return Error::BadAddress;
     if (insert) {
-        session.triggers.watchpoints.insert({range->start, range->length, kind});
+        points_of(session).watchpoints.insert({range->start, range->length, kind});
     } else {
-        session.triggers.watchpoints.erase({range->start, range->length, kind});
+        points_of(session).watchpoints.erase({range->start, range->length, kind});
     }
     return Reply::ok();
 }

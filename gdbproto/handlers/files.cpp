@@ -40,9 +40,8 @@ Bytes encode_status(Word size) {
 
 Reply file_setfs(Session& session, Parser args) {
     const Word process = args.expect(":").number();
-    if (!args.complete() || (process != 0 && process != session.target.process_id())) {
-        return failure(FileError::Invalid);
-    }
+    if (!args.complete() || (process != 0 && !Visit(session.target, {process}))) return failure(FileError::Invalid);
+    session.file_process = process;
     return "F0";
 }
 
@@ -56,6 +55,7 @@ Reply file_open(Session& session, Parser args) {
     for (const auto& [descriptor, file] : session.files) open_bytes += file->size();
     if (session.files.size() == kMaxOpenFiles || open_bytes >= kMaxOpenBytes) return failure(FileError::TooManyOpen);
 
+    const Visit visit(session.target, {session.file_process});
     auto opened = session.target.open(path, session.file_view);
     if (const auto* error = std::get_if<FileError>(&opened)) return failure(*error);
     Word descriptor = 1;
@@ -99,6 +99,7 @@ Reply file_fstat(Session& session, Parser args) {
 Reply file_readlink(Session& session, Parser args) {
     const std::string path = args.expect(":").hex_text();
     if (!args.complete()) return failure(FileError::Invalid);
+    const Visit visit(session.target, {session.file_process});
     const auto link = session.target.read_link(path, session.file_view);
     if (const auto* error = std::get_if<FileError>(&link)) return failure(*error);
     return attachment(as_bytes(std::get<std::string>(link)));

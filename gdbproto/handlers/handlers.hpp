@@ -23,9 +23,12 @@ Handler read_memory, read_memory_binary, write_memory, write_memory_binary;
 Handler insert_point, remove_point, catch_syscalls, pass_signals;
 
 // execution.cpp
-Handler report_stop, list_resume_actions, resume_threads, continue_plain, continue_with_signal, step_plain,
-    step_with_signal, reverse_step, reverse_continue;
-Reply stop_reply(Session& session, const Stop& stop);
+Handler list_resume_actions, resume_threads, continue_plain, continue_with_signal, step_plain, step_with_signal,
+    reverse_step, reverse_continue;
+
+// stops.cpp
+Handler report_stop, thread_stop_info;
+Reply stop_reply(Session& session, const Stop& stop);  // which selects its thread
 
 // process.cpp
 Handler negotiate, start_no_ack, enable_extended, attach, detach, kill, kill_process, query_attached, query_offsets,
@@ -36,10 +39,23 @@ Handler run_program, launch_success, use_shell, reset_variables, set_variable, s
     set_input, set_output, set_errors;
 
 // threads.cpp
-Handler select_thread, check_thread, current_thread, first_threads, more_threads, thread_local_address;
-std::string thread_id(const Session& session);
-// Reads a thread id, and says whether it takes in the target's thread.
-bool read_thread_id(const Session& session, Parser& args);
+Handler select_thread, check_thread, current_thread, first_threads, more_threads, thread_activity, thread_local_address;
+std::string thread_id(const Session& session, const ThreadId& thread);
+ThreadId read_thread_id(Parser& args);
+
+// While one exists, another thread is selected, if there is one that `wanted` covers.
+class Visit {
+public:
+    Visit(Target& target, const ThreadId& wanted);
+    Visit(const Visit&) = delete;
+    ~Visit();
+    explicit operator bool() const { return has_arrived_; }
+
+private:
+    Target& target_;
+    ThreadId home_;
+    bool has_arrived_;
+};
 
 // objects.cpp
 Handler read_features, read_threads, read_exec_file, read_auxv, read_siginfo, read_libraries;

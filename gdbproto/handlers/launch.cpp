@@ -35,8 +35,12 @@ Reply run_program(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
     if (session.is_lldb) launch.syntax = Launch::Syntax::Redirections;
     if (!session.target.restart(launch)) return Error::Refused;
-    session.detached = session.awaits_launch = false;
-    session.triggers.forget_addresses();
+    session.awaits_launch = false;
+    session.resumed_threads = {};
+    session.file_process = 0;
+    session.known_processes.clear();
+    session.triggers.forget_points();
+    if (!session.await_inferior(!session.is_lldb)) return Error::Refused;
     return stop_reply(session, session.target.last_stop());
 }
 

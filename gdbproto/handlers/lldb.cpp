@@ -32,7 +32,7 @@ Reply host_info(Session& session, Parser /*args*/) {
 }
 
 Reply process_info(Session& session, Parser /*args*/) {
-    return fmt::format("pid:{:x};{}", session.target.process_id(), describe_cpu(session.target.description()));
+    return fmt::format("pid:{:x};{}", session.target.selected().process, describe_cpu(session.target.description()));
 }
 
 // lldb fetches no files. Without a copy it reads a library from memory, and on MIPS lldb 14 then crashes.

@@ -26,10 +26,10 @@ Reply read_features(Session& session, Parser args) {
 
 Reply read_threads(Session& session, Parser args) {
     std::string xml = "<threads>";
-    if (session.has_process()) {
-        const std::string path = session.target.executable();
-        xml += fmt::format(R"(<thread id="{}" name="{}"/>)", thread_id(session),
-                           escape_xml(printable(path.substr(path.rfind('/') + 1))));
+    for (const Thread& thread : session.has_process() ? session.target.threads() : std::vector<Thread>{}) {
+        xml += fmt::format(R"(<thread id="{}" name="{}")", thread_id(session, thread.id),
+                           escape_xml(printable(thread.name)));
+        xml += thread.activity.empty() ? "/>" : fmt::format(">{}</thread>", escape_xml(printable(thread.activity)));
     }
     return send_part(args, "", xml + "</threads>");
 }
@@ -38,7 +38,8 @@ Reply read_threads(Session& session, Parser args) {
 Reply read_exec_file(Session& session, Parser args) {
     const std::string_view annex = Parser(args).expect(":").until(':');
     Parser process(annex);
-    if (process.more() && (process.number() != session.target.process_id() || !process.complete())) return kBadRequest;
+    const Visit visit(session.target, {process.more() ? process.number() : 0});
+    if (!process.complete() || (!annex.empty() && !visit)) return kBadRequest;
     return send_part(args, annex, "target:" + session.target.symbol_file());
 }
 

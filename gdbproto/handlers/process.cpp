@@ -7,13 +7,18 @@ namespace gdbproto::handlers {
 
 Reply negotiate(Session& session, Parser args) {
     session.client = {};
+    Events& events = session.client.events;
     while (args.skip(":") || args.skip(";")) {
         const std::string_view feature = args.until(';');
         session.client.multiprocess |= feature == "multiprocess+";
         session.client.swbreak |= feature == "swbreak+";
         session.client.hwbreak |= feature == "hwbreak+";
-        session.client.exec_events |= feature == "exec-events+";
+        events.fork |= feature == "fork-events+";
+        events.vfork |= feature == "vfork-events+";
+        events.exec |= feature == "exec-events+";
+        events.none_resumed |= feature == "no-resumed+";
     }
+    if (!session.client.multiprocess) events.fork = events.vfork = false;  // it could not name the child
     return supported_features(session.target);
 }
 
@@ -33,24 +38,23 @@ Reply enable_extended(Session& session, Parser args) {
 Reply attach(Session& session, Parser args) {
     const Word process = args.expect(";").number();
     if (!args.complete()) return Error::Malformed;
-    if (process != session.target.process_id() || session.target.last_stop().is_final()) return Error::NoProcess;
-    session.detached = session.awaits_launch = false;
+    if (process == 0 || !session.target.attach(process)) return Error::NoProcess;
+    session.awaits_launch = false;
     return stop_reply(session, session.target.last_stop());
 }
 
 Reply detach(Session& session, Parser args) {
-    const bool ours = !args.skip(";") || args.number() == session.target.process_id();
+    const Word process = args.skip(";") ? args.number() : session.target.selected().process;
     if (!args.complete()) return Error::Malformed;
-    if (!ours) return Error::NoProcess;
-    session.detached = true;
-    session.triggers = {};
+    if (!session.target.detach(process) && !session.known_processes.contains(process)) return Error::NoProcess;
+    session.forget_process(process);
     return Reply::ok();
 }
 
 // The manual gives `k` no reply, and lldb waits for one. gdb sends it only where `vKill` is missing.
 Reply kill(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
-    if (session.has_process()) session.target.kill();
+    while (session.has_process()) session.target.kill(session.target.selected().process);
     session.finished = !session.extended;
     return session.extended ? Reply::none() : report_stop(session, args);
 }
@@ -59,8 +63,9 @@ Reply kill(Session& session, Parser args) {
 Reply kill_process(Session& session, Parser args) {
     const Word process = args.expect(";").number();
     if (!args.complete()) return Error::Malformed;
-    if (session.client.multiprocess && process != session.target.process_id()) return Error::NoProcess;
-    session.target.kill();
+    const Word meant = session.client.multiprocess ? process : session.target.selected().process;
+    if (!session.target.kill(meant) && !session.known_processes.contains(meant)) return Error::NoProcess;
+    session.forget_process(meant);
     return Reply::ok();
 }
 

@@ -69,6 +69,8 @@ int debug_command(CommandLine& line) {
     if (const auto status = hand_over(guest.launch.file, guest.launch.arguments)) return *status;
     const targets::files::Descriptor output = tui ? divert_output(front_end, guest) : targets::files::Descriptor{};
     Service service(std::move(guest), log_packets);
+    service.await_followed();
+    if (service.is_terminated()) return kOwnFailure;
     FrontEnd debugger(std::move(front_end), service);
     gdbproto::Listener listener({.path = debugger.socket()});
     const Child child(debugger.command_line());

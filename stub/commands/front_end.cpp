@@ -92,6 +92,11 @@ void show_lldb_its_package(const std::string& lldb) {
     }
 }
 
+gdbproto::Description with_triple(gdbproto::Description cpu) {
+    if (cpu.triple.empty()) cpu.triple = cpu.pointer_size == 8 ? "x86_64-unknown-linux-gnu" : "i386-unknown-linux-gnu";
+    return cpu;
+}
+
 // As one argument of an lldb command, in which backquotes would run an expression.
 std::string lldb_word(std::string_view text) {
     if (text.find_first_of("\r\n") != std::string_view::npos) {
@@ -172,10 +177,11 @@ std::string FrontEnd::open_platform() {
     setenv("LLDB_PLATFORM_REMOTE_GDB_SERVER_HOSTNAME", "emustub", 1);
     for (const char* name : {":", "[emustub]"}) std::filesystem::create_directory_symlink(".", folder_.reserve(name));
 
-    gdbproto::Description cpu = service_.debuggee.description();
-    if (cpu.triple.empty()) cpu.triple = cpu.pointer_size == 8 ? "x86_64-unknown-linux-gnu" : "i386-unknown-linux-gnu";
     const std::string& socket = folder_.reserve("platform");
-    platform_.emplace(socket, fmt::format("/{}", name_of(socket_)), cpu);
+    platform_.emplace(socket, fmt::format("/{}", name_of(socket_)), with_triple(service_.debuggee.description()));
+    service_.debuggee.on_program_for_lldb = [this](const std::string& path) {
+        platform_->set_program(path, with_triple(service_.debuggee.description()).triple);
+    };
     service_.server.set_launch_requests(platform_->launch_requests());
     return socket;
 }

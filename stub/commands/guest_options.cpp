@@ -59,6 +59,11 @@ std::string checked_address(Text text) {
     return text;
 }
 
+std::string checked_name(Text text) {
+    if (text.empty()) throw std::runtime_error("NAME is empty");
+    return text;
+}
+
 bool is_second(Text text, std::string_view first, std::string_view second) {
     const std::string word = targets::lower_case(text);
     if (word != first && word != second)
@@ -140,6 +145,8 @@ std::vector<Option> options_for(GuestOptions& guest) {
          [&](Text text) { guest.limit = targets::parse_number(text); }},
         {"--engine", "jit|interpreter", "How to execute (jit on x86-64 hosts)",
          [&](Text text) { launch.engine = parse_engine(text); }},
+        {"--follow", "NAME", "Give the debugger, trace and --call the first process that executes NAME",
+         [&](Text text) { guest.follow = checked_name(text); }},
         {"--seed", "N", "Decides the guest's randomness, and a chaotic schedule",
          [&](Text text) { launch.repeatability.seed = targets::parse_number(text); }},
         {"--schedule", "fair|chaos", "Whether threads take even turns, or turns that vary to shake out races",

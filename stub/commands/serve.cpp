@@ -35,6 +35,7 @@ void serve_clients(Service& service, const Endpoint& endpoint) {
     std::optional<TemporaryPath> socket;
     if (!endpoint.path.empty()) socket.emplace(endpoint.path);
     announce(listener->endpoint());
+    service.announce_wait();
     service.debuggee.forward_notices();
     service.server.serve(*listener);
 }
@@ -71,6 +72,7 @@ int serve_command(CommandLine& line) {
     }
     const std::optional<targets::Event>& end = service.guest.machine().exit();
     if (end && end->kind == targets::Event::Kind::Killed) explain::explain_death(service.guest, *end);
+    if (!service.is_terminated()) service.guest.require_followed();
     return 0;
 }
 

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "stub/debugger/registers/profile.hpp"
 #include "stub/monitor/monitor.hpp"
 #include "stub/report/messages.hpp"
 #include "stub/report/signal_numbers.hpp"
@@ -15,31 +14,20 @@ using gdbproto::Stop;
 
 namespace {
 
-gdbproto::Description describe(const targets::Machine& machine) {
-    Profile profile = profile_of(machine.architecture());
-    if (profile.add_system_registers) profile.add_system_registers(profile, machine.state());
-    return profile.description;
-}
-
 bool is_on_device_page(const cpu::Memory& memory, Address address) {
     return !memory.is_free(cpu::align_down(address, cpu::kPageSize), cpu::kPageSize);
 }
 
 }  // namespace
 
-Debuggee::Debuggee(Guest& guest)
-    : guest_(guest), runner_(guest, *this, register_indices_), description_(describe(machine())) {
-    for (const gdbproto::Register& reg : description_.registers) {
-        const std::string& name = reg.alias.empty() ? reg.name : reg.alias;
-        register_indices_.push_back(machine().architecture().find_register(name).value());
-    }
-}
+Debuggee::Debuggee(Guest& guest) : guest_(guest) { note_load(); }
 
 // A notice waits for the next resume or monitor command, since no other reply may carry text.
 void Debuggee::forward_notices() {
     constexpr size_t kMaxWaiting = size_t{1} << 16;
     guest_.on_notice = [this](const std::string& line) {
-        if (notices_.size() < kMaxWaiting) notices_ += fmt::format("emustub: {}\n", harmless(line));
+        if ((has_inferior() || has_ended_) && notices_.size() < kMaxWaiting)
+            notices_ += fmt::format("emustub: {}\n", harmless(line));
     };
 }
 
@@ -48,11 +36,11 @@ void Debuggee::flush_notices(gdbproto::Console& console) {
 }
 
 void Debuggee::read_register(unsigned number, std::span<u8> value) {
-    machine().architecture().read_register(machine().state(), register_indices_[number], value);
+    machine().architecture().read_register(machine().state(), registers().indices[number], value);
 }
 
 bool Debuggee::write_register(unsigned number, ByteView value) {
-    machine().write_register(register_indices_[number], value);
+    machine().write_register(registers().indices[number], value);
     return true;
 }
 
@@ -71,43 +59,55 @@ bool Debuggee::write_memory(Address address, ByteView bytes) { return machine().
 
 void Debuggee::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
     runner_.resume(resume, triggers);
-    may_report_exec_ &= resume.reports_exec && !runner_.is_step();  // gdb forgets a step at an exec, and runs on
+    may_report_exec_ &= resume.events.exec && !runner_.is_step();  // gdb forgets a step at an exec, and runs on
+}
+
+Stop Debuggee::last_stop() const {
+    Stop stop = last_stop_;
+    if (stop.thread == gdbproto::ThreadId{}) stop.thread = selected();
+    return stop;
 }
 
 gdbproto::Progress Debuggee::run_slice(gdbproto::Console& console) {
+    const bool was_waiting = awaits_inferior();
     const std::optional<Stop> first = first_stop();
     gdbproto::Progress progress = first ? *first : runner_.run_slice(console);
     flush_notices(console);
     if (const auto* stop = std::get_if<Stop>(&progress)) {
-        last_stop_ = *stop;
-        if (stop->is_final()) guest_.close_run(stop->kind != Stop::Kind::Exited || stop->value != 0);
+        was_waiting ? note_end_of_wait(*stop) : note_stop(*stop, console);
+        return last_stop();
     }
     return progress;
 }
 
 Stop Debuggee::interrupt() {
     runner_.interrupt();
-    return last_stop_ = {.signal = gdbproto::kSigInt};
-}
-
-void Debuggee::kill() {
-    start_failed_ = false;
-    last_stop_ = {.kind = Stop::Kind::Terminated, .signal = gdbproto::kSigKill};
-    guest_.close_run(false);
+    last_stop_ = {.signal = gdbproto::kSigInt, .thread = selected()};
+    return last_stop_;
 }
 
 // The next client learns of a signal that is still to be delivered, and of no other reason.
 void Debuggee::forget_client() {
-    for (const Address address : std::exchange(allocations_, {})) machine().free_transient(address);
+    const gdbproto::ThreadId home = selected();
+    for (const auto& [process, address] : std::exchange(allocations_, {})) {
+        const auto thread = inferiors_.find({static_cast<u64>(process)});
+        if (thread) select(*thread);
+        if (thread) machine().free_transient(address);
+    }
+    select(home);
     notices_.clear();
     guest_.hints = true;
     script_follows_ = symbols_are_stale_ = false;
+    upset_ = Upset::None;
     awaiting_.reset();
     fetched_program_.reset();
     runner_.forget_stop();
-    if (last_stop_.is_final()) return;
+    if (!has_inferior()) return;
+    const gdbproto::ThreadId kept = find_thread(last_stop_.thread).value_or(find_thread({}).value_or(home));
+    keep_only(static_cast<ProcessId>(kept.process));
+    select(kept);
     const auto pending = machine().system().pending_signal();
-    if (!pending || to_gdb_signal(pending->number) != last_stop_.signal) last_stop_ = {};
+    if (last_stop_.is_final() || !pending || to_gdb_signal(pending->number) != last_stop_.signal) last_stop_ = {};
 }
 
 std::optional<Address> Debuggee::allocate(u64 size, gdbproto::Permissions permissions) {
@@ -115,22 +115,25 @@ std::optional<Address> Debuggee::allocate(u64 size, gdbproto::Permissions permis
                                (permissions.write ? cpu::kWrite : cpu::kNoAccess) |
                                (permissions.execute ? cpu::kExecute : cpu::kNoAccess);
     const auto address = machine().allocate_transient(size, access);
-    if (address) allocations_.insert(*address);
+    if (address) allocations_.emplace(machine().inspection().pid(), *address);
     return address;
 }
 
 bool Debuggee::deallocate(Address address) {
-    return allocations_.erase(address) != 0 && machine().free_transient(address);
+    return allocations_.erase({machine().inspection().pid(), address}) != 0 && machine().free_transient(address);
 }
 
 bool Debuggee::monitor(std::string_view command, gdbproto::Console& console) {
     if (const auto succeeded = script_request(command, console)) return *succeeded;
     const u64 moves = guest_.moves;
     const u64 loads = guest_.loads();
+    const gdbproto::ThreadId home = selected();
+    const Inferiors::Inferior known = inferiors_.latest(machine().inspection().pid());
     const bool succeeded = monitor::execute(guest_, command, console);
     if (guest_.moves != moves) {
-        runner_.note_move(std::exchange(last_stop_, {}).signal);
-        start_failed_ = may_report_exec_ = false;
+        note_move(home, known, console);
+    } else if (const auto thread = find_thread(home)) {
+        select(*thread);
     }
     if (guest_.loads() != loads) {
         note_load();

@@ -21,17 +21,32 @@ public:
     // files.
     void serve_own_debugger(HostCopies& copies);
 
-    const gdbproto::Description& description() const override { return description_; }
+    // Gets the path of a copy of each program that an inferior of such an lldb executes, and an empty one at each
+    // start.
+    std::function<void(const std::string&)> on_program_for_lldb;
+
+    // processes.cpp
+    std::vector<gdbproto::Thread> threads() const override { return inferiors_.threads(); }
+    std::optional<gdbproto::ThreadId> find_thread(const gdbproto::ThreadId& wanted) const override;
+    gdbproto::ThreadId selected() const override { return inferiors_.selected(); }
+    void select(const gdbproto::ThreadId& thread) override;
+    bool has_inferior() const override { return !inferiors_.empty(); }
+    bool has_ended() const override { return has_ended_; }
+    bool awaits_inferior() const override { return guest_.awaits_followed() && !has_ended_; }
+    bool attach(u64 process) override;
+    bool detach(u64 process) override;
+    bool kill(u64 process) override;
+
+    const gdbproto::Description& description() const override { return registers().profile.description; }
     void read_register(unsigned number, std::span<u8> value) override;
     bool write_register(unsigned number, ByteView value) override;
     size_t read_memory(Address address, std::span<u8> bytes) override;
     bool write_memory(Address address, ByteView bytes) override;
 
-    gdbproto::Stop last_stop() const override { return last_stop_; }
+    gdbproto::Stop last_stop() const override;
     void resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) override;
     gdbproto::Progress run_slice(gdbproto::Console& console) override;
     gdbproto::Stop interrupt() override;
-    void kill() override;
     bool can_reverse() const override { return guest_.timeline().recording(); }
     void forget_client() override;
 
@@ -39,7 +54,6 @@ public:
     bool restart(const gdbproto::Launch& launch) override;
 
     // inspection.cpp
-    u64 process_id() const override;
     std::string executable() const override;
     std::string symbol_file() const override;
     std::optional<Bytes> relabelled_program() const;
@@ -67,6 +81,7 @@ private:
     };
 
     targets::Machine& machine() const { return guest_.machine(); }
+    const RegisterView& registers() const { return views_.of(machine().architecture(), machine().state()); }
     std::vector<targets::Module> modules() const { return machine().inspection().modules(machine()); }
     std::shared_ptr<const Bytes> program_for_debugger() const;  // null if the file will do as it is
     std::shared_ptr<const Bytes> symbol_bytes() const;          // of `symbol_file`
@@ -74,7 +89,17 @@ private:
     bool may_read(const std::string& path, gdbproto::FileView view) const;
     void flush_notices(gdbproto::Console& console);
 
+    // processes.cpp
+    void end_run(const gdbproto::Stop& end, bool failed);
+    void note_stop(const gdbproto::Stop& stop, gdbproto::Console& console);
+    void note_end_of_wait(const gdbproto::Stop& stop);
+    void keep_only(ProcessId process);
+    void note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known, gdbproto::Console& console);
+    void advise_on_other_process(gdbproto::Console& console);
+
     // starting.cpp
+    void show_stand_in();
+    void note_program();
     bool is_program(const std::string& path) const;
     void note_load();
     std::optional<gdbproto::Stop> first_stop();
@@ -85,11 +110,12 @@ private:
     Guest& guest_;
     Launcher launcher_{guest_};
     HostCopies* host_copies_ = nullptr;
-    Runner runner_;
-    gdbproto::Description description_;
-    std::vector<size_t> register_indices_;  // the architecture's, by the description's number
-    gdbproto::Stop last_stop_;
-    std::set<Address> allocations_;
+    mutable RegisterViews views_;
+    Inferiors inferiors_{guest_};
+    Runner runner_{guest_, *this, inferiors_, views_};
+    gdbproto::Stop last_stop_;  // with no thread, it is the selected one's
+    bool has_ended_ = false;
+    std::set<std::pair<ProcessId, Address>> allocations_;
     std::string notices_;
     std::map<std::string, LibraryCopy> copies_;  // by the guest's path
 
@@ -99,6 +125,9 @@ private:
     std::optional<size_t> fetched_program_;     // a hash of the file that the client read its symbols from
     bool symbols_are_stale_ = false;            // the client's
     bool may_report_exec_ = false;
+    std::set<std::string> program_names_;  // that the client has been given, and may ask to run
+    // What a move in history has changed, so that the client has to connect again.
+    enum class Upset : u8 { None, Process, Program } upset_ = Upset::None;
 };
 
 }  // namespace stub

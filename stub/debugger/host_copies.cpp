@@ -44,7 +44,8 @@ HostCopies::HostCopies(Guest& guest, bool for_gdb) : guest_(guest), for_gdb_(for
 
 // Debuggers look beside a program for what was split off it, and in a folder called .debug there.
 void HostCopies::link_debug_files() {
-    const std::string original = guest_.launch().bytes ? "" : real_path(guest_.launch().file);
+    const std::string original =
+        guest_.launch().bytes || !guest_.shows_first_program() ? "" : real_path(guest_.launch().file);
     if (original.empty()) return;
     const std::string beside(parent_of(original));
     std::error_code ignored;
@@ -66,7 +67,7 @@ void HostCopies::update_for_next_run() try {
     launch.input_file.clear();
     const std::unique_ptr<targets::Machine> machine = targets::launch(launch);
     Symbols symbols(*machine, launch.symbols);
-    if (&machine->architecture() == &guest_.machine().architecture()) write_program(*machine, symbols);
+    if (&machine->architecture() == &guest_.first_architecture()) write_program(*machine, symbols);
 } catch (const std::runtime_error&) {
     return;  // the run itself fails likewise, and says why
 }
@@ -75,6 +76,7 @@ bool HostCopies::write_program(const targets::Machine& machine, Symbols& symbols
     const targets::Module program = machine.inspection().modules(machine).at(0);
     const auto original = machine.inspection().read_file(machine, program.path).bytes;
     if (!original) throw std::runtime_error("cannot read " + program.path + " for the debugger");
+    original_ = program.path;
     const size_t hash = hash_of(*original);
     if (std::exchange(original_hash_, hash) == hash && guest_.launch().symbols.empty()) return false;
     const auto completed = guest_.launch().bytes ? nullptr : symbols.completed_file(program);
@@ -88,6 +90,20 @@ bool HostCopies::write_program(const targets::Machine& machine, Symbols& symbols
     if (!is_first)
         fs::last_write_time(program_, std::max(fs::last_write_time(program_), before + std::chrono::seconds(1)));
     return true;
+}
+
+std::string HostCopies::add_executed_program() try {
+    const targets::Machine& machine = guest_.machine();
+    const targets::Module program = machine.inspection().modules(machine).at(0);
+    const auto original = machine.inspection().read_file(machine, program.path).bytes;
+    if (!original) throw std::runtime_error("cannot read " + program.path + " for the debugger");
+    auto& [folder, path] = executed_[hash_of(*original)];
+    if (!path.empty()) return path;
+    const auto completed = guest_.symbols().completed_file(program);
+    return path = folder.write(copy_name(program.path), program_for_lldb(completed ? *completed : *original));
+} catch (const std::runtime_error& error) {
+    say(error.what());
+    return "";
 }
 
 void HostCopies::add_library(const targets::Module& library) try {

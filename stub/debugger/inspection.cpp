@@ -57,8 +57,6 @@ std::string safe_name(const targets::Module& library) { return targets::without_
 
 }  // namespace
 
-u64 Debuggee::process_id() const { return machine().inspection().pid(); }
-
 std::string Debuggee::executable() const { return modules().at(0).path; }
 
 std::optional<Bytes> Debuggee::relabelled_program() const {
@@ -127,7 +125,7 @@ bool Debuggee::may_read(const std::string& path, gdbproto::FileView view) const 
     if (view == gdbproto::FileView::Guest) return true;
     // Whole names only: /proc/PID/cwd/ and /proc/PID/fd/ lead to other files.
     for (const char* name : {"maps", "cmdline", "status", "stat", "auxv", "exe", "cwd"}) {
-        const u64 pid = process_id();
+        const ProcessId pid = machine().inspection().pid();
         if (path == fmt::format("/proc/{}/{}", pid, name) || path == fmt::format("/proc/{0}/task/{0}/{1}", pid, name)) {
             return true;
         }

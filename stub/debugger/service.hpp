@@ -2,6 +2,7 @@
 
 #include "gdbproto/server.hpp"
 #include "stub/debugger/debuggee.hpp"
+#include "stub/report/messages.hpp"
 
 namespace stub {
 
@@ -15,6 +16,16 @@ struct Service final : private gdbproto::Console {
 
     // Whether a signal has asked the process to end. It does so once the run is closed.
     bool is_terminated() const { return gdbproto::is_readable(guest.termination().descriptor()); }
+
+    // Runs the machine up to the program that --follow names, if any. Throws if it ends first.
+    void await_followed() {
+        announce_wait();
+        server.await_inferior();
+        if (!is_terminated()) guest.require_followed();
+    }
+    void announce_wait() const {
+        if (guest.awaits_followed()) say("waiting until a process executes " + guest.options().follow);
+    }
 
     Guest guest;
     Debuggee debuggee;

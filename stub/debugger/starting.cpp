@@ -22,17 +22,17 @@ bool Debuggee::is_program(const std::string& path) const {
     };
     const std::string& file = guest_.options().launch.file;
     const std::string wanted = absolute(path);
-    return path.empty() || wanted == executable() || wanted == absolute(file) || wanted == real_path(file) ||
+    return path.empty() || program_names_.contains(wanted) || wanted == absolute(file) || wanted == real_path(file) ||
            (host_copies_ && real_path(path) == real_path(host_copies_->program()));
 }
 
 // gdb shows no reason for a refused `vRun`. So it is told, as by a shell that failed, of a process that exits at once.
-bool Debuggee::restart(const gdbproto::Launch& launch) {
+bool Debuggee::restart(const gdbproto::Launch& launch) try {
     if (!is_program(launch.program)) {
-        say(fmt::format("cannot run {}: this emustub runs only {}", launch.program, executable()));
+        say(fmt::format("cannot run {}: this emustub runs only {}", launch.program, guest_.first_program()));
         return false;
     }
-    const bool may_exit = last_stop_.is_final() && launch.syntax == gdbproto::Launch::Syntax::Shell;
+    const bool may_exit = has_ended_ && launch.syntax == gdbproto::Launch::Syntax::Shell;
     if (std::exchange(script_follows_, false)) {
         awaiting_ = launch;
     } else {
@@ -46,16 +46,37 @@ bool Debuggee::restart(const gdbproto::Launch& launch) {
             if (!may_exit) return false;
         }
     }
-    last_stop_ = {};
-    start_failed_ = true;
+    show_stand_in();
     return true;
+} catch (const std::runtime_error& error) {
+    guest_.tell(error.what());
+    return false;
+}
+
+// The client is shown the last run's machine in place of a process that has yet to be started, or could not be. It must
+// have the id and the CPU that the real one will have.
+void Debuggee::show_stand_in() {
+    if (awaiting_ && !guest_.shows_first_program()) guest_.restart();
+    keep_only(machine().inspection().pid());
+    last_stop_ = {};
+    has_ended_ = false;
+    start_failed_ = true;
 }
 
 void Debuggee::note_load() {
     runner_.forget_stop();
+    runner_.deliveries().clear();
+    if (on_program_for_lldb) on_program_for_lldb("");
     allocations_.clear();
+    inferiors_.clear();
     last_stop_ = {};
-    start_failed_ = false;
+    start_failed_ = has_ended_ = false;
+    if (!guest_.awaits_followed()) note_program();
+}
+
+void Debuggee::note_program() {
+    inferiors_.add(machine().inspection().pid());
+    program_names_.insert(targets::without_dots(executable()));
     if (host_copies_) symbols_are_stale_ |= host_copies_->update();
     if (const auto program = fetched_program_ ? symbol_bytes() : nullptr) {
         symbols_are_stale_ = hash_of(*program) != fetched_program_;
@@ -66,7 +87,10 @@ void Debuggee::note_load() {
 // exec, and never otherwise if it fetched the file from a stub.
 std::optional<Stop> Debuggee::first_stop() {
     awaiting_.reset();
-    if (std::exchange(start_failed_, false)) return Stop{.kind = Stop::Kind::Exited, .value = 1};
+    if (std::exchange(start_failed_, false)) {
+        end_run({.kind = Stop::Kind::Exited, .value = 1}, true);
+        return last_stop_;
+    }
     if (std::exchange(may_report_exec_, false) && std::exchange(symbols_are_stale_, false)) {
         return Stop{.kind = Stop::Kind::Exec};
     }
@@ -80,7 +104,7 @@ void Debuggee::advise_on_symbols() {
 }
 
 std::string Debuggee::symbol_source() const {
-    return host_copies_ ? host_copies_->program() : "target:" + symbol_file();
+    return host_copies_ && host_copies_->is_copy_of(executable()) ? host_copies_->program() : "target:" + symbol_file();
 }
 
 // The `monitor` commands of scripts/gdb/emustub_gdb/runs.py. Nothing if it is none of them.
@@ -89,8 +113,16 @@ std::optional<bool> Debuggee::script_request(std::string_view command, gdbproto:
     if (command == "gdb-stale-symbols") {
         if (std::exchange(symbols_are_stale_, false)) console.print(symbol_source());
     } else if (command == "gdb-before-run") {
-        if (host_copies_) host_copies_->update_for_next_run();
-        script_follows_ = host_copies_ != nullptr;
+        // With --follow the process's id is not known until it is there, so no stand-in can have it.
+        script_follows_ = host_copies_ != nullptr && guest_.options().follow.empty();
+        if (script_follows_) host_copies_->update_for_next_run();
+        if (host_copies_) {
+            console.print(host_copies_->program());  // which the script takes in place of a fetched one
+            fetched_program_.reset();
+        }
+    } else if (command == "gdb-upset") {
+        const Upset upset = std::exchange(upset_, Upset::None);
+        if (upset != Upset::None) console.print(upset == Upset::Program ? "program" : "process");
     } else if (args.skip("gdb-command-line ")) {
         std::optional<gdbproto::Launch> launch = std::exchange(awaiting_, std::nullopt);
         if (!launch) return true;

@@ -48,14 +48,20 @@ Report arrival(const Request& request) {
 Report now(const Request& request) {
     Guest& guest = request.guest;
     const Timeline& timeline = guest.timeline();
-    const Address pc = guest.machine().state().pc;
+    const targets::Machine& machine = guest.machine();
+    const Address pc = machine.state().pc;
+    const std::string who = machine.scheduler().thread_count() == 1
+                                ? ""
+                                : fmt::format(" in thread {}.{}", machine.inspection().pid(), machine.thread());
     const std::string extent = timeline.recording()
                                    ? fmt::format("history holds ticks {} to {}", timeline.earliest(), timeline.latest())
                                    : "history is off";
-    return {fmt::format("tick {} at {}; {}\n", timeline.now(), format_place(guest.symbols(), pc), extent),
+    return {fmt::format("tick {} at {}{}; {}\n", timeline.now(), format_place(guest.symbols(), pc), who, extent),
             {{"tick", timeline.now()},
              {"pc", Request::json_word(pc)},
-             {"pid", guest.machine().inspection().pid()},
+             {"pid", machine.inspection().pid()},
+             {"thread", machine.thread()},
+             {"running", machine.scheduler().running()},
              {"earliest", timeline.earliest()},
              {"latest", timeline.latest()},
              {"history_bytes", timeline.bytes()}}};

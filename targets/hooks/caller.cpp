@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstring>
+#include <utility>
 
 #include "targets/abi/global_pointer.hpp"
 #include "targets/analysis/symbols.hpp"
@@ -98,13 +99,29 @@ std::string describe_end(const Machine& machine, const Event& event) {
     return fmt::format("stopped at {}: {}", place, event.message.empty() ? strsignal(event.number) : event.message);
 }
 
+// For the selected thread's process. The other threads stand still, until that thread has to wait.
+Observer favour_selected(Machine& machine, const Observer& own) {
+    static const Observer kNone;
+    const ProcessId process = machine.inspection().pid();
+    Observer observer{.focus = [&own, process](const Machine& now) -> const Observer& {
+        return now.inspection().pid() == process ? own : kNone;
+    }};
+    for (const ThreadInfo& thread : machine.inspection().threads(machine)) {
+        if (thread.id != machine.thread()) observer.held.push_back(thread.id);
+    }
+    machine.scheduler().wake(machine.thread(), machine.now());
+    return observer;
+}
+
 // Hooks that only stop are passed.
-void run_until(Machine& machine, Kind wanted, const Observer& observer, std::string_view what, int seconds) {
+void run_until(Machine& machine, Kind wanted, const Observer& own, std::string_view what, int seconds) {
+    Observer observer = favour_selected(machine, own);
     const HostTime deadline = host_now() + seconds * kSecond;
     Reported reported;
     while (true) {
         Event event = machine.run(machine.now() + kTicksPerSlice, observer, reported);
         if (event.kind == wanted && (wanted != Kind::Finished || hooks_of(machine).result(machine))) return;
+        if (event.kind == Kind::Blocked && !std::exchange(observer.held, {}).empty()) continue;
         const bool is_stop = event.kind == Kind::Stopped && event.number == 0;
         if (event.kind != Kind::Paused && event.kind != Kind::Blocked && !is_stop) {
             throw std::runtime_error(fmt::format("{} {}", what, describe_end(machine, event)));

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "targets/analysis/symbols.hpp"
 #include "targets/config/numbers.hpp"
 #include "targets/files/redirection.hpp"
@@ -9,6 +11,7 @@
 #include "targets/hooks/caller.hpp"
 #include "targets/hooks/hooks.hpp"
 #include "targets/hooks/libc.hpp"
+#include "targets/hooks/sites.hpp"
 #include "targets/image/symbol_list.hpp"
 #include "targets/windows/system.hpp"
 
@@ -97,7 +100,6 @@ void start_in_call(Machine& machine, const Plan& plan, Address windows_start) {
     const cpu::CallFrame frame = *machine.core().calls().top();
     machine.core().calls() = {};
     machine.core().calls().push(frame);
-    reset_clock(machine);
 }
 
 size_t find_register(const Machine& machine, const std::string& spelling) {
@@ -121,6 +123,21 @@ void set_register(Machine& machine, const std::string& name, const std::string& 
     machine.architecture().write_integer(machine.state(), index, bits);
 }
 
+void carry_out(Machine& machine, const Plan& plan, Address windows_start) {
+    const auto set_registers = [&](bool stack_pointer) {
+        for (const auto& setting : plan.registers) {
+            for_option("--reg", [&] {
+                if ((find_register(machine, setting.first) == machine.traits().sp_register) != stack_pointer) return;
+                set_register(machine, setting.first, setting.second);
+            });
+        }
+    };
+    set_registers(true);  // the call's arguments go on the user's stack
+    if (!plan.call.empty()) for_option("--call", [&] { start_in_call(machine, plan, windows_start); });
+    if (!plan.until.empty()) for_option("--until", [&] { add_end(machine, plan.until); });
+    set_registers(false);
+}
+
 }  // namespace
 
 void begin(Machine& machine, const LaunchOptions& options) {
@@ -135,18 +152,35 @@ void begin(Machine& machine, const LaunchOptions& options) {
         if (!options.entry.empty()) machine.state().pc = find_entry(machine, options);
         reset_clock(machine);
     }
-    const auto set_registers = [&](bool stack_pointer) {
-        for (const auto& setting : plan.registers) {
-            for_option("--reg", [&] {
-                if ((find_register(machine, setting.first) == machine.traits().sp_register) != stack_pointer) return;
-                set_register(machine, setting.first, setting.second);
-            });
-        }
-    };
-    set_registers(true);  // the call's arguments go on the user's stack
-    if (!plan.call.empty()) for_option("--call", [&] { start_in_call(machine, plan, windows_start); });
-    if (!plan.until.empty()) for_option("--until", [&] { add_end(machine, plan.until); });
-    set_registers(false);
+    carry_out(machine, plan, windows_start);
+    if (!plan.call.empty()) reset_clock(machine);
+}
+
+// A name that the first program lacks may be a later one's.
+void begin_before_followed(Machine& machine, const LaunchOptions& options) {
+    LaunchOptions first = options;
+    first.symbols.clear();
+    install_hooks(machine, first, false);
+    check_printing_hooks(options);
+    for (const Hook& hook : options.plan.hooks) {
+        if (!is_address(hook.at)) for_option("--hook", [&] { hooks_of(machine).add(machine, hook); });
+    }
+}
+
+bool has_plan_for_followed(const LaunchOptions& options) {
+    const Plan& plan = options.plan;
+    const auto needs_program = [&](const Hook& hook) { return is_address(hook.at) || !options.symbols.empty(); };
+    return !plan.call.empty() || !plan.until.empty() || !plan.registers.empty() ||
+           std::any_of(plan.hooks.begin(), plan.hooks.end(), needs_program);
+}
+
+void begin_followed(Machine& machine, const LaunchOptions& options) {
+    hooks_of(machine).take_names(read_names(machine, options));
+    for (const Hook& hook : options.plan.hooks) {
+        for_option("--hook",
+                   [&] { is_address(hook.at) ? add_hook(machine, hook) : hooks_of(machine).add(machine, hook); });
+    }
+    carry_out(machine, options.plan, 0);
 }
 
 }  // namespace targets

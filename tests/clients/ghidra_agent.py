@@ -39,6 +39,7 @@ def modules():
 def stop():
     inferior = gdb.selected_inferior()
     assert not any(thread.is_running() for thread in inferior.threads())
+    threads = [(thread.name, execute(f"info thread {thread.num}").splitlines()[1]) for thread in inferior.threads()]
     lines = execute("bt").splitlines()
     frame, frames = gdb.newest_frame(), []
     while frame:
@@ -57,5 +58,6 @@ def stop():
         "architecture": inferior.architecture().name(),
         "endian": "little" if "little" in execute("show endian") else "big",
         "osabi": re.findall(r'"(.*?)"', execute("show osabi").splitlines()[0])[-1],
+        "threads": sorted(name for name, line in threads if f'"{name}"' in line),
         "frames": frames, "registers": registers, "regions": regions(), "modules": modules(),
         "breakpoints": [place.address & mask() for point in gdb.breakpoints() for place in point.locations]}))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from debuggers import Server, gdb, merged, symbols
-from guests import CPUS, EMUSTUB, ROOT, firmware
+from guests import CPUS, EMUSTUB, ROOT, compile_guest, firmware
 
 LAUNCHER = ROOT / "scripts" / "ghidra" / "emustub.sh"
 ARCHITECTURES = {"mips": "mips:isa32r2", "mipsel": "mips:isa32r2", "i386": "i386", "x86-64": "i386:x86-64"}
@@ -61,6 +61,16 @@ def test_the_agents_commands_on_a_raw_image(cpu, tmp_path):
         assert {"pc", "sp", "ra", "status", "cause", "badvaddr", "epc", "count"} <= set(attach["registers"])
     assert hit["frames"][0] == at["leaf"] and len(hit["frames"]) == 7 and hit["breakpoints"] == [at["leaf"]]
     assert again == hit and out_again == out and out["frames"] == hit["frames"][1:] and start == attach
+
+
+def test_the_agent_is_shown_the_threads():
+    with Server(compile_guest("mipsel", Path("workers.c"), "-g", "-O0", "-pthread")) as server:
+        gdb(f"target remote {server.endpoint}", "break ready", "continue", "disconnect")
+        session = gdb(f"source {Path(__file__).with_name('ghidra_agent.py')}", f"target remote {server.endpoint}",
+                      "python stop()", "thread 3", "python stop()", "kill")
+    first, third = (json.loads(line) for line in re.findall(r"(?m)^\{.*", session.text))
+    assert first["threads"] == third["threads"] == ["counter", "sleeper", "workers"]
+    assert first["registers"]["sp"] != third["registers"]["sp"] and first["modules"] == third["modules"]
 
 
 def launch(folder, image, layout="Debug", commands="", **fields):

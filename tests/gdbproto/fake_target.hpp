@@ -13,6 +13,7 @@ namespace gdbproto::testing {
 // A big-endian 32-bit CPU with two registers and one page at a kernel address. It stops after `slices_to_stop`.
 struct FakeTarget final : Target {
     static constexpr Address kBase = 0x8000'1000;
+    static constexpr Word kProcess = 0x2a;
 
     struct Note final : File {
         Word size() override { return text.size(); }
@@ -30,12 +31,44 @@ struct FakeTarget final : Target {
                     .registers = {{"a", 4, "int", "core"}, {"pc", 4, "code_ptr", "core", "", "", true}}};
     std::vector<Bytes> registers{{0xff, 0xff, 0xff, 0xfe}, {0x80, 0x00, 0x10, 0x00}};
     Bytes memory = Bytes(0x1000);
-    Stop stop;
-    Stop next_stop;
+    Stop stop{.thread = {kProcess, kProcess}};
+    Stop next_stop = stop;
     int slices_to_stop = 1;
     bool reversible = true;
     std::vector<Resume> resumes;
     Triggers triggers;
+    std::vector<Thread> all_threads{{{kProcess, kProcess}, "<fake>"}};  // of the inferiors
+    ThreadId current{kProcess, kProcess};
+    bool ended = false;
+
+    const Points& points(Word process = kProcess) const { return triggers.points(process); }
+
+    std::vector<Thread> threads() const override { return all_threads; }
+    std::optional<ThreadId> find_thread(const ThreadId& wanted) const override {
+        std::optional<ThreadId> found;
+        for (const Thread& thread : all_threads) {
+            if (wanted.covers(thread.id) && (!found || thread.id == current)) found = thread.id;
+        }
+        return found;
+    }
+    ThreadId selected() const override { return current; }
+    void select(const ThreadId& thread) override { current = thread; }
+    bool has_inferior() const override { return !all_threads.empty(); }
+    bool has_ended() const override { return ended; }
+    bool attach(Word process) override {
+        if (ended || (process != 0 && process != kProcess)) return false;
+        all_threads = FakeTarget().all_threads;
+        return true;
+    }
+    bool detach(Word process) override {
+        return std::erase_if(all_threads, [&](const Thread& thread) { return thread.id.process == process; }) != 0;
+    }
+    bool kill(Word process) override {
+        if (!detach(process)) return false;
+        stop = {Stop::Kind::Terminated, kSigKill, 0, {process}};
+        ended = !has_inferior();
+        return true;
+    }
 
     const Description& description() const override { return cpu; }
     void read_register(unsigned number, std::span<Byte> value) override {
@@ -64,19 +97,22 @@ struct FakeTarget final : Target {
     }
     Progress run_slice(Console& /*console*/) override {
         if (--slices_to_stop > 0) return Running{};
+        if (next_stop.kind == Stop::Kind::Fork || next_stop.kind == Stop::Kind::Vfork)
+            all_threads.push_back({{next_stop.value, next_stop.value}});
+        if (next_stop.is_final()) detach(next_stop.thread.process);
+        ended = !has_inferior();
         return stop = next_stop;
     }
-    Stop interrupt() override { return stop = {.signal = kSigInt}; }
-    void kill() override { stop = {Stop::Kind::Terminated, kSigKill}; }
+    Stop interrupt() override { return stop = {.signal = kSigInt, .thread = current}; }
     bool restart(const Launch& launch) override {
         if (!launch.program.empty()) return false;
-        stop = {};
-        return true;
+        stop = FakeTarget().stop;
+        ended = false;
+        return attach(0);
     }
     bool can_reverse() const override { return reversible; }
     void forget_client() override {}
 
-    Word process_id() const override { return 0x2a; }
     std::string executable() const override { return "/bin/<fake>"; }
     std::optional<Word> load_bias() const override { return 0; }
     Bytes auxv() override { return {'}', '*', 1, 2}; }

@@ -81,7 +81,7 @@ TEST_CASE("a malformed or out-of-range packet gets an error and changes nothing"
         CHECK(ask(target, {request, "c"}).starts_with("T05"));
         CHECK(target.memory == FakeTarget().memory);
         CHECK(target.registers == FakeTarget().registers);
-        CHECK((target.triggers.breakpoints.empty() && target.triggers.watchpoints.empty() &&
+        CHECK((target.points().breakpoints.empty() && target.points().watchpoints.empty() &&
                target.triggers.passed_signals.none() && !target.triggers.syscalls));
     }
 }
@@ -109,7 +109,7 @@ TEST_CASE("stop replies use only what the client offered") {
     target.next_stop.kind = Stop::Kind::SoftwareBreakpoint;
     CHECK(ask(target, {"c"}) == "T0501:80001000;thread:2a;");
     CHECK(ask(target, {"qSupported:multiprocess+;swbreak+", "c"}) == "T05swbreak:;01:80001000;thread:p2a.2a;");
-    target.next_stop = {.kind = Stop::Kind::Exited, .value = 7};
+    target.next_stop = {.kind = Stop::Kind::Exited, .value = 7, .thread = {0x2a}};
     CHECK(ask(target, {"qSupported:multiprocess+", "c"}) == "W07;process:2a");
     CHECK(ask(target, {"g"}) == "E03");
     CHECK(ask(target, {"qfThreadInfo"}) == "l");
@@ -119,35 +119,36 @@ TEST_CASE("stop replies use only what the client offered") {
 TEST_CASE("the leftmost vCont action for the thread applies") {
     FakeTarget target;
     ask(target, {"vCont;c:99;S0b:p2a.-1;c", "vCont;r80001000,80001010:2a;c"});
-    CHECK((target.resumes.at(0).step && target.resumes.at(0).signal == 11));
-    CHECK(target.resumes.at(1).step_range.contains(0x8000'100f));
-    CHECK(!target.resumes.at(1).step_range.contains(0x8000'1010));
+    const Action* first = target.resumes.at(0).action_for({0x2a, 0x2a});
+    const Action* second = target.resumes.at(1).action_for({0x2a, 0x2a});
+    CHECK((first->step && first->signal == 11));
+    CHECK(second->step_range.contains(0x8000'100f));
+    CHECK(!second->step_range.contains(0x8000'1010));
 }
 
-TEST_CASE("a detached target gets the signal that it stopped for, and none of the client's breakpoints") {
+TEST_CASE("a detached target runs on, with none of the client's breakpoints") {
     FakeTarget target;
-    target.stop.signal = 11;
     CHECK(ask(target, {"Z0,10,4", "D"}) == "OK");
-    CHECK(target.resumes.at(0).signal == 11);
-    CHECK(target.triggers.breakpoints.empty());
+    CHECK(target.resumes.size() == 1);
+    CHECK(target.points().breakpoints.empty());
 }
 
 TEST_CASE("breakpoints are idempotent, and leave with their client") {
     FakeTarget target;
     ask(target, {"Z0,80001000,4", "Z0,80001000,4", "Z1,80001004,4", "zz", "z0,ffffffff80001000,4", "Z3,10,1000", "c"});
-    CHECK(!target.triggers.breakpoint_hit(0x8000'1000, target));
-    CHECK(target.triggers.breakpoint_hit(0x8000'1004, target) == BreakpointKind::Hardware);
-    CHECK(target.triggers.watchpoints.contains({0x10, 0x1000, WatchKind::Read}));
+    CHECK(!target.points().breakpoint_hit(0x8000'1000, target));
+    CHECK(target.points().breakpoint_hit(0x8000'1004, target) == BreakpointKind::Hardware);
+    CHECK(target.points().watchpoints.contains({0x10, 0x1000, WatchKind::Read}));
     ask(target, {"c"});
-    CHECK(target.triggers.breakpoints.empty());
+    CHECK(target.points().breakpoints.empty());
 }
 
 TEST_CASE("a breakpoint stops if any condition holds or fails") {
     FakeTarget target;
     ask(target, {"Z0,10,4;X3,220027", "Z0,20,4;X3,220027X3,220127", "Z0,30,4;X4,22001927", "c"});
-    CHECK(!target.triggers.breakpoint_hit(0x10, target));
-    CHECK(target.triggers.breakpoint_hit(0x20, target));
-    CHECK(target.triggers.breakpoint_hit(0x30, target));
+    CHECK(!target.points().breakpoint_hit(0x10, target));
+    CHECK(target.points().breakpoint_hit(0x20, target));
+    CHECK(target.points().breakpoint_hit(0x30, target));
 }
 
 TEST_CASE("objects come in parts, escaped") {

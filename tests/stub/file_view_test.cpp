@@ -10,7 +10,7 @@ TEST_CASE("a client that may be anyone gets the program and its entries in /proc
     const auto opens = [&](const std::string& path, FileView view) {
         return !std::holds_alternative<gdbproto::FileError>(debuggee.open(path, view));
     };
-    const std::string process = "/proc/" + std::to_string(debuggee.process_id());
+    const std::string process = "/proc/" + std::to_string(debuggee.selected().process);
 
     CHECK(opens(debuggee.executable(), FileView::ProgramOnly));
     CHECK(opens(process + "/maps", FileView::ProgramOnly));

@@ -18,12 +18,16 @@ def monitor_json(command: str) -> Any:
         return None
 
 
+def load_file(path: str) -> None:
+    quoted = re.sub(r"([\\\s'\"])", r"\\\1", path)
+    gdb.execute(f"with confirm off -- file {quoted}")
+
+
 def reload_symbols() -> None:
     """Has gdb read the program again, if emustub has loaded one that differs from gdb's."""
     path = gdb.execute("monitor gdb-stale-symbols", to_string=True)
     if path:
-        quoted = re.sub(r"([\\\s'\"])", r"\\\1", path)
-        gdb.execute(f"with confirm off -- file {quoted}")
+        load_file(path)
 
 
 def show(command: str) -> None:

@@ -1,5 +1,6 @@
 """Makes gdb follow `monitor goto` and `monitor restart`. By itself it reads the machine anew only after a resume."""
 
+import contextlib
 import re
 from pathlib import Path
 from typing import Optional
@@ -24,21 +25,56 @@ def refresh_watchpoints() -> None:
             point.enabled = True
 
 
-def rejoin() -> None:
+def name_thread() -> None:
+    """gdb tells a stub of its thread before it reads memory, but not before a `monitor` command."""
+    if gdb.selected_thread() is not None:
+        with contextlib.suppress(gdb.error):
+            gdb.selected_inferior().read_memory(0, 1)
+
+
+def reconnect(endpoint: str, has_other_program: bool) -> None:
+    """With no file, gdb fetches the program. It disables the breakpoints that it cannot place meanwhile."""
+    enabled = [point for point in gdb.breakpoints() if point.enabled]
+    if gdb.selected_thread() is not None:
+        gdb.execute("disconnect", to_string=True)
+    if has_other_program:
+        gdb.execute("with confirm off -- file", to_string=True)
+    gdb.execute(f"target extended-remote {endpoint}", to_string=True)
+    for point in enabled:
+        if point.is_valid():
+            point.enabled = True
+
+
+def rejoin(has_other_program: bool) -> None:
     """gdb's `quit` kills a process that it found on connecting, but detaches from one that it attached to."""
     endpoint = gdb.selected_inferior().connection.details
     if Path(endpoint).is_socket() or re.fullmatch(r"\S*:\d+", endpoint):
-        gdb.execute(f"target extended-remote {endpoint}", to_string=True)
+        reconnect(endpoint, has_other_program)
         show("frame 0")
-    else:  # a pipe, whose emustub would end with it
+    elif gdb.selected_thread() is None:  # a pipe, whose emustub would end with it
         gdb.execute(f"attach {monitor_json('now')['pid']}")
+    else:
+        show("info threads")  # from which gdb makes a new inferior
+
+
+def switch_to_running_thread() -> None:
+    """Or to any, if that is another process's and gdb's own is not there at this tick."""
+    now, before = monitor_json("now"), gdb.selected_thread().ptid[1]
+    threads = {thread.ptid[1]: thread for inferior in gdb.inferiors() for thread in inferior.threads()}
+    thread = threads.get(now["running"]) or threads[now["thread"]]
+    if thread.ptid[1] != before:
+        thread.switch()
+        gdb.write(f"[Switching to thread {thread.num} (Thread {thread.ptid[0]}.{thread.ptid[1]})]\n")
 
 
 def catch_up() -> None:
-    reload_symbols()
-    if gdb.selected_thread() is None:  # the guest had ended
-        rejoin()
+    upset = gdb.execute("monitor gdb-upset", to_string=True)
+    if upset != "program":
+        reload_symbols()
+    if upset or gdb.selected_thread() is None:  # the guest had ended
+        rejoin(upset == "program")
         return
+    switch_to_running_thread()
     gdb.execute("maintenance flush register-cache", to_string=True)
     gdb.execute("maintenance flush dcache", to_string=True)
     refresh_watchpoints()
@@ -55,6 +91,8 @@ class Follower(gdb.Command):  # type: ignore[misc]
 
     def invoke(self, argument: str, from_tty: bool) -> None:
         before, self.moves = self.moves, count_moves()
+        if argument == "before" and self.moves is not None:
+            name_thread()
         if argument == "after" and self.moves != before:
             catch_up()
 

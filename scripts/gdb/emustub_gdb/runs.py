@@ -10,7 +10,7 @@ from typing import Any
 
 import gdb
 
-from . import monitor_json, reload_symbols
+from . import load_file, monitor_json, reload_symbols
 
 STARTERS = ("run", "start", "starti")
 
@@ -50,6 +50,25 @@ def reconnect() -> None:
         gdb.execute("with confirm off -- kill", to_string=True)
 
 
+def return_to_first_inferior() -> None:
+    """It has the first program's arguments. The others are processes of a machine that is about to be replaced."""
+    connection = gdb.selected_inferior().connection
+    first, *others = sorted((one for one in gdb.inferiors() if one.connection == connection), key=lambda one: one.num)
+    for inferior in others:
+        if inferior.pid != 0:
+            output_of(f"detach inferiors {inferior.num}")
+    if others:
+        output_of(f"inferior {first.num}")
+
+
+def prepare_run() -> None:
+    """gdb's file may be one that it has fetched after an exec."""
+    return_to_first_inferior()
+    own_copy = output_of("monitor gdb-before-run")
+    if own_copy and (gdb.current_progspace().filename or "").startswith("target:"):
+        load_file(own_copy)
+
+
 class Starter(gdb.Command):  # type: ignore[misc]
     """Runs before and after each command that starts the program."""
 
@@ -65,7 +84,7 @@ class Starter(gdb.Command):  # type: ignore[misc]
             return
         self.is_starting = argument == "before"
         if self.is_starting:
-            gdb.execute("monitor gdb-before-run")
+            prepare_run()
         else:
             reload_symbols()
 

@@ -1,0 +1,99 @@
+#include "stub/debugger/lookout.hpp"
+
+#include <algorithm>
+
+#include "stub/debugger/condition_filter.hpp"
+#include "stub/report/signal_numbers.hpp"
+
+namespace stub {
+namespace {
+
+cpu::Access to_access(gdbproto::WatchKind kind) {
+    if (kind == gdbproto::WatchKind::Access) return cpu::kRead | cpu::kWrite;
+    return kind == gdbproto::WatchKind::Read ? cpu::kRead : cpu::kWrite;
+}
+
+cpu::Probes to_probes(const gdbproto::Points& points, const RegisterView& view) {
+    cpu::Probes probes;
+    for (const auto& [breakpoint, conditions] : points.breakpoints) {
+        std::vector<cpu::Filter>& filters = probes.filters;
+        // With a software and a hardware breakpoint at one address, neither's conditions tell all.
+        if (probes.breakpoints.contains(breakpoint.address)) {
+            if (!filters.empty() && filters.back().breakpoint == breakpoint.address) filters.pop_back();
+        } else if (auto filter =
+                       make_filter(breakpoint.address, conditions, *view.profile.architecture, view.indices)) {
+            filters.push_back(std::move(*filter));
+        }
+        probes.breakpoints.insert(breakpoint.address);
+    }
+    for (const gdbproto::Watchpoint& watch : points.watchpoints)
+        probes.watches.push_back({watch.address, watch.length, to_access(watch.kind)});
+    return probes;
+}
+
+}  // namespace
+
+void Lookout::prepare(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
+    resume_ = &resume;
+    triggers_ = &triggers;
+    by_process_.clear();
+    for (int signal = 1; signal < targets::kSignalCount; ++signal)
+        signals_[signal] = !triggers.passed_signals[to_gdb_signal(signal)];
+    observer_ = {.focus = [this](const targets::Machine&) -> const targets::Observer& { return focus(); },
+                 .held = threads_left_out()};
+}
+
+std::vector<ThreadId> Lookout::threads_left_out() const {
+    const auto covers_all = [&](const gdbproto::Action& action) {
+        return action.threads.thread == 0 && (action.threads.process == 0 || inferiors_.size() == 1);
+    };
+    const std::vector<gdbproto::Action>& actions = resume_->actions;
+    if (inferiors_.empty() || guest_.machine().scheduler().thread_count() == 1) return {};
+    if (std::any_of(actions.begin(), actions.end(), covers_all)) return {};
+    std::vector<ThreadId> threads;
+    for (const gdbproto::Thread& thread : inferiors_.threads()) {
+        if (resume_->action_for(thread.id) == nullptr) threads.push_back(static_cast<ThreadId>(thread.id.thread));
+    }
+    return threads;
+}
+
+// In the past, threads run that were not resumed. In the present, a thread that one has just made does.
+bool Lookout::sees_selected() const {
+    const targets::Machine& machine = guest_.machine();
+    if (!inferiors_.contains(machine.inspection().pid())) return false;
+    if (resume_->action_for(inferiors_.selected()) != nullptr) return true;
+    const std::vector<ThreadId>& held = observer_.held;
+    return !machine.journal().replaying() && !std::binary_search(held.begin(), held.end(), machine.thread());
+}
+
+const targets::Observer& Lookout::focus() {
+    const targets::Machine& machine = guest_.machine();
+    if (!sees_selected()) {
+        unseen_.signals = deliveries_.decided(machine.thread());
+        return unseen_;
+    }
+    targets::Observer& observer = observer_of_process();
+    observer.probes.stop_at_bad_return = stops_at_bad_returns;
+    observer.signals = signals_ | deliveries_.decided(machine.thread());
+    // A step reports every signal, or the debugger would find itself in a handler without knowing why.
+    const gdbproto::Action* action = resume_->action_for(inferiors_.selected());
+    if (action != nullptr && action->step) observer.signals.set();
+    return observer;
+}
+
+targets::Observer& Lookout::observer_of_process() {
+    const targets::Machine& machine = guest_.machine();
+    const auto [entry, is_new] = by_process_.try_emplace(machine.inspection().pid());
+    targets::Observer& observer = entry->second;
+    if (!is_new) return observer;
+    observer.probes = to_probes(triggers_->points(entry->first), views_.of(machine.architecture(), machine.state()));
+    observer.probes.condition = condition_;
+    observer.lifetimes = true;
+    if (triggers_->syscalls) {
+        observer.all_syscalls = triggers_->syscalls->empty();
+        observer.syscalls.assign(triggers_->syscalls->begin(), triggers_->syscalls->end());
+    }
+    return observer;
+}
+
+}  // namespace stub

@@ -1,0 +1,46 @@
+#pragma once
+
+#include "stub/debugger/deliveries.hpp"
+#include "stub/debugger/registers/register_view.hpp"
+
+namespace stub {
+
+// Turns what a client has asked for into the machine's observer, which differs from thread to thread.
+class Lookout {
+public:
+    // `condition` is asked at each breakpoint.
+    Lookout(Guest& guest, const Inferiors& inferiors, const Deliveries& deliveries, RegisterViews& views,
+            std::function<bool(Address)> condition)
+        : guest_(guest),
+          inferiors_(inferiors),
+          deliveries_(deliveries),
+          views_(views),
+          condition_(std::move(condition)) {}
+
+    // Both stay valid and unchanged until the next call.
+    void prepare(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers);
+    targets::Observer& observer() { return observer_; }
+    const std::vector<ThreadId>& held() const { return observer_.held; }
+    bool sees_selected() const;  // whether the client is to hear of what that thread does
+
+    bool stops_at_bad_returns = false;
+
+private:
+    std::vector<ThreadId> threads_left_out() const;
+    const targets::Observer& focus();
+    targets::Observer& observer_of_process();
+
+    Guest& guest_;
+    const Inferiors& inferiors_;
+    const Deliveries& deliveries_;
+    RegisterViews& views_;
+    std::function<bool(Address)> condition_;
+    const gdbproto::Resume* resume_ = nullptr;
+    const gdbproto::Triggers* triggers_ = nullptr;
+    std::bitset<targets::kSignalCount> signals_;
+    targets::Observer observer_;
+    std::map<ProcessId, targets::Observer> by_process_;
+    targets::Observer unseen_{.lifetimes = true};
+};
+
+}  // namespace stub
