@@ -10,6 +10,9 @@ class Probe;
 
 // What the checker says of itself in `qSupported`.
 constexpr std::string_view kGdbOffers = "multiprocess+;swbreak+;hwbreak+;vContSupported+;xmlRegisters=i386";
+constexpr std::string_view kEventOffers =
+    "multiprocess+;swbreak+;hwbreak+;vContSupported+;xmlRegisters=i386;fork-events+;vfork-events+;exec-events+;"
+    "no-resumed+";
 constexpr std::string_view kOldGdbOffers = "xmlRegisters=i386";
 
 enum Level : unsigned char {
@@ -42,6 +45,8 @@ std::span<const Check> object_checks();
 std::span<const Check> lldb_checks();
 std::span<const Check> breakpoint_checks();
 std::span<const Check> execution_checks();
+std::span<const Check> thread_checks();
+std::span<const Check> process_checks();
 std::span<const Check> exit_checks();
 std::span<const Check> session_checks();
 

@@ -154,6 +154,19 @@ std::string Probe::thread() {
     return answer.substr(1, answer.find(',') - 1);
 }
 
+std::vector<std::string> Probe::threads() {
+    std::vector<std::string> ids;
+    std::string answer = ask_optional("qfThreadInfo");
+    for (int parts = 0; answer != "l"; ++parts, answer = ask("qsThreadInfo")) {
+        require(matches(answer, fmt::format("m{0}(,{0})*", "(p[0-9a-fA-F]+\\.)?[0-9a-fA-F]+")),
+                "expected 'm' and thread ids, or 'l'");
+        require(parts < 1000, "the list has no end");
+        for (size_t at = 1; at != 0; at = answer.find(',', at) + 1)
+            ids.push_back(answer.substr(at, answer.find(',', at) - at));
+    }
+    return ids;
+}
+
 std::string Probe::process() {
     const std::string answer = ask("qfThreadInfo");
     return answer.starts_with("mp") ? answer.substr(2, answer.find_first_of(".,") - 2) : "";
@@ -224,12 +237,26 @@ std::vector<Address> Probe::path(size_t steps) {
     return {seen.begin() + 1, seen.end()};
 }
 
-void Probe::let_run() {
+void Probe::let_run(const std::string& packet) {
     constexpr int kWhileMs = 40;
-    wire_->send("c");
+    wire_->send(packet);
     if (!wire_->speaks_within(kWhileMs)) return;
     const std::string first = wire_->receive();
     skip_unless(first.starts_with('O'), "the program does not keep running");
+}
+
+std::string Probe::interrupt() {
+    wire_->write("\x03");
+    std::string stop = reply();
+    require(is_stop(stop), "expected a stop reply");
+    return stop;
+}
+
+void Probe::jump_to(const std::string& entry) {
+    skip_unless(entries.contains(entry),
+                "needs --program with a static " + entry + (entry == "_exit" ? ", or --exit-at" : ""));
+    step();  // out of the system call that started it
+    skip_unless(set(pc_slot(), to_value(entries.at(entry))), "the pc cannot be written");
 }
 
 }  // namespace gdbproto::conform

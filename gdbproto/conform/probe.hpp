@@ -19,6 +19,8 @@ bool matches(const std::string& text, const std::string& pattern);
 bool is_error(const std::string& reply);
 bool is_stop(const std::string& reply);  // `S` or `T`
 bool is_trap(const std::string& reply);
+// Ids may be padded with zeros, and may leave out the process.
+bool is_same_thread(const std::string& one, const std::string& other);
 Word number(std::string_view hex);
 std::string decoded(std::string_view hex);
 // The `key:value;` pairs of a reply. Those of a stop reply follow its first three characters.
@@ -76,6 +78,7 @@ public:
     size_t word_size() { return pc_slot().size; }
     unsigned breakpoint_kind();
     std::string thread();
+    std::vector<std::string> threads();
     // The process's id, or nothing where thread ids name none.
     std::string process();
 
@@ -94,11 +97,14 @@ public:
     // Where the next steps will lead: that many addresses, all different, and none the present one.
     std::vector<Address> path(size_t steps);
     // Resumes, and skips the check if the program stops by itself at once.
-    void let_run();
+    void let_run(const std::string& packet = "c");
+    std::string interrupt();  // gives the stop reply
+    // Moves the pc to one of the program's entries, or skips the check.
+    void jump_to(const std::string& entry);
 
     std::string features;
     std::string first_stop;
-    std::optional<Address> exit_address;  // of code that ends the program
+    std::map<std::string, Address> entries;
 
 private:
     bool big_endian();

@@ -38,6 +38,10 @@ Word number(std::string_view hex) {
     return value;
 }
 
+bool is_same_thread(const std::string& one, const std::string& other) {
+    return number(one.substr(one.find('.') + 1)) == number(other.substr(other.find('.') + 1));
+}
+
 std::string decoded(std::string_view hex) {
     const std::optional<Bytes> bytes = from_hex(hex);
     if (!bytes) throw Failure{"expected bytes in hexadecimal"};

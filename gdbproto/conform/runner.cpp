@@ -29,8 +29,9 @@ bool is_about_the_link(const Check& check) {
 // Those that disturb a live stub least come first.
 std::vector<Check> all_checks() {
     std::vector<Check> checks;
-    for (const auto family : {framing_checks, query_checks, register_checks, memory_checks, object_checks, lldb_checks,
-                              breakpoint_checks, execution_checks, exit_checks, session_checks}) {
+    for (const auto family :
+         {framing_checks, query_checks, register_checks, memory_checks, object_checks, lldb_checks, breakpoint_checks,
+          execution_checks, thread_checks, process_checks, exit_checks, session_checks}) {
         for (const Check& check : family()) checks.push_back(check);
     }
     return checks;
@@ -76,7 +77,7 @@ void CheckRunner::start(const Check& check) {
     if (!plan_.command.empty()) spawned_ = std::make_unique<Spawned>(plan_.command, plan_.socket);
     timeout_ms_ = spawned_ ? start_ms : kReconnectMs;
     probe_ = std::make_unique<Probe>([this] { return dial(); }, plan_.cpu);
-    probe_->exit_address = plan_.exit_address;
+    probe_->entries = plan_.entries;
     if (!probe_->connect()) {
         if (!spawned_) {
             throw Failure{

@@ -1,7 +1,7 @@
 #pragma once
 
+#include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -19,8 +19,8 @@ struct CheckPlan {
     std::string command;  // starts a fresh stub for each check; if empty, `endpoint` is a live one
     std::string socket;   // a free path, for the command's {socket}
     Endpoint endpoint;
-    std::string cpu;                      // for a stub that describes none
-    std::optional<Address> exit_address;  // of code that ends the program
+    std::string cpu;                         // for a stub that describes none
+    std::map<std::string, Address> entries;  // the program's symbols that checks may jump to
     bool allow_changes = false;
     int timeout_ms = 2000;
 };

@@ -62,9 +62,10 @@ void add_patterns(std::vector<std::string>& patterns, std::string_view text) {
 void learn_from_program(gdbproto::conform::CheckPlan& plan, Text path) {
     const auto elf = targets::image::read_elf(std::make_shared<Bytes>(targets::image::read_file(path)), path);
     plan.cpu = cpu::architecture(elf.model, elf.byte_order).traits().name;
-    if (elf.position_independent || plan.exit_address) return;
+    if (elf.position_independent) return;
     for (const targets::image::Symbol& symbol : targets::image::read_symbols(elf)) {
-        if (symbol.name == "_exit") plan.exit_address = symbol.address;
+        if (symbol.name == "_exit" || symbol.name.starts_with("conform_"))
+            plan.entries.emplace(symbol.name, symbol.address);
     }
 }
 
@@ -83,10 +84,10 @@ std::vector<Option> options_for(Request& request) {
         flag("--allow-changes", "Also run the checks that write to a live stub or resume it", plan.allow_changes),
         {"--arch", "CPU", "i386, x86-64, mips or mipsel, for a stub that describes no registers",
          [&](Text text) { plan.cpu = targets::image::parse_processor(text)->traits().name; }},
-        {"--program", "FILE", "Take the CPU and the address of _exit from this ELF file",
+        {"--program", "FILE", "Take the CPU, and the addresses of _exit and conform_*, from this ELF file",
          [&](Text path) { learn_from_program(plan, path); }},
         {"--exit-at", "ADDRESS", "Code that ends the program, for the checks of the exit reply",
-         [&](Text text) { plan.exit_address = targets::parse_number(text); }},
+         [&](Text text) { plan.entries["_exit"] = targets::parse_number(text); }},
         {"--only", "LIST", "Run only these checks, families or levels; * matches anything; repeatable",
          [&](Text text) { add_patterns(request.only, text); }},
         {"--expect-failures", "FILE", "The checks that are known to fail, one a line",

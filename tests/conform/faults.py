@@ -87,6 +87,40 @@ def stale_stack(proxy, found):
     return proxy.ask(found[0])
 
 
+def threads(proxy):
+    return proxy.ask("qfThreadInfo")[1:].split(",")
+
+
+def other(proxy, found):
+    return next(thread for thread in threads(proxy) if thread != found[1])
+
+
+def then(request):
+    """Carries out the real request, and afterwards one of its own."""
+    return lambda proxy, found: [proxy.ask(found[0]), proxy.ask(request(proxy, found))][0]
+
+
+def step_both(proxy, found):
+    proxy.ask(f"vCont;s:{other(proxy, found)}")
+    return proxy.ask(found[0])
+
+
+def write_in_all_threads(proxy, found):
+    selected = proxy.ask("qC")[2:]
+    for thread in [*threads(proxy), selected]:
+        proxy.ask(f"Hg{thread}")
+        reply = proxy.ask(found[0])
+    return reply
+
+
+def insert_again(proxy, found):
+    """Before each continue."""
+    if found[0] != "c":
+        proxy.insertion = found[0]
+    proxy.ask(proxy.insertion)
+    return proxy.ask(found[0])
+
+
 def from_second_connection(act):
     def on_connect(proxy):
         proxy.connections = getattr(proxy, "connections", 0) + 1
@@ -96,6 +130,7 @@ def from_second_connection(act):
 
 
 XML = "qXfer:features:read:target.xml"
+STEP_ONE = "vCont;s:([^;]*)"
 STACK = "7ff[0-9a-f]{9}"
 
 FAULTS = {
@@ -269,6 +304,33 @@ FAULTS = {
     "interrupt/while-stopped": hears("\x03", "$?#3f"),
     "signal/bad-pc": edits("c", "^T0b", "T05"),
     "signal/catch-syscall": edits("c", "syscall_entry:[0-9a-f]+;", ""),
+
+    "multithread/listed": edits("qfThreadInfo", ",.*", ""),
+    "multithread/xml-agrees": edits("qXfer:threads:read::0,.*", "(<thread .*?/>)<thread .*?/>", r"\1"),
+    "multithread/own-registers": says("Hg.*", "OK"),
+    "multithread/write-one": on("P.*", write_in_all_threads, after=1),
+    "multithread/step-names-thread": on(STEP_ONE, lambda proxy, found: proxy.ask(f"vCont;s:{other(proxy, found)}")),
+    "multithread/stop-selects-thread": on(STEP_ONE, then(lambda proxy, found: f"Hg{other(proxy, found)}")),
+    "multithread/step-alone": on(STEP_ONE, step_both),
+    "multithread/continue-alone": does("vCont;c:[^;]*", "vCont;c"),
+    "multithread/none-resumed": edits("vCont;c:.*", "^N$", "W00"),
+    "vcont/step-among-others": does("vCont;s:.*;c", "?"),
+    "vcont/leftmost-for-thread": does("vCont;s:(.*);C09:.*", r"vCont;C09:\1"),
+    "vcont/continue-several": does("(vCont;c:.*);c:.*", r"\1"),
+    "vcont/signal-in-later-action": does("vCont;c:(.*);C09:.*", r"vCont;s:\1"),
+    "fork/event": edits("c", "fork:p[^;]*;", ""),
+    "fork/not-offered": does("qSupported:(.*)", r"qSupported:\1;fork-events+"),
+    "fork/child-is-stopped": does("Hgp(.*)", r"vCont;s:p\1", r"vCont;s:p\1", reply="OK"),
+    "fork/own-memory": says("Hg.*", "OK"),
+    "fork/detach-child": does("D;.*", r"\g<0>", "D", reply="OK"),
+    "fork/kill-child": does("vKill;.*", r"\g<0>", "D", reply="OK"),
+    "fork/exit-names-child": edits("vCont;c:.*", "process:.*", "process:77777"),
+    "fork/vfork-event": edits("c", "vfork:", "fork:"),
+    "fork/vfork-done": edits("vCont;c:.*", "vforkdone:;", ""),
+    "exec/event": edits("c", "exec:[^;]*", "exec:/bin/spinner"),
+    "exec/not-offered": does("qSupported:(.*)", r"qSupported:\1;exec-events+"),
+    "exec/drops-breakpoints": on("Z0.*|c", insert_again),
+
     "exit/status": edits("c", "^W..", "W"),
     "exit/names-process": edits("c", "process:.*", "process:77777"),
     "exit/plain-status": edits("c", "^W..$", "W00;process:1"),

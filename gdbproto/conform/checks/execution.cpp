@@ -15,10 +15,7 @@ void step_with(Probe& p, const std::string& packet) {
 
 std::string interrupt(Probe& p) {
     p.let_run();
-    p.wire().write("\x03");
-    std::string stop = p.reply();
-    require(is_stop(stop), "expected a stop reply");
-    return stop;
+    return p.interrupt();
 }
 
 void step_back(Probe& p) { require(is_trap(p.ask("bs")), "expected SIGTRAP"); }

@@ -9,9 +9,7 @@ constexpr std::string_view kProcessKey = ";process:";
 
 // The status is whatever lay in the argument's place, as the checker knows no calling convention.
 std::string run_to_exit(Probe& p) {
-    skip_unless(p.exit_address.has_value(), "needs --program with a static _exit, or --exit-at");
-    p.step();  // out of the system call that started it
-    skip_unless(p.set(p.pc_slot(), p.to_value(*p.exit_address)), "the pc cannot be written");
+    p.jump_to("_exit");
     std::string reply = p.ask("c");
     skip_unless(!is_stop(reply), "the program stopped before its end");
     require(matches(reply, "W[0-9a-fA-F]+(;process:[0-9a-fA-F]+)?"), "expected W and the exit status");

@@ -1,11 +1,11 @@
+#include <algorithm>
+
 #include "gdbproto/conform/check.hpp"
 #include "gdbproto/conform/probe.hpp"
 #include "gdbproto/text.hpp"
 
 namespace gdbproto::conform {
 namespace {
-
-constexpr const char* kThreadId = "(p[0-9a-fA-F]+\\.)?[0-9a-fA-F]+";
 
 void require_ok(const std::string& reply) { require(reply == "OK", "expected OK"); }
 
@@ -14,26 +14,9 @@ std::string absent_thread(Probe& p) {
     return id.substr(0, id.find('.') + 1) + "7ffffff0";
 }
 
-// All the threads, with a comma before and after each.
-std::string list_threads(Probe& p) {
-    std::string list = ",";
-    std::string reply = p.ask_optional("qfThreadInfo");
-    for (int parts = 0; reply != "l"; ++parts, reply = p.ask("qsThreadInfo")) {
-        require(matches(reply, fmt::format("m{0}(,{0})*", kThreadId)), "expected 'm' and thread ids, or 'l'");
-        require(parts < 1000, "the list has no end");
-        list += reply.substr(1) + ",";
-    }
-    return list;
-}
-
-// Ids may be padded with zeros, and may leave out the process.
 bool is_listed(Probe& p, const std::string& id) {
-    const auto thread_of = [](const std::string& text) { return number(text.substr(text.find('.') + 1)); };
-    const std::string list = list_threads(p);
-    for (size_t at = 1; at < list.size(); at = list.find(',', at) + 1) {
-        if (thread_of(list.substr(at, list.find(',', at) - at)) == thread_of(id)) return true;
-    }
-    return false;
+    const std::vector<std::string> ids = p.threads();
+    return std::any_of(ids.begin(), ids.end(), [&](const std::string& one) { return is_same_thread(one, id); });
 }
 
 // Any packet may get an error.
@@ -150,11 +133,11 @@ constexpr Check kChecks[] = {
      }},
 
     {"threads/list", kRequired, kReads, "General Query Packets",
-     [](Probe& p) { require(list_threads(p) != ",", "no thread is listed"); }},
+     [](Probe& p) { require(!p.threads().empty(), "no thread is listed"); }},
     {"threads/list-restarts", kRequired, kReads, "General Query Packets",
      [](Probe& p) {
-         const std::string first = list_threads(p);
-         require(list_threads(p) == first, "a second listing differs");
+         const std::vector<std::string> first = p.threads();
+         require(p.threads() == first, "a second listing differs");
      }},
     {"threads/current-is-listed", kRequired, kReads, "General Query Packets",
      [](Probe& p) {
