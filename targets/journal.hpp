@@ -31,6 +31,7 @@ struct Change {
         AddHook,          // `data` is the text of one
         RemoveHook,       // `data` is its place
         Wake,             // the host has what `thread` waits for
+        Traffic,          // the system takes in what has come for its network
         Hold,  // `data` lists the threads that stand still from now on, in four bytes each, the low one first
     };
 

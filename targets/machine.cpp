@@ -74,6 +74,7 @@ Event Machine::run_events(Tick limit, const Observer& observer, Reported& report
         std::optional<Event> event = advance(limit, *observer_, reported);
         if (!event && observer.switches && thread() != running) event = Event{.kind = Kind::Switched};
         if (event && event->is_exit()) exit_ = event;
+        if (exit_ && !is_on_trial && !journal_.replaying()) environment_->hang_up();
         journal_.check_progress();
         if (!event && (journal_.bytes() > log_limit || host_now() - start > kLongestRun)) {
             // One more tick first, since this one may be half done, and a checkpoint can follow.
@@ -103,6 +104,7 @@ void Machine::take_outside_changes(const Observer& observer) {
             cpu::encode_integer(std::span(hold.data).subspan(4 * i, 4), ByteOrder::Little, observer.held[i]);
         make(hold);
     }
+    look_for_traffic();
     const auto timer = environment_->next_timer(false);
     if (!timer && !scheduler_.next_deadline() && !scheduler_.waits_for_descriptors()) return;
     const HostTime time = journal_.source().time(CLOCK_MONOTONIC);
@@ -117,6 +119,14 @@ void Machine::keep_within_memory(HostTime time) {
     if (std::exchange(next_memory_check_, time + kInterval) == 0) return;
     if (const auto victim = environment_->choose_memory_victim(*this))
         make({.kind = Change::Kind::Signal, .value = victim->second, .thread = victim->first});
+}
+
+void Machine::look_for_traffic() {
+    if (is_on_trial || !environment_->network_descriptor()) return;
+    const HostTime time = host_now();
+    const bool polls = time >= next_network_poll_;
+    if (polls) next_network_poll_ = time + kPollInterval;
+    if (environment_->has_traffic(polls)) make({Change::Kind::Traffic});
 }
 
 void Machine::wake_for_host(HostTime time, bool polls) {
@@ -178,6 +188,10 @@ std::optional<Event> Machine::idle() {
 Event Machine::event_for(Wait wait) {
     wait.deadline = earliest(wait.deadline, environment_->next_timer(true));
     if (wait.can_deadlock && !wait.is_for_host()) return {.kind = Kind::Deadlock};
+    if (const auto network = environment_->network_descriptor(); network && !is_on_trial) {
+        wait.readable.push_back(*network);
+        next_network_poll_ = 0;
+    }
     if (wait.deadline) wait.deadline = journal_.source().host_time_of(*wait.deadline, !wait.readable.empty());
     return {.kind = Kind::Blocked, .wait = std::move(wait)};
 }

@@ -97,6 +97,7 @@ public:
     void restore(const Snapshot& snapshot, std::span<const cpu::UndoLog* const> newest_first);
     std::function<void()> before_intervention;     // of a debugger, when it is first made
     std::function<void()> before_leaving_present;  // for the past
+    bool is_on_trial = false;                      // all will be undone, so the network's traffic is left waiting
     // Sends what the guest has stored in shared mappings of the host's files there. `run` does so as it goes.
     void write_back() { write_back_.flush(); }
     const std::string& write_back_failure() const { return write_back_failure_; }  // the latest, if any
@@ -114,6 +115,7 @@ private:
     void replay_changes(Tick limit);
     void take_outside_changes(const Observer& observer);
     void keep_within_memory(HostTime time);
+    void look_for_traffic();
     void wake_for_host(HostTime time, bool polls);
     Tick bound_for(Tick limit) const;
     bool has_signal_to_settle(const Reported& reported) const;
@@ -146,6 +148,7 @@ private:
     std::string write_back_failure_;
     HostTime next_poll_ = 0;
     HostTime next_memory_check_ = 0;
+    HostTime next_network_poll_ = 0;
 
     // The arguments of `run`, while it lasts.
     const Observer* observer_ = nullptr;

@@ -50,6 +50,7 @@ void Machine::apply_here(const Change& change) {
         case Kind::AddHook: return hooks()->add(*this, text());
         case Kind::RemoveHook: return hooks()->remove(*this, text());
         case Kind::Wake: return scheduler_.wake(change.thread, now());
+        case Kind::Traffic: return environment_->take_traffic(*this);
         case Kind::Hold: return scheduler_.hold(threads_in(change.data));
     }
 }

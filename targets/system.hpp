@@ -38,6 +38,13 @@ public:
         return std::nullopt;
     }
     virtual bool has_signal_for_anyone() const { return pending_signal().has_value(); }
+
+    // A network that leads to the host has a descriptor, which is readable when traffic has come. `has_traffic` looks
+    // at that only if it `polls`. `take_traffic` asks through the journal.
+    virtual std::optional<int> network_descriptor() const { return std::nullopt; }
+    virtual bool has_traffic(bool /*polls*/) const { return false; }
+    virtual void take_traffic(Machine& /*machine*/) {}
+    virtual void hang_up() const {}  // once the machine has ended
 };
 
 }  // namespace targets

@@ -129,6 +129,11 @@ std::vector<Option> options_for(GuestOptions& guest) {
         {"--sysroot", "DIR", "The guest's /", [&](Text text) { launch.sysroot = text; }},
         {"--mount", "HOST:GUEST[:rw]", "Show the guest a file or folder; repeatable",
          [&](Text text) { launch.mounts.push_back(parse_mount(text)); }},
+        {"--publish", "[ADDR:]HOSTPORT:GUESTPORT[/udp]",
+         "Offer a guest's port on the host's loopback or ADDR; repeatable",
+         [&](Text text) { launch.network.published.push_back(targets::parse_publication(text)); }},
+        {"--reach", "HOST:PORT", "Let the guest connect to this outside address; repeatable",
+         [&](Text text) { launch.network.reached.push_back(targets::parse_reach(text)); }},
         {"--keep", "DIR", "Where to put the files that the guest wrote (a new temporary folder)",
          [&](Text text) { choose_keeping(guest.keep, {.folder = text}); }},
         {"--discard", "", "Drop the files that the guest wrote",
@@ -174,7 +179,8 @@ GuestOptions parse_guest(CommandLine& line, std::vector<Option> options) {
         };
     }
     bool is_trusted = false;
-    options.push_back(flag("--trust", "Let a target file reach beyond its folder, and write to the host", is_trusted));
+    options.push_back(flag(
+        "--trust", "Let a target file reach beyond its folder, write to the host and use the network", is_trusted));
     const std::vector<std::string> words = line.parse(options);
     if (words.empty()) throw std::runtime_error("FILE is missing: name a program, or try example:callme");
     if (is_target_file(words[0])) {

@@ -53,6 +53,8 @@ Use use_of(const Setting& setting) {
 void admit_parts(const Setting& setting, const LaunchOptions& launch) {
     if (setting.has_key("mount"))
         setting.admit(launch.mounts.back().host, launch.mounts.back().writable ? Use::Write : Use::Read);
+    if ((setting.has_key("publish") || setting.has_key("reach")) && setting.check_reach != nullptr)
+        throw std::runtime_error("this would use the host's network; if you trust the target file, add --trust");
     std::vector<std::string> values;
     if (setting.has_key("call") && !setting.text.empty()) values = targets::hooks::parse_call(setting.text).arguments;
     if (setting.has_key("reg")) values = {launch.plan.registers.back().second};

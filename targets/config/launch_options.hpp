@@ -7,6 +7,7 @@
 
 #include "cpu/engine_kind.hpp"
 #include "targets/config/mount.hpp"
+#include "targets/config/network.hpp"
 #include "targets/config/plan.hpp"
 #include "targets/config/repeatability.hpp"
 #include "targets/config/settings.hpp"
@@ -41,6 +42,7 @@ struct LaunchOptions {
     std::optional<Owner> user;           // by default, whoever runs emustub
     std::string sysroot;
     std::vector<Mount> mounts;
+    NetworkOptions network;
     // More files for the guest and its debugger to read, such as a built-in program's source.
     std::vector<std::pair<std::string, Bytes>> extra_files;
 

@@ -31,7 +31,7 @@ void Tree::bind(NodeId directory, const std::string& name, NodeId child) {
     const NodeId previous = std::exchange(parent.children.edit(name), child);
     if (child != kNoNode) {
         ++edit(child).names;
-    } else if (parent.host_path.empty()) {
+    } else if (parent.host_path.empty() || parent.writes == Writes::Through) {
         held_ -= cost_of(name);
         parent.children.erase(name);
     }

@@ -86,6 +86,8 @@ public:
     Error change(Host host, const Entry& entry, const Attributes& attributes);
     Error make_directory(Host host, std::string_view path, u32 permissions);
     Error make_link(Host host, std::string_view path, const std::string& target);
+    // A socket's or a FIFO's name. It is in the private layer even where writes go to the host.
+    Result<NodeId> make_special(Host host, std::string_view path, FileType type, u32 permissions);
     Error make_hard_link(Host host, std::string_view path, const Entry& existing);
     Error remove(Host host, std::string_view path, bool directory);
     Error rename(Host host, std::string_view from, std::string_view to);

@@ -229,6 +229,14 @@ Error View::make_link(Host host, std::string_view path, const std::string& targe
     return host.make_link(join(place->directory.host_path, place->name), target);
 }
 
+Result<NodeId> View::make_special(Host host, std::string_view path, FileType type, u32 permissions) {
+    const auto place = locate_free(host, path);
+    if (!place) return place.error();
+    const auto id = create(host, *place, type, permissions);
+    if (id && is_through(place->directory)) tree_.edit(*id).writes = Writes::Private;
+    return id;
+}
+
 Error View::make_hard_link(Host host, std::string_view path, const Entry& existing) {
     const auto place = locate_free(host, path);
     if (!place) return place.error();

@@ -16,6 +16,7 @@ public:
           journal_(std::exchange(machine.journal(), Journal(machine.state().tick))) {
         machine_.journal().set_source(journal_.source());
         machine_.core().recorder().limit_epoch(~u64{0});
+        machine_.is_on_trial = true;
     }
     Trial(const Trial&) = delete;
     Trial& operator=(const Trial&) = delete;
@@ -23,6 +24,7 @@ public:
         machine_.restore(snapshot_, {});
         machine_.journal() = std::move(journal_);
         machine_.select_thread(thread_);
+        machine_.is_on_trial = false;
     }
 
 private:

@@ -15,13 +15,18 @@
 namespace targets {
 namespace {
 
+const LaunchOptions& without_network(const LaunchOptions& options) {
+    if (options.network.is_private()) return options;
+    throw std::runtime_error("only a Linux program has a network; leave --publish and --reach out");
+}
+
 std::unique_ptr<Machine> start_elf(const image::Elf& elf, const LaunchOptions& options) {
     const cpu::Architecture& architecture = cpu::architecture(elf.model, elf.byte_order);
     if (!options.arch.empty() && image::parse_processor(options.arch) != &architecture) {
         throw std::runtime_error(
             fmt::format("{} is for {}; leave --arch out", printable(options.file), architecture.traits().name));
     }
-    if (bare::is_firmware(elf, options)) return bare::start_elf(elf, options);
+    if (bare::is_firmware(elf, options)) return bare::start_elf(elf, without_network(options));
     // There --base says how to read the addresses of functions.
     const Plan& plan = options.plan;
     const bool names_places = !plan.call.empty() || !plan.until.empty() || !plan.hooks.empty();
@@ -66,8 +71,8 @@ std::unique_ptr<Machine> launch(const LaunchOptions& options) {
     Bytes bytes = options.bytes ? *options.bytes : read_program(options.file);
     // A raw image may begin with "MZ" by chance, and comes with --arch.
     if (image::is_pe(bytes) && (options.arch.empty() || image::has_pe_signature(bytes)))
-        return start_pe(std::move(bytes), options);
-    if (!image::is_elf(bytes)) return bare::start_image(std::move(bytes), options);
+        return start_pe(std::move(bytes), without_network(options));
+    if (!image::is_elf(bytes)) return bare::start_image(std::move(bytes), without_network(options));
     return start_elf(image::read_elf(std::make_shared<const Bytes>(std::move(bytes)), printable(options.file)),
                      options);
 }

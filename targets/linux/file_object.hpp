@@ -7,6 +7,8 @@ namespace targets::linux {
 constexpr Error kWouldBlock = Error::resource_unavailable_try_again;
 constexpr u32 kCountInputRequest = 0x541b;  // FIONREAD
 
+class Buffers;
+
 // What stands behind an open file of kind Object. Nothing here waits: what would gives kWouldBlock, and the caller then
 // asks `wait`. Whatever changes its events must wake the keys that `wait` gives.
 class FileObject : public KernelObject {
@@ -16,6 +18,11 @@ public:
     }
     virtual Result<u64> write(SyscallContext& /*call*/, OpenFile& /*file*/, ByteView /*bytes*/) {
         return Error::invalid_argument;
+    }
+    // For an object that serves the whole of a read or a write call itself, waiting included.
+    virtual std::optional<Outcome> transfer(SyscallContext& /*call*/, OpenFile& /*file*/, const Buffers& /*buffers*/,
+                                            bool /*writes*/) {
+        return std::nullopt;
     }
     virtual u32 events(SyscallContext& call, const OpenFile& file) = 0;  // poll's bits, all that hold
     virtual void wait(SyscallContext& call, const OpenFile& file, u32 /*wanted*/) { call.wait_for(file.object); }

@@ -31,6 +31,12 @@ public:
     // kernel_memory.cpp
     std::optional<std::pair<ThreadId, int>> choose_memory_victim(Machine& machine) const override;
 
+    // kernel_network.cpp
+    std::optional<int> network_descriptor() const override;
+    bool has_traffic(bool polls) const override;
+    void take_traffic(Machine& machine) override;
+    void hang_up() const override;
+
     // kernel_inspection.cpp
     GuestKind kind() const override { return GuestKind::Linux; }
     ProcessId pid() const override { return task().process; }

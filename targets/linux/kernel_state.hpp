@@ -6,6 +6,8 @@
 
 namespace targets::linux {
 
+class Gateway;
+
 constexpr ProcessId kFirstPid = 4242;
 // Neither is in the machine. The one is the first process's parent and leads its session, and the other takes orphans.
 constexpr ProcessId kOutsidePid = 4241, kInitPid = 1;
@@ -39,6 +41,7 @@ struct KernelSettings {
     bool is_for_firmware = false;  // which has one thread, and keeps its memory
     bool has_sysroot = false;
     std::shared_ptr<HostStream> console;  // what /dev/tty opens, if anything
+    std::shared_ptr<Gateway> gateway;     // unless the network is private
 };
 
 // Everything that system calls read and change, apart from the CPU and memory. A value.

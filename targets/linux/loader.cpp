@@ -12,6 +12,8 @@
 #include "targets/linux/inheritance.hpp"
 #include "targets/linux/kernel.hpp"
 #include "targets/linux/libraries.hpp"
+#include "targets/linux/net/gateway.hpp"
+#include "targets/linux/net/network_files.hpp"
 #include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/stand_ins.hpp"
 
@@ -150,11 +152,13 @@ std::unique_ptr<Kernel> boot(Machine& machine, files::DefaultView guest, Address
     const files::StandardStreams streams = files::open_streams(options);
     const bool has_console = !is_for_firmware && streams[0] && streams[0]->is_terminal();
     add_pseudo_files(guest.view, space.program->platform(), guest.owner);
+    const auto gateway = options.network.is_private() ? nullptr : std::make_shared<Gateway>(options.network);
+    add_network_files(guest.view, gateway.get());
     FileSystemContext file_system{files::starting_folder(guest, options), host_umask()};
-    KernelState kernel{
-        .settings = std::make_shared<KernelSettings>(KernelSettings{
-            options.log_syscalls, is_for_firmware, !options.sysroot.empty(), has_console ? streams[0] : nullptr}),
-        .view = std::move(guest.view)};
+    KernelState kernel{.settings = std::make_shared<KernelSettings>(
+                           KernelSettings{options.log_syscalls, is_for_firmware, !options.sysroot.empty(),
+                                          has_console ? streams[0] : nullptr, gateway}),
+                       .view = std::move(guest.view)};
     const cpu::SpaceId id = machine.core().space_id();
     kernel.spaces.add(id, std::move(space));
     kernel.processes.add(kFirstPid, first_process(machine.journal().time(CLOCK_MONOTONIC)));

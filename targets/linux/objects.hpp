@@ -33,6 +33,10 @@ constexpr WaitKey key_of(Awaited what, ThreadId id) {
     return WaitKey{static_cast<u8>(what)} << 56 | static_cast<u32>(id);
 }
 
+// Woken when an open file is gone, and when a descriptor of the host's has been read or written.
+constexpr WaitKey closing_key(u64 file) { return WaitKey{0x80} << 56 | file; }
+constexpr WaitKey stream_key(int descriptor) { return WaitKey{0x81} << 56 | static_cast<u32>(descriptor); }
+
 // A part of the kernel's state that only its own code knows: a pipe, a socket, the futex queues. A value, so it names
 // others by their ids.
 class KernelObject {
@@ -41,8 +45,8 @@ public:
     virtual std::shared_ptr<KernelObject> clone() const = 0;
     virtual void add_to(cpu::Digest& digest) const = 0;
     virtual u64 bytes() const = 0;  // of memory, about
-    // A key that it listens to has been woken.
-    virtual void notice(SyscallContext& /*call*/, u64 /*cookie*/) {}
+    // A key that it listens to has been woken, for the sake of these of poll's bits.
+    virtual void notice(SyscallContext& /*call*/, u64 /*cookie*/, u32 /*events*/) {}
 };
 
 // Supplies `clone`.

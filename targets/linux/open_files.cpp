@@ -58,6 +58,7 @@ void release_file(SyscallContext& call, OpenFileId id) {
     if (--file.uses != 0) return;
     close_file(call, file);
     call.kernel.files.erase(id);
+    call.wake(closing_key(id));
 }
 
 void close_descriptor(SyscallContext& call, int descriptor) {

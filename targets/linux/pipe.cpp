@@ -13,7 +13,7 @@ Result<Bytes> Pipe::read(SyscallContext& call, OpenFile& file, u64 count) {
     Bytes bytes(part.begin(), part.end());
     taken_ += bytes.size();
     if (taken_ >= size()) held_.erase(held_.begin(), held_.begin() + static_cast<i64>(std::exchange(taken_, 0)));
-    call.wake(file.object);
+    call.wake(file.object, kWritable);
     return bytes;
 }
 
@@ -22,7 +22,7 @@ Result<u64> Pipe::write(SyscallContext& call, OpenFile& file, ByteView bytes) {
     const u64 count = std::min(capacity_ - size(), bytes.size());
     if (count == 0 || (count < bytes.size() && bytes.size() <= kAtomicSize)) return kWouldBlock;
     held_.insert(held_.end(), bytes.begin(), bytes.begin() + static_cast<i64>(count));
-    call.wake(file.object);
+    call.wake(file.object, kReadable);
     return count;
 }
 

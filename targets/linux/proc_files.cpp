@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "targets/linux/file_object.hpp"
+#include "targets/linux/net/network_files.hpp"
 #include "targets/linux/proc_text.hpp"
 #include "targets/linux/pseudo_files.hpp"
 
@@ -54,7 +55,9 @@ std::optional<Place> locate(const KernelState& kernel, std::string_view path) {
 }
 
 const ProcText* find_text(const Place& place) {
-    const auto texts = place.process ? process_texts() : system_texts();
+    const auto texts = place.rest.starts_with("net/") ? network_texts()
+                       : place.process                ? process_texts()
+                                                      : system_texts();
     const auto found =
         std::find_if(texts.begin(), texts.end(), [&](const ProcText& one) { return one.name == place.rest; });
     return found == texts.end() ? nullptr : &*found;
@@ -99,6 +102,8 @@ std::optional<File> ProcFiles::find(std::string_view path) const {
     std::optional<File> file;
     if (const ProcText* text = find_text(*place)) {
         file = File{{.permissions = text->permissions}, kProcTextTag};
+    } else if (place->rest == "net") {
+        file = File{{FileType::Directory, 0555}};
     } else if (place->process) {
         file = find_in_process(kernel_, *place);
     } else if (place->rest == "self" || place->rest == "thread-self") {
@@ -122,9 +127,11 @@ std::vector<std::string> ProcFiles::list(std::string_view directory) const {
     if (place->rest.empty()) {
         for (const ProcText& text : place->process ? process_texts() : system_texts()) names.emplace_back(text.name);
         if (place->process) names.insert(names.end(), kLinks.begin(), kLinks.end());
-        names.insert(names.end(), {"fd", "task", "self", "thread-self"});  // of which `find` knows those that are here
+        names.insert(names.end(), {"fd", "net", "task", "self", "thread-self"});  // `find` knows which are here
         if (!place->process)
             kernel_.processes.for_each([&](ProcessId id, const Process&) { names.push_back(std::to_string(id)); });
+    } else if (place->rest == "net") {
+        for (const ProcText& text : network_texts()) names.emplace_back(name_of(text.name));
     } else if (place->rest == "task" && place->process) {
         for (const ThreadId id : place->process->tasks) names.push_back(std::to_string(id));
     } else if (place->rest == "fd" && place->task) {

@@ -9,11 +9,20 @@ using Pair = Renumbering::Pair;
 // clang-format off
 // Those above 34 that a served call or a host file system can give.
 constexpr Pair kErrors[] = {
-    {35, 45} /* EDEADLK */,  {36, 78} /* ENAMETOOLONG */, {37, 46} /* ENOLCK */,     {38, 89} /* ENOSYS */,
-    {39, 93} /* ENOTEMPTY */, {40, 90} /* ELOOP */,       {74, 77} /* EBADMSG */,    {75, 79} /* EOVERFLOW */,
-    {84, 88} /* EILSEQ */,   {88, 95} /* ENOTSOCK */,     {95, 122} /* EOPNOTSUPP */, {104, 131} /* ECONNRESET */,
-    {107, 134} /* ENOTCONN */, {110, 145} /* ETIMEDOUT */, {116, 151} /* ESTALE */,  {117, 135} /* EUCLEAN */,
-    {122, 1133} /* EDQUOT */};
+    {35, 45} /* EDEADLK */, {36, 78} /* ENAMETOOLONG */, {37, 46} /* ENOLCK */, {38, 89} /* ENOSYS */,
+    {39, 93} /* ENOTEMPTY */, {40, 90} /* ELOOP */, {42, 35} /* ENOMSG */, {43, 36} /* EIDRM */,
+    {74, 77} /* EBADMSG */, {75, 79} /* EOVERFLOW */, {76, 80} /* ENOTUNIQ */, {77, 81} /* EBADFD */,
+    {84, 88} /* EILSEQ */, {88, 95} /* ENOTSOCK */, {89, 96} /* EDESTADDRREQ */, {90, 97} /* EMSGSIZE */,
+    {91, 98} /* EPROTOTYPE */, {92, 99} /* ENOPROTOOPT */, {93, 120} /* EPROTONOSUPPORT */,
+    {94, 121} /* ESOCKTNOSUPPORT */, {95, 122} /* EOPNOTSUPP */, {96, 123} /* EPFNOSUPPORT */,
+    {97, 124} /* EAFNOSUPPORT */, {98, 125} /* EADDRINUSE */, {99, 126} /* EADDRNOTAVAIL */, {100, 127} /* ENETDOWN */,
+    {101, 128} /* ENETUNREACH */, {102, 129} /* ENETRESET */, {103, 130} /* ECONNABORTED */,
+    {104, 131} /* ECONNRESET */, {105, 132} /* ENOBUFS */, {106, 133} /* EISCONN */, {107, 134} /* ENOTCONN */,
+    {108, 143} /* ESHUTDOWN */, {109, 144} /* ETOOMANYREFS */, {110, 145} /* ETIMEDOUT */,
+    {111, 146} /* ECONNREFUSED */, {112, 147} /* EHOSTDOWN */, {113, 148} /* EHOSTUNREACH */,
+    {114, 149} /* EALREADY */, {115, 150} /* EINPROGRESS */, {116, 151} /* ESTALE */, {117, 135} /* EUCLEAN */,
+    {121, 140} /* EREMOTEIO */, {122, 1133} /* EDQUOT */, {123, 159} /* ENOMEDIUM */, {124, 160} /* EMEDIUMTYPE */,
+    {125, 158} /* ECANCELED */, {130, 165} /* EOWNERDEAD */, {131, 166} /* ENOTRECOVERABLE */};
 
 // SIGEMT exists only here and SIGSTKFLT only elsewhere, so each stands for the other.
 constexpr Pair kSignals[] = {
@@ -41,7 +50,8 @@ constexpr Pair kIoctlRequests[] = {
     {0x5404, 0x5410} /* TCSETSF */, {0x5409, 0x5405} /* TCSBRK */,  {0x540b, 0x5407} /* TCFLSH */,
     {0x540f, 0x4004'7477} /* TIOCGPGRP */, {0x5410, 0x8004'7476} /* TIOCSPGRP */,
     {0x5413, 0x4008'7468} /* TIOCGWINSZ */, {0x541b, 0x467f} /* FIONREAD */, {0x5421, 0x667e} /* FIONBIO */,
-    {0x5450, 0x6602} /* FIONCLEX */, {0x5451, 0x6601} /* FIOCLEX */};
+    {0x5450, 0x6602} /* FIONCLEX */, {0x5451, 0x6601} /* FIOCLEX */, {0x5411, 0x7472} /* TIOCOUTQ */,
+    {0x8905, 0x4004'7307} /* SIOCATMARK */};
 constexpr Pair kCharacters[] = {{4, 16} /* VEOF */, {6, 4} /* VMIN */, {11, 17} /* VEOL */, {16, 6} /* VEOL2 */, {17, 11}};
 constexpr Pair kLocalFlags[] = {{0x100, 0x8000} /* TOSTOP */, {0x1000, 0x2000} /* FLUSHO */, {0x8000, 0x100} /* IEXTEN */};
 

@@ -160,14 +160,14 @@ Outcome SyscallContext::block(Restart policy) {
     return Outcome::Kind::Blocked;
 }
 
-void SyscallContext::wake(WaitKey key) {
+void SyscallContext::wake(WaitKey key, u32 events) {
     machine.scheduler().wake_all(key, machine.now());
     std::vector<Listener> listeners;
     for (auto next = kernel.listeners.lower_bound(Listener{key});
          next != kernel.listeners.end() && next->first.key == key; ++next)
         listeners.push_back(next->first);
     for (const Listener& listener : listeners) {
-        if (KernelObject* object = kernel.objects.find(listener.object)) object->notice(*this, listener.cookie);
+        if (KernelObject* object = kernel.objects.find(listener.object)) object->notice(*this, listener.cookie, events);
     }
 }
 

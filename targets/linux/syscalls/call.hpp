@@ -105,7 +105,9 @@ struct SyscallContext {
     void wait_for(WaitKey key) { wait.keys.push_back(key); }
     void wait_until(HostTime time) { wait.deadline = std::min(time, wait.deadline.value_or(time)); }
     Outcome block(Restart policy);
-    void wake(WaitKey key);  // the threads that wait for it, and the objects that listen to it
+    // The threads that wait for it, and the objects that listen to it. Edge-triggered epoll needs to know which of
+    // poll's bits it is about.
+    void wake(WaitKey key, u32 events = ~u32{0});
 
     // Long work goes in parts, with a pause once enough is done.
     bool must_pause() const { return work >= kBytesBetweenPauses && !interrupted; }

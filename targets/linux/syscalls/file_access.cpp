@@ -68,6 +68,7 @@ Result<Bytes> read_some(SyscallContext& call, OpenFile& file, Position position,
     if (position) return read_at(call, file, *position, count);
     if (file.kind == Kind::Stream) {
         flush_stream_mappings(call, file);
+        call.wake(stream_key(file.stream->descriptor()), kReadable);
         return file.stream->read(call.machine.journal(), file.offset, count);
     }
     auto bytes = read_at(call, file, file.offset, count);
@@ -82,6 +83,7 @@ Result<u64> write_some(SyscallContext& call, OpenFile& file, Position position, 
         case Kind::File: return write_to_view(call, file, position, bytes);
         case Kind::Stream:
             flush_stream_mappings(call, file);
+            call.wake(stream_key(file.stream->descriptor()), kWritable);
             written = file.stream->write(call.machine.journal(), bytes, position, file.flags & open_flag::kAppend);
             break;
         case Kind::Object: written = object_of(call, file).write(call, file, bytes); break;

@@ -132,20 +132,6 @@ Outcome sys_personality(SyscallContext& call, u32 persona) {
     return persona == kQuery ? call.task.personality : std::exchange(call.task.personality, persona);
 }
 
-// The C library tries to reach nscd and syslog this way, and does without.
-Outcome sys_socket(SyscallContext&, int family, u32 type, int) {
-    constexpr int kUnix = 1;
-    const bool is_probe = family == kUnix && (type & open_flag::kCloseOnExec);
-    return is_probe ? Outcome(Error::function_not_supported) : Outcome::Kind::Unserved;
-}
-
-Outcome sys_socketcall(SyscallContext& call, int which, Address address) {
-    constexpr int kSocket = 1;
-    const auto arguments = call.fetch(address, 8);
-    if (which != kSocket || !arguments) return Outcome::Kind::Unserved;
-    return sys_socket(call, static_cast<int>(arguments->get(0, 4)), arguments->get(4, 4), 0);
-}
-
 constexpr auto kProbed = always<Error::function_not_supported>;  // by the C library, so the user is not told
 
 constexpr std::array kCalls{
@@ -160,8 +146,6 @@ constexpr std::array kCalls{
     row<sys_prctl>("prctl", {172, 157, 4192}),
     row<sys_personality>("personality", {136, 135, 4136}),
     row<kProbed>("rseq", {386, 334, 4367}),
-    row<sys_socket>("socket", {359, 41, 4183}),
-    row<sys_socketcall>("socketcall", {102, kNone, 4102}),
 };
 
 }  // namespace

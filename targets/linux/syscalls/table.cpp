@@ -11,9 +11,12 @@ namespace targets::linux {
 Family clone_calls();
 Family credential_calls();
 Family descriptor_calls();
+Family epoll_calls();
+Family eventfd_calls();
 Family exec_calls();
 Family futex_calls();
 Family memory_calls();
+Family message_calls();
 Family mips_calls();
 Family path_calls();
 Family poll_calls();
@@ -21,9 +24,12 @@ Family process_calls();
 Family scheduling_calls();
 Family session_calls();
 Family signal_calls();
+Family signalfd_calls();
+Family socket_calls();
 Family status_calls();
 Family terminal_calls();
 Family time_calls();
+Family timerfd_calls();
 Family transfer_calls();
 Family unserved_calls();
 Family wait_calls();
@@ -32,9 +38,10 @@ Family x86_calls();
 namespace {
 
 constexpr std::array kFamilies{
-    clone_calls,    credential_calls, descriptor_calls, exec_calls,       futex_calls,   memory_calls, mips_calls,
-    path_calls,     poll_calls,       process_calls,    scheduling_calls, session_calls, signal_calls, status_calls,
-    terminal_calls, time_calls,       transfer_calls,   unserved_calls,   wait_calls,    x86_calls,
+    clone_calls,   credential_calls, descriptor_calls, epoll_calls,  eventfd_calls, exec_calls,     futex_calls,
+    memory_calls,  message_calls,    mips_calls,       path_calls,   poll_calls,    process_calls,  scheduling_calls,
+    session_calls, signal_calls,     signalfd_calls,   socket_calls, status_calls,  terminal_calls, time_calls,
+    timerfd_calls, transfer_calls,   unserved_calls,   wait_calls,   x86_calls,
 };
 
 using Index = std::array<std::unordered_map<int, const Syscall*>, std::tuple_size_v<Numbers>>;

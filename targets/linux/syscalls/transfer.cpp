@@ -1,81 +1,11 @@
 #include "targets/linux/pipe.hpp"
+#include "targets/linux/syscalls/buffers.hpp"
 #include "targets/linux/syscalls/file_access.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
 // Reading, writing and seeking.
 namespace targets::linux {
 namespace {
-
-constexpr u64 kMaxTransfer = 0x7fff'f000;
-constexpr int kMaxVectors = 1024;
-
-// The guest's side of a transfer, up to its first byte that cannot be accessed.
-class Buffers {
-public:
-    Buffers(cpu::Memory& memory, cpu::Access access) : memory_(memory), access_(access) {}
-
-    Buffers& add(Address address, u64 size) {
-        size = std::min(size, kMaxTransfer - size_);
-        if (is_cut_short_ || size == 0) return *this;
-        const u64 usable = memory_.accessible(address, size, access_);
-        is_cut_short_ = usable < size;
-        parts_.emplace_back(address, usable);
-        size_ += usable;
-        return *this;
-    }
-
-    u64 size() const { return size_; }
-    bool is_unusable() const { return is_cut_short_ && size_ == 0; }
-
-    // How many of these bytes are there, since a mapped file may end before them.
-    u64 page_in(u64 from, u64 count) const {
-        visit(from, count, [&](Address address, u64 done, u64 size) {
-            if (done < count && !memory_.page_in(address, size)) count = done + memory_.present(address, size);
-        });
-        return count;
-    }
-
-    Bytes gather(u64 from, u64 count) const {
-        Bytes bytes(count);
-        visit(from, count, [&](Address address, u64 done, u64 size) {
-            memory_.read(address, std::span(bytes).subspan(done, size));
-        });
-        return bytes;
-    }
-
-    void scatter(u64 from, ByteView bytes) const {
-        visit(from, bytes.size(),
-              [&](Address address, u64 done, u64 size) { memory_.write(address, bytes.subspan(done, size)); });
-    }
-
-    // A watch is reported only if the call's last try touches it.
-    void touch_watched(u64 count) const {
-        visit(0, count, [&](Address address, u64, u64 size) {
-            const auto hit = memory_.watches().find(address, size, access_);
-            if (!hit) return;
-            if (access_ == cpu::kRead) memory_.read_integer(hit->address, 1);
-            if (access_ == cpu::kWrite) memory_.write_integer(hit->address, 1, *memory_.peek_integer(hit->address, 1));
-        });
-    }
-
-private:
-    void visit(u64 from, u64 count, const auto& copy) const {
-        u64 done = 0;
-        for (const auto& [address, size] : parts_) {
-            const u64 skipped = std::min(from, size);
-            const u64 length = std::min(size - skipped, count - done);
-            if (length != 0) copy(address + skipped, done, length);
-            from -= skipped;
-            done += length;
-        }
-    }
-
-    cpu::Memory& memory_;
-    cpu::Access access_;
-    std::vector<std::pair<Address, u64>> parts_;
-    u64 size_ = 0;
-    bool is_cut_short_ = false;
-};
 
 Position after(const Position& start, u64 count) { return start ? Position(*start + count) : std::nullopt; }
 
@@ -109,16 +39,23 @@ Outcome read_file_into(SyscallContext& call, OpenFile& file, const Buffers& buff
     return done;
 }
 
+std::optional<Outcome> leave_to_object(SyscallContext& call, OpenFile& file, const Buffers& buffers, bool writes) {
+    if (file.kind != OpenFile::Kind::Object) return std::nullopt;
+    return object_of(call, file).transfer(call, file, buffers, writes);
+}
+
 Outcome read_into(SyscallContext& call, int descriptor, const Buffers& buffers, Position position) {
     OpenFile* file = call.kept_file(descriptor);
-    const Error error = check_transfer(file, false, position);
-    return error == kOk ? read_file_into(call, *file, buffers, position) : error;
+    if (const Error error = check_transfer(file, false, position); error != kOk) return error;
+    if (const auto outcome = leave_to_object(call, *file, buffers, false)) return *outcome;
+    return read_file_into(call, *file, buffers, position);
 }
 
 Outcome write_from(SyscallContext& call, int descriptor, const Buffers& buffers, Position position) {
     constexpr u64 kStreamPieceSize = 64 << 10;
     OpenFile* file = call.kept_file(descriptor);
     if (const Error error = check_transfer(file, true, position); error != kOk) return error;
+    if (const auto outcome = leave_to_object(call, *file, buffers, true)) return *outcome;
     if (buffers.is_unusable()) return Error::bad_address;
     const u64 piece_size = file->has_offset() ? kPieceSize : kStreamPieceSize;
     u64& done = call.progress.transferred;
@@ -150,16 +87,8 @@ Outcome transfer(SyscallContext& call, int descriptor, Address address, u64 size
 
 template <Way kWay>
 Outcome transfer_vectors(SyscallContext& call, int descriptor, Address address, int count, Position position) {
-    if (count < 0 || count > kMaxVectors) return Error::invalid_argument;
-    auto vectors = call.fetch(address, size_t{2} * call.abi.word_size * count);
-    if (!vectors) return Error::bad_address;
     Buffers buffers(call.memory(), kWay == Way::In ? cpu::kWrite : cpu::kRead);
-    for (int i = 0; i < count; ++i) {
-        const Address base = vectors->next_word();
-        const i64 size = vectors->next_signed(call.abi.word_size);
-        if (size < 0) return Error::invalid_argument;
-        buffers.add(base, size);
-    }
+    if (const Error error = buffers.add_vectors(call, address, count); error != kOk) return error;
     return (kWay == Way::In ? read_into : write_from)(call, descriptor, buffers, position);
 }
 
@@ -183,18 +112,22 @@ Outcome sys_positioned_vectors(SyscallContext& call, int descriptor, Address add
     return transfer_vectors<kWay>(call, descriptor, address, count, call.abi.word_size == 8 ? low : low | high << 32);
 }
 
-// It ends once the target is full, as it does on Linux for a pipe.
+// As on Linux, it ends once a pipe is full, and waits for a socket.
 Outcome send(SyscallContext& call, OpenFile& source, u64 offset, OpenFile& target, u64 count) {
     const u64 piece_size = target.has_offset() ? kPieceSize : Pipe::kUsualCapacity;
+    const bool persists =
+        target.kind == OpenFile::Kind::Object && object_of(call, target).type() == files::FileType::Socket;
     u64& done = call.progress.transferred;
     while (done < count) {
         if (call.must_pause()) return call.pause();
         const auto piece = read_some(call, source, offset + done, std::min(count - done, piece_size));
         if (!piece || piece->empty()) return done == 0 ? Outcome(piece.error()) : done;
         const auto written = write_some(call, target, std::nullopt, *piece);
-        if (!written) return done == 0 ? wait_or_fail(call, target, kWritable, written.error()) : done;
+        const bool waits = persists && written.error() == kWouldBlock && !(target.flags & open_flag::kNonBlocking) &&
+                           !call.interrupted;
+        if (!written) return done == 0 || waits ? wait_or_fail(call, target, kWritable, written.error()) : done;
         done += *written;
-        if (*written < piece_size) break;
+        if (*written < piece_size && !persists) break;
     }
     return done;
 }
