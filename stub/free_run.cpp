@@ -105,12 +105,11 @@ Event FreeRun::run_to_end() {
     return *end_;
 }
 
-// Ctrl-C is no failure to find it.
-void FreeRun::await_followed() {
+bool FreeRun::run_to_followed() {
     while (guest_.awaits_followed() && !end_) {
         if (run(limit_, {.lifetimes = true}).kind == Event::Kind::Executed) guest_.take_if_followed();
     }
-    if (ending_signal_ == 0) guest_.require_followed();
+    return !guest_.awaits_followed();
 }
 
 void FreeRun::close(bool failed) {
@@ -120,7 +119,6 @@ void FreeRun::close(bool failed) {
 int FreeRun::close_after(const std::function<int()>& command) {
     int status = 0;
     try {
-        await_followed();
         status = command();
     } catch (const std::exception&) {
         try {

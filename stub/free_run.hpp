@@ -15,17 +15,17 @@ public:
     // As Timeline::run, but never Blocked.
     targets::Event run(Tick limit, const targets::Observer& observer);
     targets::Event run_to_end();  // Paused at the --limit
+    bool run_to_followed();       // the program that --follow names, if any; false if the run ends first
+    bool was_interrupted() const { return ending_signal_ != 0; }
     // How the run ended, once it has.
     const std::optional<targets::Event>& end() const { return end_; }
 
     // Calls Guest::close_run, unless that has been done.
     void close(bool failed);
-    // Runs up to the program that --follow names, if any. Then gives the exit status that `command` gives, and closes
-    // the run afterwards, also if that throws.
+    // Gives the exit status that `command` gives, and closes the run afterwards, also if that throws.
     int close_after(const std::function<int()>& command);
 
 private:
-    void await_followed();
     void pass_on(int signal);
     void take_host_signals();
     void finish(targets::Event end);

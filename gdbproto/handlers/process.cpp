@@ -54,7 +54,8 @@ Reply detach(Session& session, Parser args) {
 // The manual gives `k` no reply, and lldb waits for one. gdb sends it only where `vKill` is missing.
 Reply kill(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
-    while (session.has_process()) session.target.kill(session.target.selected().process);
+    for (const Thread& thread : session.has_process() ? session.target.threads() : std::vector<Thread>{})
+        session.target.kill(thread.id.process);
     session.finished = !session.extended;
     return session.extended ? Reply::none() : report_stop(session, args);
 }

@@ -69,11 +69,19 @@ int conclude(Guest& guest, FreeRun& run, bool as_json) {
     return 0;
 }
 
+int conclude_unfollowed(Guest& guest, FreeRun& run) {
+    const int status = conclude(guest, run, false);
+    run.close(true);
+    if (!run.was_interrupted()) guest.require_followed();
+    return status;
+}
+
 int run_command(CommandLine& line) {
     bool as_json = false;
     Guest guest(parse_guest(line, {flag("--json", "Print the result of --call as one line of JSON", as_json)}), false);
     FreeRun run(guest, explain::LifetimeReporter(guest));
-    return run.close_after([&] { return conclude(guest, run, as_json); });
+    return run.close_after(
+        [&] { return run.run_to_followed() ? conclude(guest, run, as_json) : conclude_unfollowed(guest, run); });
 }
 
 }  // namespace stub

@@ -3,7 +3,6 @@
 
 #include "stub/commands/guest_options.hpp"
 #include "stub/debugger/service.hpp"
-#include "stub/explain/smash/lifetimes.hpp"
 #include "stub/host/temporary.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/files/stream.hpp"
@@ -70,9 +69,7 @@ int serve_command(CommandLine& line) {
     } else {
         serve_clients(service, endpoint.value_or(Endpoint::parse("1234")));
     }
-    const std::optional<targets::Event>& end = service.guest.machine().exit();
-    if (end && end->kind == targets::Event::Kind::Killed) explain::explain_death(service.guest, *end);
-    if (!service.is_terminated()) service.guest.require_followed();
+    service.conclude();
     return 0;
 }
 

@@ -104,7 +104,8 @@ int trace_command(CommandLine& line) {
     Request request;
     Guest guest(parse_guest(line, options_for(request)), false);
     FreeRun run(guest, explain::LifetimeReporter(guest));
-    return run.close_after([&] { return trace_run(guest, run, request); });
+    return run.close_after(
+        [&] { return run.run_to_followed() ? trace_run(guest, run, request) : conclude_unfollowed(guest, run); });
 }
 
 }  // namespace stub

@@ -108,6 +108,7 @@ void Debuggee::forget_client() {
     select(kept);
     const auto pending = machine().system().pending_signal();
     if (last_stop_.is_final() || !pending || to_gdb_signal(pending->number) != last_stop_.signal) last_stop_ = {};
+    runner_.deliveries().forget_stops(static_cast<ThreadId>(last_stop_.thread.thread));
 }
 
 std::optional<Address> Debuggee::allocate(u64 size, gdbproto::Permissions permissions) {
@@ -131,7 +132,8 @@ bool Debuggee::monitor(std::string_view command, gdbproto::Console& console) {
     const Inferiors::Inferior known = inferiors_.latest(machine().inspection().pid());
     const bool succeeded = monitor::execute(guest_, command, console);
     if (guest_.moves != moves) {
-        note_move(home, known, console);
+        const std::string advice = note_move(home, known);
+        if (command.find("--json") == std::string_view::npos) console.print(advice);
     } else if (const auto thread = find_thread(home)) {
         select(*thread);
     }

@@ -94,8 +94,8 @@ private:
     void note_stop(const gdbproto::Stop& stop, gdbproto::Console& console);
     void note_end_of_wait(const gdbproto::Stop& stop);
     void keep_only(ProcessId process);
-    void note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known, gdbproto::Console& console);
-    void advise_on_other_process(gdbproto::Console& console);
+    std::string note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known);  // gives advice
+    std::string take_other_process(const Inferiors::Inferior& known);
 
     // starting.cpp
     void show_stand_in();

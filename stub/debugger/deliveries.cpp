@@ -55,6 +55,11 @@ void Deliveries::note_move(ThreadId exception) {
     decisions_.clear();
 }
 
+void Deliveries::forget_stops(ThreadId exception) {
+    std::erase_if(told_, [&](const auto& entry) { return entry.first != exception; });
+    stale_.clear();
+}
+
 void Deliveries::clear() {
     note_move();
     stale_.clear();

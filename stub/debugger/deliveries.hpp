@@ -19,6 +19,7 @@ public:
     void note_detach(ProcessId process);
     // The debugger still holds the signals of the stops before a move in history, save that of `exception`.
     void note_move(ThreadId exception = 0);
+    void forget_stops(ThreadId exception);  // for a new client, which is to hear of those signals itself
     void clear();
 
     std::bitset<targets::kSignalCount> decided(ThreadId thread) const;

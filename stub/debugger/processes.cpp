@@ -98,6 +98,7 @@ void Debuggee::note_stop(const Stop& stop, gdbproto::Console& console) {
     }
     if (!stop.is_final() || has_ended_) return;
     if (machine().exit()) return end_run(stop, stop.kind != Stop::Kind::Exited || stop.value != 0);
+    if (const auto thread = find_thread({})) select(*thread);
     if (has_inferior() || live_processes(machine()).size() == 1) return;
     console.print(
         fmt::format("emustub: process {} ended at tick {}, and the others run on. `monitor ps` lists them, "
@@ -116,40 +117,38 @@ void Debuggee::note_end_of_wait(const Stop& stop) {
                     executable(), machine().now()));
 }
 
-// A debugger cannot be told that a process is gone or has another program, except while it resumes that.
-void Debuggee::note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known, gdbproto::Console& console) {
+std::string Debuggee::note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known) {
     runner_.note_move();
     last_stop_ = {};
     start_failed_ = may_report_exec_ = has_ended_ = false;
+    if (!has_inferior() || !inferiors_.are_as_added() || guest_.awaits_followed()) return take_other_process(known);
+    const ProcessId running = machine().inspection().pid();
+    select(find_thread(home).value_or(find_thread({home.process}).value_or(find_thread({}).value())));
+    if (inferiors_.contains(running)) return "";
+    return fmt::format(
+        "emustub: this tick belongs to process {0}, which the debugger does not hold. To add it in gdb: "
+        "`add-inferior`, `inferior N`, `attach {0}`\n",
+        running);
+}
+
+// A debugger cannot be told that a process is gone or has another program, except while it resumes that.
+std::string Debuggee::take_other_process(const Inferiors::Inferior& known) {
     const bool had_inferior = has_inferior();
-    if (had_inferior && inferiors_.are_as_added() && !guest_.awaits_followed()) {
-        advise_on_other_process(console);
-        select(find_thread(home).value_or(find_thread({home.process}).value_or(find_thread({}).value())));
-        return;
-    }
     inferiors_.clear();
     if (guest_.awaits_followed()) {
         upset_ = Upset::Process;
-        return;
+    } else {
+        if (!inferiors_.add(known.id)) inferiors_.add(machine().inspection().pid());
+        select(find_thread({}).value());
+        program_names_.insert(targets::without_dots(executable()));
+        if (!had_inferior && executable() == known.program) return "";
+        upset_ = executable() == known.program ? Upset::Process : Upset::Program;
     }
-    if (!inferiors_.add(known.id)) inferiors_.add(machine().inspection().pid());
-    select(find_thread({}).value());
-    const bool is_other_program = executable() != known.program;
-    program_names_.insert(targets::without_dots(executable()));
-    if (!had_inferior && !is_other_program) return;
-    upset_ = is_other_program ? Upset::Program : Upset::Process;
-    console.print(fmt::format("emustub: the debugger now has process {}, which runs {}\n", selected().process,
-                              harmless(executable())));
-    if (guest_.hints) console.print("It has to connect again. In gdb, first type:\n  disconnect\n  file\n");
-}
-
-void Debuggee::advise_on_other_process(gdbproto::Console& console) {
-    const ProcessId running = machine().inspection().pid();
-    if (inferiors_.contains(running)) return;
-    console.print(
-        fmt::format("emustub: this tick belongs to process {0}, which the debugger does not hold. To add it in "
-                    "gdb: `add-inferior`, `inferior N`, `attach {0}`\n",
-                    running));
+    const std::string news = has_inferior() ? fmt::format("emustub: the debugger now has process {}, which runs {}\n",
+                                                          selected().process, harmless(executable()))
+                                            : "";
+    return news +
+           (guest_.hints ? "The debugger has to connect again. In gdb, first type:\n  disconnect\n  file\n" : "");
 }
 
 }  // namespace stub

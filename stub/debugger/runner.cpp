@@ -62,7 +62,13 @@ void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& tr
     resume.backwards ? deliveries_.note_move(guest_.machine().thread()) : deliveries_.resume(resume_);
 }
 
+void Runner::forget_stop() {
+    unseen_stop_.reset();
+    steps_.forget_stop();
+}
+
 void Runner::note_move() {
+    steps_.forget_stop();
     unseen_stop_ = guest_.machine().now();
     deliveries_.note_move();
 }

@@ -17,7 +17,7 @@ public:
     gdbproto::Progress run_slice(gdbproto::Console& console);
     bool is_step() const { return !steps_.empty(); }  // of the present resume, before it has begun
     void interrupt();
-    void forget_stop() { unseen_stop_.reset(); }
+    void forget_stop();
     void note_move();  // that the debugger did not ask for
     Deliveries& deliveries() { return deliveries_; }
 

@@ -2,6 +2,7 @@
 
 #include "gdbproto/server.hpp"
 #include "stub/debugger/debuggee.hpp"
+#include "stub/explain/smash/lifetimes.hpp"
 #include "stub/report/messages.hpp"
 
 namespace stub {
@@ -21,6 +22,12 @@ struct Service final : private gdbproto::Console {
     void await_followed() {
         announce_wait();
         server.await_inferior();
+        if (guest.awaits_followed()) conclude();
+    }
+    // For when no debugger will see how the run ended.
+    void conclude() {
+        const std::optional<targets::Event>& end = guest.machine().exit();
+        if (end && end->kind == targets::Event::Kind::Killed) explain::explain_death(guest, *end);
         if (!is_terminated()) guest.require_followed();
     }
     void announce_wait() const {

@@ -25,13 +25,13 @@ const gdbproto::Points& Steps::points() const { return triggers_->points(guest_.
 void Steps::begin(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
     triggers_ = &triggers;
     steps_.clear();
+    const auto stop_in_call = std::exchange(stop_in_call_, {});
     if (resume.backwards) return;
     for (const gdbproto::Action& action : resume.actions) {
         if (!action.step) continue;
         const auto thread = static_cast<ThreadId>(action.threads.thread);
         Step& step = steps_[thread] = {ticks_of(thread), action.step_range};
-        if (stop_in_call_ == std::pair(thread, step.ticks) && action.signal == gdbproto::kNoSignal) --step.ticks;
-        if (stop_in_call_.first == thread) stop_in_call_ = {};
+        if (stop_in_call == std::pair(thread, step.ticks) && action.signal == gdbproto::kNoSignal) --step.ticks;
     }
     if (steps_.empty()) add_guessed_step(resume);
     count_toward_turn(resume);

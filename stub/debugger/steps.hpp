@@ -25,6 +25,7 @@ public:
     // The client has been told of a fork, or the end of a vfork. Linux stops a thread for those inside the call, so its
     // next step leads nowhere.
     void note_stop_in_call();
+    void forget_stop() { stop_in_call_ = {}; }
 
 private:
     struct Step {

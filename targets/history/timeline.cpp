@@ -164,9 +164,11 @@ std::optional<Event> Timeline::search_back(Tick floor, const Observer& observer)
     if (!recording()) return Event{.kind = Event::Kind::HistoryStart};
     before_move();
     if (!search_) {
-        // With nothing to stop at, there is nothing to replay.
-        floor = std::min(visible(std::max(floor, earliest())), now());
-        if (!observer.focus && observer.probes.breakpoints.empty() && observer.probes.watches.empty()) seek(floor);
+        floor = visible(std::max(floor, earliest()));
+        // With nothing to stop at, there is nothing to search.
+        if (!observer.focus && observer.probes.breakpoints.empty() && observer.probes.watches.empty())
+            return checkpoints_->approach(floor) ? std::optional(Event{.kind = Event::Kind::HistoryStart})
+                                                 : std::nullopt;
         using Landing = ReverseSearch::Landing;
         const Landing landing = machine_.traits().watch_stops_after ? Landing::BeforeAccess : Landing::AfterAccess;
         search_ = std::make_unique<ReverseSearch>(machine_, *checkpoints_, *inferior_calls_, floor, landing);

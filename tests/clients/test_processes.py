@@ -16,6 +16,13 @@ CHILD = """
     }
     int main(int count, char **words) { printf("child %d\\n", triple(count)); return 5; }
 """
+SMASHED_CHILD = """
+    void serve(void) { char request[16]; read(open("/dev/zero", 0), request, 64); }
+    int main(void) {
+        if (fork() == 0) serve();
+        wait(0);
+    }
+"""
 
 
 def parent(cpu="x86-64"):
@@ -66,6 +73,25 @@ def test_one_inferior_is_killed_or_let_go(command, status):
 def test_a_step_over_a_fork_is_one_instruction():
     debug([parent(), "fork"], "catch syscall clone", "continue", "delete", ("x/i $pc", "syscall"), "set $call = $pc",
           ("stepi", "Detaching after fork"), ("print $pc - $call", "= 2\n"))
+
+
+def test_a_step_after_coming_back_to_a_fork_moves():
+    debug([parent(), "fork"], "catch fork", "continue", "delete", "set $after = $pc", "break both", "continue",
+          "delete", "break *$after", "reverse-continue", "delete", "stepi", ("print $pc != $after", "= 1\n"))
+
+
+def test_another_process_can_be_attached():
+    debug([parent(), "fork"], "break both", "continue", "delete", ("monitor ps", "process 4243, child of 4242"),
+          "add-inferior", "inferior 2", "attach 4243", "break both", ("continue", r"both \(n=10\)"),
+          ("attach 4250", "Attaching to process 4250 failed"))
+
+
+def test_the_report_of_a_childs_smash_leads_gdb_back_to_the_writer(cpu):
+    program = compile_guest(cpu, SMASHED_CHILD, "-g", "-O0", "-w", "-fno-stack-protector")
+    debug([program], ("continue", r"process 4243 \(guest\) was killed by SIGSEGV.*exited normally"),
+          "set follow-fork-mode child", "break serve", "run", "delete",
+          ("continue", r"return address.*read.*received signal SIG"), "break serve",
+          ("reverse-continue", "Breakpoint .*serve"))
 
 
 def test_an_exec_may_change_the_cpu_and_make_a_new_inferior():
@@ -173,6 +199,12 @@ def test_call_and_trace_take_the_followed_process(cpu, tmp_path):
 def test_a_run_that_ends_without_the_followed_program_fails(command):
     result = run([EMUSTUB, *command, "--follow", "absent", *family("x86-64")])
     assert result.returncode == 125 and "no process had executed absent; there were child, parent" in result.stderr
+
+
+@pytest.mark.parametrize("command", [["run"], ["debug", "--batch"]], ids=lambda words: words[0])
+def test_a_crash_before_the_followed_program_is_explained(command):
+    result = run([EMUSTUB, *command, "--follow", "absent", parent()])
+    assert result.returncode == 125 and "killed by SIGSEGV" in result.stderr
 
 
 def test_ctrl_c_ends_the_wait():

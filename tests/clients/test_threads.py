@@ -3,8 +3,29 @@
 import re
 from pathlib import Path
 
-from debuggers import Server, debug, debug_lldb, gdb
+from debuggers import Client, Server, debug, debug_lldb, gdb
 from guests import compile_guest
+
+
+OUTLIVED = """
+    #include <pthread.h>
+    #include <sys/syscall.h>
+    #include <unistd.h>
+    pthread_t first;
+    void alone(void) {}
+    void *second(void *path) {
+        pthread_join(first, 0);
+        alone();
+        execl(path, path, "again", (char *)0);
+    }
+    int main(int count, char **words) {
+        pthread_t thread;
+        if (count > 1) return 7;
+        first = pthread_self();
+        pthread_create(&thread, 0, second, words[0]);
+        syscall(SYS_exit, 0);
+    }
+"""
 
 
 def workers(cpu="x86-64"):
@@ -94,6 +115,22 @@ def test_a_move_in_history_switches_to_the_thread_of_that_tick():
     at_ready("x86-64", "break count if who == 1", "reverse-continue", "delete", "monitor mark here",
              "monitor goto start", ("info threads", r"\A[^\n]*\n\* 1 [^\n]*\n\Z"),
              ("monitor goto here", r"Switching to thread.*count \(who=1\)"))
+
+
+def test_a_thread_outlives_a_first_one_that_is_being_stepped_and_then_executes(cpu):
+    debug([compile_guest(cpu, OUTLIVED, "-g", "-O0", "-pthread")], "break 17", "continue", "delete", "break alone",
+          ("next", "hit Breakpoint 2, alone"), ("info threads", r"\A[^\n]*\n\* 2 [^\n]*\n\Z"), "delete", "break main",
+          ("continue", r"executing new program.*main \(count=2"), ("continue", "exited with code 07"))
+
+
+def test_an_interrupt_names_a_thread_that_was_resumed():
+    with Server(workers()) as server:
+        gdb(f"target remote {server.endpoint}", "break ready", "continue", "disconnect")
+        with Client(server.endpoint) as client:
+            before = client.ask("g")
+            client.send("vCont;c:1094")
+            assert client.interrupt().endswith("thread:1094;")
+            assert client.ask("Hg1092") == "OK" and client.ask("g") == before
 
 
 def test_a_deadlock_is_a_stop_that_can_be_mended(cpu):

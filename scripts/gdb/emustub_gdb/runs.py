@@ -53,7 +53,8 @@ def reconnect() -> None:
 def return_to_first_inferior() -> None:
     """It has the first program's arguments. The others are processes of a machine that is about to be replaced."""
     connection = gdb.selected_inferior().connection
-    first, *others = sorted((one for one in gdb.inferiors() if one.connection == connection), key=lambda one: one.num)
+    sharing = (one for one in gdb.inferiors() if one.connection == connection)
+    first, *others = sorted(sharing, key=lambda one: int(one.num))
     for inferior in others:
         if inferior.pid != 0:
             output_of(f"detach inferiors {inferior.num}")
