@@ -22,6 +22,8 @@ void Session::answer(std::string_view packet) {
 }
 
 Stop Session::run(const Resume& resume) {
+    // lldb interrupts a run to get a packet in, and is content with any stop. If that came first, it wants no other.
+    if (is_lldb) link.forget_past_interrupt();
     target.resume(resume, triggers);
     // A signal is delivered before any interrupt is heeded, so that it is not lost.
     const bool has_signal = std::any_of(resume.actions.begin(), resume.actions.end(),

@@ -71,6 +71,11 @@ TEST_CASE("an interrupt stops a run once, whenever it arrives") {
     CHECK(converse(target, {"\x03", "$c#63", "$c#63"}).back().starts_with("+$T05"));
 }
 
+TEST_CASE("an interrupt of lldb's that comes too late is dropped") {
+    FakeTarget target;
+    CHECK(converse(target, {packet("qHostInfo"), "\x03", "$c#63"}).back().starts_with("+$T05"));
+}
+
 TEST_CASE("a client that vanishes leaves the target stopped") {
     FakeTarget target;
     target.slices_to_stop = 1000;
