@@ -7,6 +7,7 @@
 #include "stub/debugger/launcher.hpp"
 #include "stub/debugger/runner.hpp"
 #include "stub/host/temporary.hpp"
+#include "stub/monitor/monitor.hpp"
 
 namespace stub {
 
@@ -94,8 +95,10 @@ private:
     void note_stop(const gdbproto::Stop& stop, gdbproto::Console& console);
     void note_end_of_wait(const gdbproto::Stop& stop);
     void keep_only(ProcessId process);
-    std::string note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known);  // gives advice
-    std::string take_other_process(const Inferiors::Inferior& known);
+    // These give advice for the user.
+    std::string note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known,
+                          monitor::Destination destination);
+    std::string take_process(ProcessId wanted, const Inferiors::Inferior& known);
 
     // starting.cpp
     void show_stand_in();
@@ -126,6 +129,7 @@ private:
     bool symbols_are_stale_ = false;            // the client's
     bool may_report_exec_ = false;
     std::set<std::string> program_names_;  // that the client has been given, and may ask to run
+    std::set<ProcessId> left_behind_;      // inferiors that moves have taken from the client
     // What a move in history has changed, so that the client has to connect again.
     enum class Upset : u8 { None, Process, Program } upset_ = Upset::None;
 };

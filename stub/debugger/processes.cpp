@@ -117,12 +117,18 @@ void Debuggee::note_end_of_wait(const Stop& stop) {
                     executable(), machine().now()));
 }
 
-std::string Debuggee::note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known) {
+// Whoever gives a tick, as from a report, wants to see the process that runs there. A name may lead back to one that
+// the debugger had.
+std::string Debuggee::note_move(const gdbproto::ThreadId& home, const Inferiors::Inferior& known,
+                                monitor::Destination destination) {
     runner_.note_move();
     last_stop_ = {};
     start_failed_ = may_report_exec_ = has_ended_ = false;
-    if (!has_inferior() || !inferiors_.are_as_added() || guest_.awaits_followed()) return take_other_process(known);
     const ProcessId running = machine().inspection().pid();
+    const bool is_wanted = destination == monitor::Destination::Tick ||
+                           (destination == monitor::Destination::Name && left_behind_.contains(running));
+    if (is_wanted && !inferiors_.contains(running) && inferiors_.size() <= 1) return take_process(running, known);
+    if (!has_inferior() || !inferiors_.are_as_added() || guest_.awaits_followed()) return take_process(known.id, known);
     select(find_thread(home).value_or(find_thread({home.process}).value_or(find_thread({}).value())));
     if (inferiors_.contains(running)) return "";
     return fmt::format(
@@ -132,13 +138,15 @@ std::string Debuggee::note_move(const gdbproto::ThreadId& home, const Inferiors:
 }
 
 // A debugger cannot be told that a process is gone or has another program, except while it resumes that.
-std::string Debuggee::take_other_process(const Inferiors::Inferior& known) {
+std::string Debuggee::take_process(ProcessId wanted, const Inferiors::Inferior& known) {
     const bool had_inferior = has_inferior();
     inferiors_.clear();
     if (guest_.awaits_followed()) {
         upset_ = Upset::Process;
     } else {
-        if (!inferiors_.add(known.id)) inferiors_.add(machine().inspection().pid());
+        if (!inferiors_.add(wanted)) inferiors_.add(machine().inspection().pid());
+        if (!inferiors_.contains(known.id)) left_behind_.insert(known.id);
+        left_behind_.erase(inferiors_.youngest().id);
         select(find_thread({}).value());
         program_names_.insert(targets::without_dots(executable()));
         if (!had_inferior && executable() == known.program) return "";

@@ -68,6 +68,7 @@ void Debuggee::note_load() {
     runner_.deliveries().clear();
     if (on_program_for_lldb) on_program_for_lldb("");
     allocations_.clear();
+    left_behind_.clear();
     inferiors_.clear();
     last_stop_ = {};
     start_failed_ = has_ended_ = false;

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <cctype>
 #include <iterator>
 #include <sstream>
 
@@ -110,6 +112,14 @@ Timeline::ProgressCallback Request::on_progress() const {
         out.print(fmt::format("emustub: {:.0f}% of the way; Ctrl-C gives up\n", 100 * done));
         return true;
     };
+}
+
+Destination destination_of(std::string_view line) {
+    line = trim(line);
+    std::string_view text = trim(line.substr(std::min(line.find_first_of(" \t"), line.size())));
+    take_json_option(text);
+    if (text.starts_with('+') || text.starts_with('-')) return Destination::Distance;
+    return !text.empty() && std::isdigit(static_cast<u8>(text[0])) != 0 ? Destination::Tick : Destination::Name;
 }
 
 bool execute(Guest& guest, std::string_view line, gdbproto::Console& console) {

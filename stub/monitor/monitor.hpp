@@ -10,4 +10,8 @@ namespace stub::monitor {
 // Runs what the user typed after `monitor`, and says whether it succeeded.
 bool execute(Guest& guest, std::string_view line, gdbproto::Console& console);
 
+// How a line that has moved the machine gave the place.
+enum class Destination : u8 { Distance, Name, Tick };
+Destination destination_of(std::string_view line);
+
 }  // namespace stub::monitor

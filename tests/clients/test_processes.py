@@ -7,7 +7,10 @@ from pathlib import Path
 import pytest
 
 from debuggers import TIMEOUT, Client, Server, debug, debug_lldb, gdb
-from guests import EMUSTUB, compile_guest, run, run_emustub
+from guests import CPUS, EMUSTUB, compile_guest, run, run_emustub
+
+# gdb steps the one with packets, and the other with breakpoints.
+both_families = pytest.mark.parametrize("cpu", [CPUS["x86-64"], CPUS["mips"]], ids=str)
 
 CHILD = """
     #include <stdio.h>
@@ -39,6 +42,7 @@ def family(cpu, how="fork", program=None):
 
 
 @pytest.mark.parametrize("how", ["fork", "vfork"])
+@both_families
 def test_the_child_runs_unseen_and_without_breakpoints(cpu, how):
     debug([parent(cpu), how], "break both", "break reaped", ("continue", rf"Detaching after {how}.*both \(n=200\)"),
           ("continue", r"reaped \(status=768\)"), ("reverse-continue", r"both \(n=200\)"),
@@ -57,6 +61,7 @@ def test_gdb_follows_the_child_into_another_program(cpu, how):
           ("continue", r"\[Inferior 2 \(process \d+\) exited with code 05\]"))
 
 
+@both_families
 def test_two_inferiors_have_their_own_memory_and_points(cpu):
     debug([parent(cpu), "fork"], "set detach-on-fork off", "catch fork", ("continue", r"Catchpoint 1 \(forked process"),
           "watch value", ("continue", "New value = 201"), ("info inferiors", r"\* 1 +process.*2 +process"),
@@ -86,6 +91,7 @@ def test_another_process_can_be_attached():
           ("attach 4250", "Attaching to process 4250 failed"))
 
 
+@both_families
 def test_the_report_of_a_childs_smash_leads_gdb_back_to_the_writer(cpu):
     program = compile_guest(cpu, SMASHED_CHILD, "-g", "-O0", "-w", "-fno-stack-protector")
     debug([program], ("continue", r"process 4243 \(guest\) was killed by SIGSEGV.*exited normally"),
@@ -105,6 +111,7 @@ def test_run_starts_the_first_program_again_whatever_gdb_has_followed():
           ("continue", r"main \(count=2"), ("run", r"main \(words=4"), ("continue", r"main \(count=2"))
 
 
+@both_families
 def test_goto_crosses_a_fork_and_an_exec(cpu):
     debug(family(cpu), "set follow-fork-mode child", "break main", "continue", "monitor mark parent",
           ("continue", r"main \(count=2"), "monitor mark child",
@@ -139,6 +146,7 @@ def test_a_client_that_knows_no_events_keeps_the_parent():
         assert client.ask("QPassSignals:14") == "OK" and client.ask("c") == "W00"
 
 
+@both_families
 def test_lldb_keeps_the_parent_or_follows_the_child(cpu):
     stop = "breakpoint set --name both"
     debug_lldb([parent(cpu), "fork"], stop, ("continue", r"both\(n=200\)"), ("continue", "exited with status = 0"))
@@ -146,6 +154,7 @@ def test_lldb_keeps_the_parent_or_follows_the_child(cpu):
                ("continue", r"both\(n=10\)"), ("continue", "exited with status = 3"))
 
 
+@both_families
 def test_lldb_follows_an_exec(cpu):
     debug_lldb(family(cpu), "settings set target.process.follow-fork-mode child", ("continue", "stop reason = exec"),
                "breakpoint set --name triple", ("continue", r"triple\(n=2\)"))
@@ -153,6 +162,7 @@ def test_lldb_follows_an_exec(cpu):
 
 # ---- --follow
 
+@both_families
 def test_the_debugger_gets_the_followed_program_and_the_history_before_it(cpu):
     debug(["--follow", "child", *family(cpu)], "break triple", ("continue", r"triple \(n=2\)"),
           ("monitor now", "history holds ticks 0 to"), ("run", r"triple \(n=2\)"),
@@ -187,6 +197,7 @@ def test_a_script_is_followed_by_its_own_name(tmp_path):
           cwd=tmp_path)
 
 
+@both_families
 def test_call_and_trace_take_the_followed_process(cpu, tmp_path):
     assert "21" in run_emustub("--follow", "child", "--call", "triple(7)", *family(cpu)).stdout
     (tmp_path / "target.toml").write_text('follow = "child"\n' + f'file = "{parent(cpu)}"\n')

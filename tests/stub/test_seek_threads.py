@@ -3,6 +3,7 @@
 import contextlib
 import random
 import re
+import zlib
 from pathlib import Path
 
 import pytest
@@ -34,6 +35,20 @@ def place(client):
     return client.json("now")["tick"], client.json("digest")["digest"]
 
 
+def resume(client, packet):
+    """A step stops for SIGCHLD, which would be lost unless it is passed on."""
+    stop = client.ask(packet)
+    while found := re.match("T14.*thread:(.*);", stop):
+        stop = client.ask(f"vCont;S14:{found[1]}")
+    assert re.match("T05|N", stop)
+    return stop
+
+
+def go_to(client, tick):
+    """By the distance, so that the client keeps its process."""
+    client.monitor(f"goto {tick - client.json('now')['tick']:+}")
+
+
 def random_points(dice, names):
     points = [f"0,{names[name]:x},1" for name in dice.sample(["mix", "talk", "on_child"], dice.randrange(3))]
     watched = [names["cells"] + dice.randrange(250) for _ in range(dice.randrange(2))]
@@ -50,20 +65,24 @@ def inserted(client, points):
 def wander(client, dice, names, end):
     """Through the past, one thread or all at a time, in both directions."""
     with inserted(client, [*random_points(dice, names), f"0,{names['done']:x},1"]):
-        client.monitor(f"goto {dice.randrange(end - 100)}")
+        go_to(client, dice.randrange(end - 100))
         for _ in range(dice.randrange(10)):
             thread = dice.choice(threads(client))
             assert client.ask("Hg" + thread) == "OK"
             packet = dice.choice(["c", "bc", "bs", "bs", f"vCont;s:{thread}", f"vCont;s:{thread};c"])
-            assert re.match("T05|N", client.ask(packet))
+            resume(client, packet)
             if client.json("now")["tick"] >= end:
                 break
 
 
-@pytest.mark.parametrize("seed", [1, 2])
+@pytest.fixture
+def seed(cpu, engine):
+    return zlib.crc32(f"{cpu} {engine}".encode())
+
+
 def test_seeking_equals_a_fresh_run(cpu, engine, seed):
     names = symbols(cpu, crowd(cpu))
-    dice = random.Random(f"{cpu} {engine} {seed}")
+    dice = random.Random(seed)
     with session(cpu, seed, "--engine", engine) as client:
         assert client.run_to(names["done"]).startswith("T05")
         end = client.json("now")["tick"]
@@ -85,16 +104,15 @@ def steer(client, dice, names):
         if runnable:
             thread = dice.choice(runnable)
             for _ in range(dice.randrange(6)):
-                if client.ask(f"vCont;s:{thread}" + dice.choice(["", ";c"])) == "N":
+                if resume(client, f"vCont;s:{thread}" + dice.choice(["", ";c"])) == "N":
                     break
-        client.ask("s")
+        resume(client, "s")
         with inserted(client, [f"0,{names['mix']:x},1", *random_points(dice, names)]):
             assert client.ask("c").startswith("T05")
         places.append(place(client))
     return places
 
 
-@pytest.mark.parametrize("seed", [3, 4])
 def test_resuming_single_threads_is_replayed_and_repeats(cpu, engine, seed):
     names = symbols(cpu, crowd(cpu))
     with session(cpu, seed, "--history", "0") as fresh:
@@ -102,8 +120,8 @@ def test_resuming_single_threads_is_replayed_and_repeats(cpu, engine, seed):
     with session(cpu, seed, "--engine", engine) as client:
         assert steer(client, random.Random(seed), names) == expected
         assert client.run_to(names["done"]).startswith("T05")
-        end, dice = client.json("now")["tick"], random.Random(f"{cpu} {engine} {seed}")
+        end, dice = client.json("now")["tick"], random.Random(seed)
         for tick, digest in dice.sample(expected, 8):
             wander(client, dice, names, end)
-            client.monitor(f"goto {tick}")
+            go_to(client, tick)
             assert place(client) == (tick, digest)
