@@ -73,8 +73,8 @@ constexpr u64 kCodePages = 3, kCells = 6, kCellStride = 0x9000;
 u64& gpr(Core& core, x86::Gpr which) { return x86::registers(core.state()).gpr[which]; }
 
 // A loop through three pages, each of which adds its own byte to the word at rbx. It runs on i386 too.
-void load_adder(Memory& memory, Address code) {
-    REQUIRE(memory.map({code, code + kCodePages * kPageSize, kRead | kWrite | kExecute, "adder"}));
+void load_adder(Memory& memory, Address code, const std::string& name = "adder") {
+    REQUIRE(memory.map({code, code + kCodePages * kPageSize, kRead | kWrite | kExecute, name}));
     REQUIRE(memory.map({code + 0x10'0000, code + 0x10'0000 + kCells * kCellStride, kRead | kWrite}));
     for (const u64 page : {0, 1})  // add dword [rbx], 1; jmp next_page
         memory.poke(code + page * kPageSize, Bytes{0x83, 0x03, 1, 0xe9, 0xf8, 0x0f, 0, 0});
@@ -238,6 +238,19 @@ TEST_CASE("neither a fork nor a program that is started again is translated anew
         core.remove_space(id);
     }
     CHECK(translations == 0);
+}
+
+TEST_CASE("a program that takes over the blocks of another runs its own code") {
+    Core core(architecture(kX86_64), EngineKind::Jit);
+    for (u8 program = 1; program < 100; ++program) {
+        const SpaceId id = core.add_space(architecture(program % 10 == 0 ? kI386 : kX86_64));
+        load_adder(core.space(id).memory(), kLow, std::to_string(program));
+        core.space(id).memory().poke(kLow + kPageSize + 2, Bytes{program});
+        REQUIRE(run_adder(core, id, kLow, cell_of(kLow, 0), 2000).is(Trap::Halt));
+        REQUIRE(core.memory().peek_integer(cell_of(kLow, 0), 4) == 2000 * (2 + program));
+        core.enter(1);
+        core.remove_space(id);
+    }
 }
 
 TEST_CASE("a large child costs history nothing until its parent writes, and its end can be undone at any point") {
