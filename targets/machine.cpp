@@ -117,8 +117,10 @@ void Machine::take_outside_changes(const Observer& observer) {
 void Machine::keep_within_memory(HostTime time) {
     constexpr HostTime kInterval = 20'000'000;
     if (std::exchange(next_memory_check_, time + kInterval) == 0) return;
-    if (const auto victim = environment_->choose_memory_victim(*this))
-        make({.kind = Change::Kind::Signal, .value = victim->second, .thread = victim->first});
+    const auto victim = environment_->choose_memory_victim(*this);
+    if (!victim) return;
+    make({.kind = Change::Kind::Signal, .value = victim->second, .thread = victim->first});
+    next_memory_check_ = time + 1;  // at the next run, since one may not be enough
 }
 
 void Machine::look_for_traffic() {

@@ -76,7 +76,8 @@ private:
     std::string write_back(cpu::FileId id, u64 offset, ByteView bytes) const override;
 
     KernelState state_;
-    ThreadId thread_ = kFirstPid;  // as Machine::thread
+    ThreadId thread_ = kFirstPid;              // as Machine::thread
+    mutable bool has_told_of_memory_ = false;  // no part of the value
 };
 
 }  // namespace targets::linux

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "cpu/memory/host_limit.hpp"
 #include "targets/linux/kernel.hpp"
@@ -16,10 +17,12 @@ u64 most_page_table_bytes(const cpu::Memory& memory) {
     return mapped / cpu::kPageSize * sizeof(u64);
 }
 
-bool is_dying(const Process& process) {
-    const auto kills = [](const SignalInfo& info) { return info.number == kSigKill; };
-    return process.state == Process::State::Ending ||
-           std::any_of(process.signals.all.begin(), process.signals.all.end(), kills);
+bool is_dying(const Process& process, const Task& leader) {
+    const auto has_kill = [](const SignalQueue& queue) {
+        return std::any_of(queue.all.begin(), queue.all.end(),
+                           [](const auto& info) { return info.number == kSigKill; });
+    };
+    return process.state == Process::State::Ending || has_kill(process.signals) || has_kill(leader.signals);
 }
 
 }  // namespace
@@ -38,17 +41,22 @@ std::optional<std::pair<ThreadId, int>> Kernel::choose_memory_victim(Machine& ma
         const Task& leader = *state_.leader_of(state_.processes[id]);
         const cpu::Memory& memory = machine.core().space(leader.space).memory();
         const u64 its_tables = std::min(tables, most_page_table_bytes(memory));
-        if (is_dying(state_.processes[id])) {
+        // What it has borrowed counts half, since others may hold that too.
+        const u64 size = (memory.own_bytes() + memory.touched_bytes()) / 2 + its_tables;
+        if (is_dying(state_.processes[id], leader)) {
             total -= std::min(total, memory.own_bytes() + its_tables);
-        } else if (memory.touched_bytes() + its_tables >= largest) {
-            largest = memory.touched_bytes() + its_tables;
+        } else if (size >= largest) {
+            largest = size;
             victim = &leader;
         }
     }
     if (total <= kMemoryLimit || victim == nullptr) return std::nullopt;
-    machine.notify(
-        fmt::format("the guest has touched more than {} GiB of memory, so its largest process, {} ({}), is killed",
-                    kMemoryLimit >> 30, victim->process, printable(victim->name)));
+    if (!std::exchange(has_told_of_memory_, true)) {
+        machine.notify(
+            fmt::format("the guest has touched more than {} GiB of memory, so its largest process, {} ({}), "
+                        "is killed, and the largest will be whenever that recurs",
+                        kMemoryLimit >> 30, victim->process, printable(victim->name)));
+    }
     return std::pair(victim->id, kSigKill);
 }
 

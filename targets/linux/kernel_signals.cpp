@@ -98,7 +98,10 @@ void Kernel::raise(Machine& machine, int signal, ThreadId thread) {
     if (signal <= 0 || signal > port().platform().abi.signal_count) return;
     const SignalInfo info{.number = signal, .user = call.task.credentials.user.real};
     if (thread != 0) {
-        send_to_thread(call, thread, info);
+        // One that is killed goes first, so that its memory is free before the others take more.
+        constexpr int kAboveAll = 100;
+        if (send_to_thread(call, thread, info) == kOk && signal == kSigKill)
+            machine.scheduler().set_priority(thread, {.level = kAboveAll}, machine.now());
         return;
     }
     const KernelState& kernel = state_;
