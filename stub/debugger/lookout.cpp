@@ -1,6 +1,7 @@
 #include "stub/debugger/lookout.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "stub/debugger/condition_filter.hpp"
 #include "stub/report/signal_numbers.hpp"
@@ -37,8 +38,11 @@ void Lookout::prepare(const gdbproto::Resume& resume, const gdbproto::Triggers& 
     resume_ = &resume;
     triggers_ = &triggers;
     by_process_.clear();
-    for (int signal = 1; signal < targets::kSignalCount; ++signal)
-        signals_[signal] = !triggers.passed_signals[to_gdb_signal(signal)];
+    focused_ = {};
+    if (std::exchange(passed_signals_, triggers.passed_signals) != triggers.passed_signals) {
+        for (int signal = 1; signal < targets::kSignalCount; ++signal)
+            signals_[signal] = !triggers.passed_signals[to_gdb_signal(signal)];
+    }
     observer_ = {.focus = [this](const targets::Machine&) -> const targets::Observer& { return focus(); },
                  .held = threads_left_out()};
 }
@@ -66,18 +70,20 @@ bool Lookout::sees_selected() const {
     return !machine.journal().replaying() && !std::binary_search(held.begin(), held.end(), machine.thread());
 }
 
+// The machine asks before each tick of a step, so the answer is kept for a thread that was resumed.
 const targets::Observer& Lookout::focus() {
-    const targets::Machine& machine = guest_.machine();
-    if (!sees_selected()) {
-        unseen_.signals = deliveries_.decided(machine.thread());
-        return unseen_;
+    const ThreadId thread = guest_.machine().thread();
+    if (thread != focused_.thread) {
+        const bool is_seen = sees_selected();
+        const gdbproto::Action* action = is_seen ? resume_->action_for(inferiors_.selected()) : nullptr;
+        focused_ = {action != nullptr ? thread : 0, is_seen ? &observer_of_process() : &unseen_};
+        if (is_seen) focused_.signals = signals_;
+        // A step reports every signal, or the debugger would find itself in a handler without knowing why.
+        if (action != nullptr && action->step) focused_.signals.set();
     }
-    targets::Observer& observer = observer_of_process();
-    observer.probes.stop_at_bad_return = stops_at_bad_returns;
-    observer.signals = signals_ | deliveries_.decided(machine.thread());
-    // A step reports every signal, or the debugger would find itself in a handler without knowing why.
-    const gdbproto::Action* action = resume_->action_for(inferiors_.selected());
-    if (action != nullptr && action->step) observer.signals.set();
+    targets::Observer& observer = *focused_.observer;
+    observer.probes.stop_at_bad_return = stops_at_bad_returns && &observer != &unseen_;
+    observer.signals = focused_.signals | deliveries_.decided(thread);
     return observer;
 }
 

@@ -37,10 +37,16 @@ private:
     std::function<bool(Address)> condition_;
     const gdbproto::Resume* resume_ = nullptr;
     const gdbproto::Triggers* triggers_ = nullptr;
-    std::bitset<targets::kSignalCount> signals_;
+    std::optional<decltype(gdbproto::Triggers::passed_signals)> passed_signals_;
+    std::bitset<targets::kSignalCount> signals_;  // the others
     targets::Observer observer_;
     std::map<ProcessId, targets::Observer> by_process_;
     targets::Observer unseen_{.lifetimes = true};
+    struct {
+        ThreadId thread = 0;
+        targets::Observer* observer = nullptr;
+        std::bitset<targets::kSignalCount> signals;
+    } focused_;
 };
 
 }  // namespace stub

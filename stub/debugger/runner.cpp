@@ -21,6 +21,7 @@ using targets::Event;
 constexpr targets::HostTime kMillisecond = 1'000'000;
 constexpr targets::HostTime kReportInterval = 2000 * kMillisecond;
 constexpr targets::HostTime kSliceTime = 2 * kMillisecond;
+constexpr unsigned kStepsPerClockRead = 8;
 
 gdbproto::Wait to_wait(const targets::Wait& wait) {
     gdbproto::Wait out{.readable = wait.readable, .writable = wait.writable};
@@ -118,15 +119,17 @@ std::optional<Event> Runner::go_forward() {
     const targets::Machine& machine = guest_.machine();
     const targets::HostTime end = targets::host_now() + kSliceTime;
     if (steps_.is_over()) return Event{};
-    do {
+    for (unsigned round = 1;; ++round) {
         lookout_.observer().switches = !steps_.empty() || !lookout_.held().empty();
         const bool is_stepped = steps_.contains(machine.scheduler().running());
-        const Event event = steps_.must_give_way() ? give_way() : run_until(is_stepped ? machine.now() + 1 : ~Tick{0});
+        const Tick before = machine.now();
+        const Event event = steps_.must_give_way() ? give_way() : run_until(is_stepped ? before + 1 : ~Tick{0});
         if (event.kind != Event::Kind::Blocked && is_for_client(event)) return event;
         if (steps_.is_over() || is_none_resumed()) return Event{};
         if (event.kind == Event::Kind::Blocked) return event;
-    } while (targets::host_now() < end);
-    return std::nullopt;
+        const bool was_quick = is_stepped && machine.now() == before + 1 && round % kStepsPerClockRead != 0;
+        if (!was_quick && targets::host_now() >= end) return std::nullopt;
+    }
 }
 
 // The running thread is held for the one tick that a switch takes.

@@ -22,12 +22,11 @@ Stop::Kind watch_stop(cpu::Access kind) {
 
 // A client that hears of no fork keeps the parent, and the child runs unseen.
 bool Runner::is_for_client(const Event& event) {
+    if (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Switched) return false;
     const bool is_inferior = inferiors_.contains(guest_.machine().inspection().pid());
     const bool is_news = event.is_of_lifetime() && !guest_.machine().journal().replaying();
     if (is_news && (!is_inferior || event.kind == Event::Kind::Executing)) report_lifetime_(event);
     switch (event.kind) {
-        case Event::Kind::Paused:
-        case Event::Kind::Switched: return false;
         case Event::Kind::Executing: steps_.discount_tick(); return false;
         case Event::Kind::Forked: return resume_.events.fork && lookout_.sees_selected();
         case Event::Kind::Vforked: steps_.discount_tick(); [[fallthrough]];
