@@ -110,8 +110,13 @@ void HostCopies::add_library(const targets::Module& library) try {
     if (!libraries_) return;
     const std::string path = without_dots(library.path);
     const auto is_new = [&](const std::string& name) { return access((libraries_->path() + name).c_str(), F_OK) != 0; };
-    const auto copy = guest_.symbols().completed_file(library);
-    if (!copy || !is_new(path)) return;
+    if (!is_new(path)) return;
+    const targets::Machine& machine = guest_.machine();
+    auto copy = guest_.symbols().completed_file(library);
+    // Or gdb would find the first CPU's library of that name.
+    if (!copy && &machine.architecture() != &guest_.first_architecture())
+        copy = machine.inspection().read_file(machine, library.path).bytes;
+    if (!copy) return;
     for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
         if (is_new(path.substr(0, end))) mkdir(libraries_->reserve(path.substr(0, end)).c_str(), S_IRWXU);
     }

@@ -92,6 +92,7 @@ void Debuggee::end_run(const Stop& end, bool failed) {
 void Debuggee::note_stop(const Stop& stop, gdbproto::Console& console) {
     last_stop_ = stop;
     if (stop.kind == Stop::Kind::Exec) {
+        if (host_copies_) libraries();  // gdb opens the copy of the loader before it asks for the list
         if (on_program_for_lldb) on_program_for_lldb(host_copies_->add_executed_program());
         program_names_.insert(targets::without_dots(executable()));
         std::erase_if(allocations_, [&](const auto& one) { return one.first == machine().inspection().pid(); });

@@ -106,6 +106,17 @@ def test_an_exec_may_change_the_cpu_and_make_a_new_inferior():
           ("print triple(4)", "= 12\n"))
 
 
+def test_gdb_gets_the_libraries_of_a_program_for_another_cpu():
+    debug([parent("mipsel"), "fork", "/bin/true"], "set follow-fork-mode child", "set breakpoint pending on",
+          "break exit", ("continue", "hit Breakpoint 1.*exit"),
+          ("info sharedlibrary", r"Yes.*ld-linux.*Yes.*libc\.so\.6"))
+
+
+def test_goto_leads_back_from_the_exit_of_a_followed_child():
+    debug([parent(), "fork"], "set follow-fork-mode child", "break main", "continue", "monitor mark parent",
+          ("continue", "exited with code 03"), ("monitor goto parent", r"main \(words=2"), ("run", r"main \(words=2"))
+
+
 def test_run_starts_the_first_program_again_whatever_gdb_has_followed():
     debug(family("x86-64"), "set follow-fork-mode child", "set detach-on-fork off", "break main", "continue",
           ("continue", r"main \(count=2"), ("run", r"main \(words=4"), ("continue", r"main \(count=2"))
@@ -116,7 +127,7 @@ def test_goto_crosses_a_fork_and_an_exec(cpu):
     debug(family(cpu), "set follow-fork-mode child", "break main", "continue", "monitor mark parent",
           ("continue", r"main \(count=2"), "monitor mark child",
           ("monitor goto parent", r"main \(words=4"), ("print value", "= 1\n"), ("next", "vfork"),
-          ("continue", r"main \(count=2"))
+          ("continue", r"main \(count=2"), ("run", r"main \(words=4"))
 
 
 def test_a_plain_gdb_is_told_how_to_follow_such_a_move():

@@ -18,6 +18,12 @@ def monitor_json(command: str) -> Any:
         return None
 
 
+def connected_inferiors() -> list[Any]:
+    """Those that share the current one's connection, oldest first."""
+    connection = gdb.selected_inferior().connection
+    return sorted((one for one in gdb.inferiors() if one.connection == connection), key=lambda one: int(one.num))
+
+
 def load_file(path: str) -> None:
     quoted = re.sub(r"([\\\s'\"])", r"\\\1", path)
     gdb.execute(f"with confirm off -- file {quoted}")

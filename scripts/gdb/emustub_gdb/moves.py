@@ -7,7 +7,7 @@ from typing import Optional
 
 import gdb
 
-from . import monitor_json, reload_symbols, show
+from . import connected_inferiors, monitor_json, reload_symbols, show
 
 WATCHPOINTS = (gdb.BP_WATCHPOINT, gdb.BP_HARDWARE_WATCHPOINT, gdb.BP_READ_WATCHPOINT, gdb.BP_ACCESS_WATCHPOINT)
 
@@ -35,9 +35,10 @@ def name_thread() -> None:
 def reconnect(endpoint: str, has_other_program: bool) -> None:
     """With no file, gdb fetches the program. It disables the breakpoints that it cannot place meanwhile."""
     enabled = [point for point in gdb.breakpoints() if point.enabled]
-    if gdb.selected_thread() is not None:
-        gdb.execute("disconnect", to_string=True)
-    if has_other_program:
+    first, program = connected_inferiors()[0], gdb.current_progspace().filename
+    gdb.execute("disconnect", to_string=True)
+    gdb.execute(f"inferior {first.num}", to_string=True)  # which has the arguments for `run`
+    if has_other_program or gdb.current_progspace().filename != program:
         gdb.execute("with confirm off -- file", to_string=True)
     gdb.execute(f"target extended-remote {endpoint}", to_string=True)
     for point in enabled:

@@ -10,7 +10,7 @@ from typing import Any
 
 import gdb
 
-from . import load_file, monitor_json, reload_symbols
+from . import connected_inferiors, load_file, monitor_json, reload_symbols
 
 STARTERS = ("run", "start", "starti")
 
@@ -52,9 +52,7 @@ def reconnect() -> None:
 
 def return_to_first_inferior() -> None:
     """It has the first program's arguments. The others are processes of a machine that is about to be replaced."""
-    connection = gdb.selected_inferior().connection
-    sharing = (one for one in gdb.inferiors() if one.connection == connection)
-    first, *others = sorted(sharing, key=lambda one: int(one.num))
+    first, *others = connected_inferiors()
     for inferior in others:
         if inferior.pid != 0:
             output_of(f"detach inferiors {inferior.num}")
