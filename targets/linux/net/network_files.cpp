@@ -119,21 +119,19 @@ constexpr std::array kTexts{
     ProcText{"net/unix", 0444, unix_sockets, false},
 };
 
-// The names that --reach gives are added to what the sysroot has.
+// The names that --reach gives are added to what the sysroot has. A link there that leads nowhere yet stays.
 void add_hosts(files::View& view, const Gateway* gateway) {
     constexpr u64 kLargest = 16 << 20;
-    const auto given = view.read_file(files::Host::unrecorded(), "/etc/hosts", kLargest);
-    std::string reached;
+    constexpr std::string_view kUsual = "127.0.0.1\tlocalhost emustub\n::1\tlocalhost ip6-localhost\n";
+    const auto host = files::Host::unrecorded();
+    std::string text;
     for (const auto& [name, endpoint] : gateway ? gateway->destinations() : std::vector<Gateway::Destination>{}) {
-        if (!name.empty()) reached += fmt::format("{}\t{}\n", to_text(endpoint.address), name);
+        if (!name.empty()) text += fmt::format("{}\t{}\n", to_text(endpoint.address), name);
     }
-    const bool is_vacant = view.find(files::Host::unrecorded(), "/etc/hosts", files::Follow::No).error() ==
-                           Error::no_such_file_or_directory;
-    const auto folder = view.find(files::Host::unrecorded(), "/etc", files::Follow::No);
-    if (reached.empty() && (!is_vacant || (folder && folder->type != files::FileType::Directory))) return;
-    const std::string usual =
-        given ? std::string(text_of(*given)) : "127.0.0.1\tlocalhost emustub\n::1\tlocalhost ip6-localhost\n";
-    view.add_file("/etc/hosts", as_bytes(reached + usual));
+    const auto folder = view.find(host, "/etc/");
+    if (!folder || (text.empty() && view.find(host, "/etc/hosts", files::Follow::No))) return;
+    const auto given = view.read_file(host, "/etc/hosts", kLargest);
+    view.add_file(join(folder->path, "hosts"), as_bytes(text.append(given ? text_of(*given) : kUsual)));
 }
 
 }  // namespace
