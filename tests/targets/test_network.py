@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from debuggers import TIMEOUT, Server, gdb
+from debuggers import TIMEOUT, Client, Server, gdb
 from guests import EMUSTUB, run_emustub
 from test_busybox import busybox
 from test_linux_calls import guest, small
@@ -105,7 +105,8 @@ CLIENT = """
     int main(int count, char** words) {
         struct addrinfo* found;
         char text[16] = "";
-        if (getaddrinfo(words[1], words[2], &(struct addrinfo){0, AF_INET, count > 3 ? SOCK_DGRAM : SOCK_STREAM}, &found)) return 2;
+        struct addrinfo hints = {0, AF_INET, count > 3 ? SOCK_DGRAM : SOCK_STREAM};
+        if (getaddrinfo(words[1], words[2], &hints, &found)) return 2;
         int one = socket(AF_INET, found->ai_socktype, 0);
         if (connect(one, found->ai_addr, found->ai_addrlen) || write(one, "ping", 4) < 0 || read(one, text, 15) < 0)
             return puts(strerrorname_np(errno)), 1;
@@ -211,6 +212,24 @@ def test_a_new_future_resets_only_a_connection_that_the_old_one_used(is_used, po
         assert client.recv(5, socket.MSG_WAITALL) == (b">text" if is_used else b"+text")
         with pytest.raises(ConnectionResetError) if is_used else contextlib.nullcontext():
             assert client.recv(1) == b""
+
+
+def test_a_client_sees_the_end_of_a_guest_that_a_debugger_still_holds(port):
+    program = small("x86-64", """
+        #include <netinet/in.h>
+        int main(void) {
+            int server = socket(AF_INET, SOCK_STREAM, 0);
+            bind(server, (void*)&(struct sockaddr_in){AF_INET, htons(80)}, 16);
+            listen(server, 1);
+            int client = accept(server, 0, 0);
+            char called[16];
+            getsockopt(client, IPPROTO_IP, 80 /* SO_ORIGINAL_DST */, called, &(socklen_t){16});
+            return write(client, called + 2, 6);
+        }""")
+    with Server("--publish", f"{port}:80", program) as server, Client(server.endpoint) as debugger:
+        with connect(port) as client:
+            assert debugger.ask("!") == "OK" and debugger.ask("c").startswith("W06")
+            assert read_to_end(client) == bytes([0, 80, 192, 168, 1, 1]) and server.process.poll() is None
 
 
 @pytest.mark.parametrize("architecture", ["amd64", "mipsel"])

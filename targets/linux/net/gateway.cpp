@@ -159,6 +159,12 @@ bool Gateway::has_news(u64 known_exchanges, bool polls) const {
     return known_exchanges != exchanges_ || (polls && poll(&request, 1, 0) > 0);
 }
 
+// It counts as an exchange, so that any new future learns of it.
+void Gateway::hang_up() {
+    links_.clear();
+    ++exchanges_;
+}
+
 std::vector<LinkId> Gateway::ready_links() {
     std::array<epoll_event, 256> events;
     std::vector<LinkId> ids(std::max(epoll_wait(events_.get(), events.data(), events.size(), 0), 0));

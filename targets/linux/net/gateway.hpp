@@ -47,7 +47,7 @@ public:
     bool has_news(u64 known_exchanges, bool polls) const;
     // The links on which something has happened. Each is named once for it, so use it until it would block.
     std::vector<LinkId> news(Books books);
-    void hang_up() { links_.clear(); }
+    void hang_up();
 
     files::Result<LinkId> accept(Books books, LinkId port);
     files::Result<LinkId> connect(Books books, const Endpoint& to, bool is_udp);

@@ -10,10 +10,10 @@ namespace {
 // From linux/sockios.h.
 // clang-format off
 enum Request : u32 {
-    kAddRoute = 0x890b, kDeleteRoute, kGetName = 0x8910, kGetList = 0x8912, kGetFlags, kSetFlags, kGetAddress, kSetAddress,
-    kGetPeer, kGetBroadcast = 0x8919, kSetBroadcast, kGetNetmask, kSetNetmask, kGetMetric, kGetMtu = 0x8921, kSetMtu,
-    kSetHardware = 0x8924, kGetHardware = 0x8927, kGetIndex = 0x8933, kGetQueueLength = 0x8942, kSetQueueLength,
-    kGetMap = 0x8970,
+    kAddRoute = 0x890b, kDeleteRoute, kGetName = 0x8910, kGetList = 0x8912, kGetFlags, kSetFlags, kGetAddress,
+    kSetAddress, kGetPeer, kGetBroadcast = 0x8919, kSetBroadcast, kGetNetmask, kSetNetmask, kGetMetric,
+    kGetMtu = 0x8921, kSetMtu, kSetHardware = 0x8924, kGetHardware = 0x8927, kGetIndex = 0x8933,
+    kGetQueueLength = 0x8942, kSetQueueLength, kGetMap = 0x8970,
 };
 // clang-format on
 

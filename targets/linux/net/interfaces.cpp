@@ -36,7 +36,8 @@ Interfaces::Interfaces() {
     constexpr u32 kEthernet = Interface::kUp | Interface::kBroadcast | Interface::kMulticast;
     // clang-format off
     all = {
-        {kLoopbackIndex, "lo", Interface::kUp | Interface::kLoopback, 65536, {}, {{kLoopbackIpv4, 8}, {kLoopbackIpv6, 128}}},
+        {kLoopbackIndex, "lo", Interface::kUp | Interface::kLoopback, 65536, {},
+         {{kLoopbackIpv4, 8}, {kLoopbackIpv6, 128}}},
         {kUplinkIndex, "eth0", kEthernet, 1500, {2, 0, 0, 0, 0, 1}, {{ipv4(10, 0, 2, 15), 24, ipv4(10, 0, 2, 255)}}},
         {kLanIndex, "br0", kEthernet, 1500, {2, 0, 0, 0, 0, 2}, {{ipv4(192, 168, 1, 1), 24, ipv4(192, 168, 1, 255)}}}};
     // clang-format on

@@ -47,7 +47,7 @@ struct Route {
 // A router's usual three, with no wire behind any of them.
 struct Interfaces {
     static constexpr int kLoopbackIndex = 1, kUplinkIndex = 2, kLanIndex = 3;
-    static constexpr size_t kMaxEntries = 256;  // addresses of one interface, or routes
+    static constexpr size_t kMaxEntries = 64;  // addresses of one interface, or routes
 
     Interfaces();
 

@@ -37,7 +37,8 @@ Error NetlinkSocket::subscribe(SyscallContext& call, i64 group, bool joins) {
 }
 
 Result<u64> NetlinkSocket::send(SyscallContext& call, const Outgoing& outgoing) {
-    if (outgoing.data.size() > kUsualBuffer) return Error::message_size;
+    constexpr size_t kLargest = 32 << 10;
+    if (outgoing.data.size() > kLargest) return Error::message_size;
     if (const Error refusal = connect(call, outgoing.to.value_or(SocketAddress{})); refusal != kOk) return refusal;
     serve_routing_requests(call, *this, outgoing.data);
     return outgoing.data.size();

@@ -13,7 +13,7 @@ constexpr Pair kOptions[] = {
     {2, 0x4} /* REUSEADDR */,    {3, 0x1008} /* TYPE */,      {4, 0x1007} /* ERROR */,       {5, 0x10} /* DONTROUTE */,
     {6, 0x20} /* BROADCAST */,   {7, 0x1001} /* SNDBUF */,    {8, 0x1002} /* RCVBUF */,      {9, 0x8} /* KEEPALIVE */,
     {10, 0x100} /* OOBINLINE */, {13, 0x80} /* LINGER */,     {15, 0x200} /* REUSEPORT */,   {16, 17} /* PASSCRED */,
-    {17, 18} /* PEERCRED */,     {18, 0x1004} /* RCVLOWAT */, {19, 0x1003} /* SNDLOWAT */,   {20, 0x1006} /* RCVTIMEO */,
+    {17, 18} /* PEERCRED */, {18, 0x1004} /* RCVLOWAT */, {19, 0x1003} /* SNDLOWAT */, {20, 0x1006} /* RCVTIMEO */,
     {21, 0x1005} /* SNDTIMEO */, {31, 30} /* PEERSEC */,      {30, 0x1009} /* ACCEPTCONN */, {32, 31} /* SNDBUFFORCE */,
     {38, 0x1028} /* PROTOCOL */, {39, 0x1029} /* DOMAIN */};
 constexpr Pair kPollEvents[] = {{0x200, 0x100} /* WRBAND; WRNORM is OUT */};

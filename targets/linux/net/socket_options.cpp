@@ -26,7 +26,7 @@ enum OtherOption : u32 {
     kIpOptions = of_ip(4), kMtu = of_ip(14), kJoin = of_ip(35), kLeave = of_ip(36), kJoinGroup = of_ip(42),
     kLeaveGroup = of_ip(45), kJoin6 = of_ipv6(20), kLeave6 = of_ipv6(21), kJoinGroup6 = of_ipv6(42),
     kLeaveGroup6 = of_ipv6(45), kTcpInfo = of_tcp(11), kJoinNetlink = option_key(kNetlinkLevel, 1),
-    kLeaveNetlink = option_key(kNetlinkLevel, 2),
+    kLeaveNetlink = option_key(kNetlinkLevel, 2), kOriginalDestination = of_ip(80),
 };
 // clang-format on
 
@@ -49,7 +49,8 @@ constexpr Number kNumbers[] = {
     {kFreeBind}, {kMulticastLoop, 1}, {kMulticastAll, 1}, {kHeaderIncluded},
     {of_ip(1), 0, 0, 255} /* TOS */, {of_ip(10), 1, 0, 5} /* MTU_DISCOVER */, {of_ip(24)} /* BIND_ADDRESS_NO_PORT */,
     {kHops6, 64, 0, 255}, {kMulticastHops6, 1, 0, 255}, {kMulticastLoop6, 1}, {kIpv6Only}, {kPacketInfo6},
-    {kReceiveHops6}, {kReceiveErrors6}, {of_ipv6(23), 1, 0, 5} /* MTU_DISCOVER */, {of_ipv6(67), 0, 0, 255} /* TCLASS */,
+    {kReceiveHops6}, {kReceiveErrors6}, {of_ipv6(23), 1, 0, 5} /* MTU_DISCOVER */,
+    {of_ipv6(67), 0, 0, 255} /* TCLASS */,
     {of_tcp(1)} /* NODELAY */, {of_tcp(2), 536, 0, 32767} /* MAXSEG */, {of_tcp(3)} /* CORK */,
     {of_tcp(4), 7200, 1, 32767} /* KEEPIDLE */, {of_tcp(5), 75, 1, 32767} /* KEEPINTVL */,
     {of_tcp(6), 9, 1, 127} /* KEEPCNT */, {of_tcp(7), 6, 1, 127} /* SYNCNT */, {of_tcp(8), 60, -1, 120} /* LINGER2 */,
@@ -126,7 +127,7 @@ int interface_in(SyscallContext& call, const Record& value) {
 }
 
 Error set_membership(SyscallContext& call, Socket& socket, u32 key, const Record& value) {
-    constexpr size_t kMaxGroups = 1024;
+    constexpr size_t kMaxGroups = 64;
     const bool is_short = key == kJoin || key == kLeave;
     const bool is_long = key == kJoin6 || key == kLeave6;
     const size_t word = call.abi.word_size;
@@ -251,6 +252,7 @@ bool get_structure(SyscallContext& call, const Socket& socket, u32 key, Record& 
             value.add_bytes(wire_bytes(device ? interfaces.source_on(device->index, kAnyIpv4) : kAnyIpv4));
             break;
         case kTcpInfo: value.add(1, socket.tcp_state()).pad_to(kTcpInfoSize); break;
+        case kOriginalDestination: add_socket_address(value, {kIpv4Family, socket.local.ip}); break;  // there is no NAT
         case kIpOptions: break;
         default: return false;
     }

@@ -146,6 +146,13 @@ Error UdpSocket::deliver(SyscallContext& call, const Endpoint& to, Message messa
     return kOk;
 }
 
+Result<u64> UdpSocket::hold_back(SyscallContext& call, ByteView data) {
+    if (const Error refusal = check_buffer_room(call); refusal != kOk) return refusal;
+    network_of(call).buffered += data.size();
+    unsent_.insert(unsent_.end(), data.begin(), data.end());
+    return data.size();
+}
+
 Result<u64> UdpSocket::send(SyscallContext& call, const Outgoing& outgoing) {
     take_port(call);
     if (outgoing.flags & message_flag::kOutOfBand) return Error::operation_not_supported;
@@ -156,8 +163,9 @@ Result<u64> UdpSocket::send(SyscallContext& call, const Outgoing& outgoing) {
     if (unsent_.size() + outgoing.data.size() > (is_short ? kLargestIpv4 : kLargestIpv6)) return Error::message_size;
     if (is_broadcast(call, to->address) && !option(kBroadcast)) return Error::permission_denied;
     if (error != kOk || has_output_ended) return error != kOk ? take_error() : Error::broken_pipe;
+    if (outgoing.flags & message_flag::kMore) return hold_back(call, outgoing.data);
+    network_of(call).buffered -= unsent_.size();
     unsent_.insert(unsent_.end(), outgoing.data.begin(), outgoing.data.end());
-    if (outgoing.flags & message_flag::kMore) return outgoing.data.size();
     const int interface = outgoing.interface != 0 ? outgoing.interface : interface_for(call, to->address);
     const IpAddress source = is_any(outgoing.source) ? source_for(call, to->address, interface) : outgoing.source;
     const i64 hops = is_multicast(to->address) ? option(is_short ? kMulticastTimeToLive : kMulticastHops6, 1)
@@ -215,6 +223,7 @@ void UdpSocket::admit_visitors(SyscallContext& call, LinkId port) {
 }
 
 void UdpSocket::leave(SyscallContext& call) {
+    network_of(call).buffered -= unsent_.size();
     for (const auto& [link, to] : links_) close_link(call, link, false);
     give_up_port(call);
 }

@@ -12,6 +12,7 @@ public:
     Result<u64> send(SyscallContext& call, const Outgoing& outgoing) override;
     void take_traffic(SyscallContext& call, LinkId link) override;
     void add_to(cpu::Digest& digest) const override;
+    u64 bytes() const override { return IpSocket::bytes() + unsent_.size(); }
 
     static void admit_visitors(SyscallContext& call, LinkId port);  // the datagrams that the host has for it
 
@@ -23,6 +24,7 @@ private:
     void take_refusal(SyscallContext& call);
     Error deliver(SyscallContext& call, const Endpoint& to, Message message);
     void deliver_to_all(SyscallContext& call, u16 port, const Message& message) const;
+    Result<u64> hold_back(SyscallContext& call, ByteView data);
     Error send_to_host(SyscallContext& call, const Endpoint& to, ByteView data);
 
     std::map<LinkId, Endpoint> links_;

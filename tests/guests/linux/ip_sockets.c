@@ -26,7 +26,8 @@ static int port_of(int descriptor) { return name_of(descriptor).four.sin_port; }
 static void show_address(Address address) {
     char text[64];
     void* bytes = address.any.sa_family == AF_INET ? (void*)&address.four.sin_addr : &address.six.sin6_addr;
-    printf("  %s, port %s\n", inet_ntop(address.any.sa_family, bytes, text, sizeof text), address.four.sin_port ? "set" : "0");
+    printf("  %s, port %s\n", inet_ntop(address.any.sa_family, bytes, text, sizeof text),
+           address.four.sin_port ? "set" : "0");
 }
 
 /* Held to lo, so that a wildcard address opens nothing to the world. */
@@ -161,7 +162,8 @@ static void ending(void) {
 }
 
 static void sharing(int type, int option, const char* first, const char* second) {
-    int a = make(strchr(first, ':') ? AF_INET6 : AF_INET, type), b = make(strchr(second, ':') ? AF_INET6 : AF_INET, type);
+    int a = make(strchr(first, ':') ? AF_INET6 : AF_INET, type);
+    int b = make(strchr(second, ':') ? AF_INET6 : AF_INET, type);
     if (option == IPV6_V6ONLY) set(a, IPPROTO_IPV6, option, 1);
     if (option != IPV6_V6ONLY && option) set(a, SOL_SOCKET, option, 1), set(b, SOL_SOCKET, option, 1);
     bind_to(a, first, 0);

@@ -15,7 +15,8 @@ static void show_events(const char* text, int descriptor) {
     struct pollfd one = {descriptor, POLLIN | POLLPRI | POLLOUT | POLLRDHUP | POLLRDNORM | POLLWRBAND};
     poll(&one, 1, 0);
 #define BIT(name) one.revents & POLL##name ? " " #name : ""
-    printf("%s:%s%s%s%s%s%s%s%s\n", text, BIT(IN), BIT(RDNORM), BIT(PRI), BIT(OUT), BIT(WRBAND), BIT(ERR), BIT(HUP), BIT(RDHUP));
+    printf("%s:%s%s%s%s%s%s%s%s\n", text, BIT(IN), BIT(RDNORM), BIT(PRI), BIT(OUT), BIT(WRBAND),
+           BIT(ERR), BIT(HUP), BIT(RDHUP));
 }
 #define EVENTS(descriptor) show_events("events of " #descriptor, descriptor)
 
