@@ -158,3 +158,9 @@ print(near.recv(), child.join())
 def test_python_has_asyncio_and_multiprocessing():
     command = ["/usr/bin/python3", "-I", "-c", PYTHON]
     assert_same(run_emustub("--mount", "/usr/lib:/usr/lib", *command), run(command))
+
+
+@pytest.mark.parametrize("name", ["x86-64", "mips"])
+def test_wild_calls_do_no_harm(name):
+    result = run_emustub("--user", "0", "--discard", guest(name, "wild_sockets"), "1", "10000")
+    assert (result.stdout, result.returncode) == ("alive\n", 0), result.stderr[-500:]
