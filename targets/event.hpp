@@ -81,6 +81,7 @@ struct Observer {
     std::bitset<kSignalCount> signals;  // the others are delivered at once
     bool all_syscalls = false;
     std::vector<int> syscalls;
+    bool each_tick = false;  // as a breakpoint at every tick of the thread's own
     bool lifetimes = false;  // Event::is_of_lifetime
 
     // If set, it gives the observer whose members above apply to the running thread, as they differ between processes.

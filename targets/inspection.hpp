@@ -43,6 +43,16 @@ struct ProcessInfo {
     ThreadId vfork_parent = 0;  // the thread whose memory it is borrowing
 };
 
+// A stretch in the history of a thread's registers and memory.
+struct Origin {
+    ThreadId thread = 0;
+    ProcessId process = 0;
+    Tick since = 0;
+    // Where its stack began. Both are 0 for the one that the machine started with.
+    Address first_pc = 0;
+    Address first_stack_pointer = 0;
+};
+
 // Contents, or an errno in Linux's generic numbering.
 struct FileContents {
     std::shared_ptr<const Bytes> bytes;
@@ -59,6 +69,8 @@ public:
     bool is_linux() const { return kind() == GuestKind::Linux; }
     virtual ProcessId pid() const = 0;
     virtual bool is_first_process() const { return true; }
+    // The selected thread, then the one that made it, and so on back to the latest exec.
+    virtual std::vector<Origin> lineage() const { return {{pid(), pid()}}; }
     // Of the whole machine, by id.
     virtual std::vector<ThreadInfo> threads(const Machine& /*machine*/) const { return {{pid(), pid()}}; }
     virtual std::vector<ProcessInfo> processes() const { return {{pid()}}; }

@@ -164,7 +164,10 @@ Tick Machine::bound_for(Tick limit) const {
 
 // Does one thing: delivers a signal, switches threads, waits, or serves the running thread's next stop.
 std::optional<Event> Machine::advance(Tick limit, const Observer& observer, Reported& reported) {
-    if (has_signal_to_settle(reported)) return settle_signal(observer, reported);
+    const bool has_signal = has_signal_to_settle(reported);
+    if (observer.each_tick && (has_signal || (scheduler_.can_run() && now() < scheduler_.next_switch())))
+        return Event{.kind = Kind::Breakpoint};
+    if (has_signal) return settle_signal(observer, reported);
     if (now() >= scheduler_.next_switch()) {
         switch_threads(reported);
         return std::nullopt;
@@ -242,9 +245,8 @@ std::optional<Event> Machine::serve(const cpu::Stop& stop, bool is_retry, const 
     const auto hit = memory().watches().take_hit();
 
     if (now() == tick) return note_stall(std::move(event), reported);
-    if (event && event->is_of_lifetime() && !observer.lifetimes) event.reset();
-    if (thread() != caller) return event;
-    if (event) return event;
+    if (event && (observer.lifetimes || !event->is_of_lifetime())) return event;
+    if (thread() != caller) return std::nullopt;
     if (hit) return Event{.kind = Kind::Watch, .watch = *hit};
     if (caught) return Event{.kind = Kind::SyscallReturn, .number = *number};
     return std::nullopt;

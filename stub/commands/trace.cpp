@@ -72,27 +72,30 @@ void write_page(const std::string& path, const std::string& html, std::ios::open
 
 int trace_run(Guest& guest, FreeRun& run, const Request& request) {
     explain::Inspector inspector(guest);
+    const targets::ThreadId first = guest.machine().thread();
     if (!request.page.empty()) write_page(request.page, "", std::ios::app);
     trace::Tracer tracer(inspector, run, request.trace);
     trace::Page page(inspector, request.steps);
     if (!request.page.empty()) tracer.on_step = [&](const explain::Effects& next) { page.add_step(next); };
     tracer.trace();
     const Event end = run.run_to_end();
+    const std::vector<trace::TracedThread> threads = tracer.threads();
 
     if (!request.page.empty()) {
-        write_page(request.page, page.html(tracer.calls(), describe_end(guest, end), tracer.cut_short()),
+        write_page(request.page,
+                   page.html(threads.empty() ? std::deque<trace::TracedCall>{} : *threads[0].calls,
+                             describe_end(guest, end), tracer.cut_short()),
                    std::ios::trunc);
     } else if (!request.json) {
-        print_output(harmless(trace::tree_as_text(tracer.calls())));
+        print_output(harmless(trace::tree_as_text(threads, first)));
     }
     if (!tracer.cut_short().empty()) say(tracer.cut_short());
-    if (tracer.calls().empty() && !request.trace.functions.empty()) say("no --function was called");
+    if (threads.empty() && !request.trace.functions.empty()) say("no --function was called");
     const int status = conclude(guest, run, request.json);
     run.close(status != 0);
     if (request.json) {
-        const nlohmann::ordered_json result{{"calls", trace::tree_as_json(tracer.calls())},
-                                            {"complete", tracer.cut_short().empty()},
-                                            {"status", status}};
+        const nlohmann::ordered_json result{
+            {"calls", trace::tree_as_json(threads)}, {"complete", tracer.cut_short().empty()}, {"status", status}};
         print_output('\n' + result.dump(-1, ' ', true, nlohmann::ordered_json::error_handler_t::replace) + '\n');
     }
     return status;

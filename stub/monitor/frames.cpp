@@ -6,6 +6,7 @@
 #include "gdbproto/text.hpp"
 #include "stub/explain/frames/writer.hpp"
 #include "stub/monitor/command.hpp"
+#include "stub/report/crash.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/config/numbers.hpp"
 
@@ -101,8 +102,9 @@ Report report_write(explain::Inspector& inspector, const explain::Writer& writer
     const Report frames = list_frames(inspector, kFramesShown);
     const std::string author = writer.describe(inspector);
     const Bytes before = contents(machine, start, present.size());
+    const targets::ThreadId thread = machine.thread();
     const std::optional<Bytes> sent = sent_to_device(inspector, start);
-    inspector.replay_tick();
+    inspector.subject.replay_tick();
     const Bytes after = sent.value_or(contents(machine, start, present.size()));
     const std::string change =
         sent ? fmt::format("it sent {} ({}) to the device", show(machine, after), explain::quoted(after))
@@ -112,6 +114,7 @@ Report report_write(explain::Inspector& inspector, const explain::Writer& writer
         text += fmt::format("since then a debugger or a new mapping has made it {}\n", show(machine, present));
     return {text + fmt::format("`monitor goto {}` goes to just before the write\n", writer.tick),
             {{"tick", writer.tick},
+             {"thread", thread},
              {"pc", json_word(writer.pc)},
              {"kind", kKinds[static_cast<size_t>(writer.kind)]},
              {"writer", writer.what},
@@ -126,7 +129,10 @@ Report frames(const Request& request) {
     const u64 limit = request.words.empty() ? kDefaultFrames : targets::parse_number(request.words[0]);
     if (limit == 0 || limit > kMostFrames) throw std::runtime_error(fmt::format("N must be from 1 to {}", kMostFrames));
     explain::Inspector inspector(request.guest);
-    return list_frames(inspector, limit);
+    Report report = list_frames(inspector, limit);
+    if (const std::string title = title_if_one_of_many(inspector.machine); !title.empty())
+        report.text.insert(0, title + ":\n");
+    return report;
 }
 
 Report writer(const Request& request) {
@@ -150,13 +156,19 @@ Report writer(const Request& request) {
     if (present.empty())
         throw std::runtime_error(fmt::format("nothing is mapped at {:#x}; `monitor map` lists the regions", start));
 
+    const Tick since = inspector.subject.since();
     Report report{
-        fmt::format("nothing has written to {:#x} since history began, at tick {}\n", start, timeline.earliest()),
+        since > timeline.earliest()
+            ? fmt::format("nothing has written to {:#x} since this program was executed; `monitor goto {}` goes to "
+                          "just before that\n",
+                          start, since - 2)
+            : fmt::format("nothing has written to {:#x} since history began, at tick {}\n", start, timeline.earliest()),
         {{"tick", nullptr}}};
     timeline.visit_history([&] {
-        if (const auto found = explain::go_to_last_write(inspector, start, present.size(), 0, request.on_progress())) {
-            report = report_write(inspector, *found, start, present);
-        }
+        const auto address = explain::go_to_last_write(inspector, start, present.size(), 0, request.on_progress());
+        if (!address) return;
+        explain::Inspector theirs(request.guest);
+        report = report_write(theirs, explain::writer_of(theirs, *address, present.size()), *address, present);
     });
     return report;
 }

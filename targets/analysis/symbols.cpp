@@ -6,6 +6,7 @@
 #include <stdexcept>
 
 #include "targets/analysis/completion.hpp"
+#include "targets/analysis/mapped_vdso.hpp"
 #include "targets/config/numbers.hpp"
 #include "targets/image/symbol_list.hpp"
 
@@ -56,7 +57,7 @@ std::optional<Module> module_at(const Machine& machine, Address address) {
     for (Module& module : modules) {
         if (address >= module.start && address < module.end) return std::move(module);
     }
-    return std::nullopt;
+    return vdso_at(machine, address);
 }
 
 std::string with_offset(std::string_view name, u64 offset) {

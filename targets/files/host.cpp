@@ -76,6 +76,13 @@ Answer encode_status(i64 result, const struct stat& host) {
                                      time(host.st_atim), time(host.st_mtim), time(host.st_ctim)})};
 }
 
+std::array<timespec, 2> times_of(const Attributes& attributes) {
+    const auto host_time = [](const std::optional<Time>& time) {
+        return time ? timespec{time->seconds, time->nanoseconds} : timespec{0, UTIME_OMIT};
+    };
+    return {host_time(attributes.accessed), host_time(attributes.modified)};
+}
+
 Answer describe(int descriptor) {
     struct stat host {};
     return encode_status(or_errno(fstat(descriptor, &host)), host);
@@ -260,15 +267,20 @@ Error Host::rename(const std::string& from, const std::string& to) const {
 }
 
 Error Host::change(const std::string& path, const Attributes& attributes) const {
-    const auto host_time = [](const std::optional<Time>& time) {
-        return time ? timespec{time->seconds, time->nanoseconds} : timespec{0, UTIME_OMIT};
-    };
-    const std::array times{host_time(attributes.accessed), host_time(attributes.modified)};
+    const std::array times = times_of(attributes);
     return change_path(journal_, path, [&](int folder, const char* name) {
         const auto& permissions = attributes.permissions;
         if (permissions && fchmodat(folder, name, *permissions & kSafePermissions, AT_SYMLINK_NOFOLLOW) < 0) return -1;
         return utimensat(folder, name, times.data(), AT_SYMLINK_NOFOLLOW);
     });
+}
+
+Error Host::change(HostFile& file, const Attributes& attributes) const {
+    return error_of(ask(journal_, Question::Write, [&] {
+        const auto& permissions = attributes.permissions;
+        if (permissions && fchmod(file.descriptor(), *permissions & kSafePermissions) < 0) return Answer{-errno};
+        return Answer{or_errno(futimens(file.descriptor(), times_of(attributes).data()))};
+    }));
 }
 
 int descriptor_of(HostFile& file) { return file.descriptor(); }

@@ -26,13 +26,16 @@ public:
     // For start-up and for a debugger, whose looking is no part of history.
     static Host unrecorded() { return Host{}; }
 
-    // For a View, which shows that one's files beside the host's.
-    Host with(const Generator& generator) const {
+    // For a View, which shows that one's files beside the host's. A root, as chroot sets it, is where absolute links
+    // lead and `..` ends.
+    Host with(const Generator& generator, std::string_view root = {}) const {
         Host host = *this;
         host.generator_ = &generator;
+        host.root_ = root;
         return host;
     }
     const Generator* generator() const { return generator_; }
+    std::string_view root() const { return root_; }
 
     Time now() const;
     Result<Status> status(const std::string& path) const;
@@ -55,12 +58,14 @@ public:
     Error remove(const std::string& path, bool directory) const;
     Error rename(const std::string& from, const std::string& to) const;
     Error change(const std::string& path, const Attributes& attributes) const;
+    Error change(HostFile& file, const Attributes& attributes) const;
 
 private:
     Host() = default;
 
     Journal* journal_ = nullptr;
     const Generator* generator_ = nullptr;
+    std::string_view root_;
 };
 
 // Outside the journal, for what a shared mapping writes back. `overwrite` stops at the file's end.

@@ -36,6 +36,8 @@ struct Attributes {
     std::optional<u32> permissions;
     std::optional<Time> accessed;
     std::optional<Time> modified;
+    std::optional<u32> user;  // these two in the private layer only
+    std::optional<u32> group;
 };
 
 struct DirectoryEntry {

@@ -37,7 +37,8 @@ struct Node {
     bool is_changed = false;     // by the guest
     bool has_new_mode = false;   // unlike the host's file that it stands for
     bool has_new_times = false;
-    bool is_pinned = false;  // part of the view's layout, which the guest cannot remove
+    bool is_pinned = false;    // part of the view's layout, which the guest cannot remove
+    std::optional<u32> seals;  // of a memfd
     u32 names = 0;
     u32 handles = 0;
 };

@@ -77,7 +77,7 @@ Result<View::Walk> View::walk(Host host, std::string_view path, Follow follow) c
     for (unsigned links = 0; !names.empty();) {
         if (entries.back().type != FileType::Directory) return Error::not_a_directory;
         if (names.back() == "." || names.back() == "..") {
-            if (names.back() == ".." && entries.size() > 1) entries.pop_back();
+            if (names.back() == ".." && entries.size() > 1 && entries.back().path != host.root()) entries.pop_back();
             names.pop_back();
             continue;
         }
@@ -93,8 +93,10 @@ Result<View::Walk> View::walk(Host host, std::string_view path, Follow follow) c
         if (++links > kMaxLinks) return Error::too_many_symbolic_link_levels;
         const auto target = read_link(host, *next);
         if (!target) return target.error();
-        if (target->starts_with('/')) entries.resize(1);
         push_names(names, *target);
+        if (!target->starts_with('/')) continue;
+        entries.resize(1);
+        if (!next->is_generated()) push_names(names, host.root());
     }
     if (wants_directory && entries.back().type != FileType::Directory) return Error::not_a_directory;
     return Walk{std::move(entries), {names.rbegin(), names.rend()}};

@@ -61,6 +61,7 @@ public:
     void add_file(std::string_view path, ByteView bytes, u32 permissions = 0644);
     void add_link(std::string_view path, std::string target, u32 tag = 0);  // a tagged link is never followed
     void add_special(std::string_view path, const Status& status, u32 tag);
+    void erase(std::string_view path);
 
     // Looking (view.cpp).
     Result<Entry> find(Host host, std::string_view path, Follow follow = Follow::Yes) const;
@@ -88,6 +89,11 @@ public:
     Error make_link(Host host, std::string_view path, const std::string& target);
     // A socket's or a FIFO's name. It is in the private layer even where writes go to the host.
     Result<NodeId> make_special(Host host, std::string_view path, FileType type, u32 permissions);
+    // For a device file, or for a memfd.
+    Node& edit(NodeId id) { return tree_.edit(id); }
+    std::optional<u32> seals_of(const Handle& handle) const {
+        return handle.entry.node == kNoNode ? std::nullopt : tree_[handle.entry.node].seals;
+    }
     Error make_hard_link(Host host, std::string_view path, const Entry& existing);
     Error remove(Host host, std::string_view path, bool directory);
     Error rename(Host host, std::string_view from, std::string_view to);
@@ -135,6 +141,7 @@ private:
     Error bind(Host host, const Place& place, NodeId node);
     Result<Handle> open_new(Host host, const Place& place, const OpenMode& mode);
     Result<Handle> open_existing(Host host, const Entry& entry, const OpenMode& mode);
+    Error check_directory(Host host, const Place& place) const;
     Error check_removal(Host host, const Entry& entry, bool directory) const;
     void touch(Host host, NodeId id);
     std::optional<Walk> walk_to_gap(const std::string& path) const;

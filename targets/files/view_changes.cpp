@@ -74,8 +74,19 @@ void View::touch(Host host, NodeId id) {
     node.is_changed = true;
 }
 
-Error View::bind(Host host, const Place& place, NodeId node) {
+// The private layer takes the owner's changes anywhere. A process that has become another user is held to the modes.
+Error View::check_directory(Host host, const Place& place) const {
+    constexpr u32 kSticky = 01000, kSearch = 1;
     if (place.directory.writes == Writes::Refused) return Error::permission_denied;
+    if (user_ == owner_ || user_ == 0) return kOk;
+    const Status directory = *status(host, place.directory);
+    if (!permits(directory, kWrite | kSearch)) return Error::permission_denied;
+    const bool is_guarded = place.entry && (directory.permissions & kSticky) && directory.user != user_;
+    return is_guarded && status(host, *place.entry)->user != user_ ? Error::operation_not_permitted : kOk;
+}
+
+Error View::bind(Host host, const Place& place, NodeId node) {
+    if (const Error error = check_directory(host, place); error != kOk) return error;
     const auto directory = adopt(host, place.directory);
     if (!directory) return directory.error();
     tree_.bind(*directory, place.name, node);
@@ -85,7 +96,7 @@ Error View::bind(Host host, const Place& place, NodeId node) {
 }
 
 Result<NodeId> View::create(Host host, const Place& place, FileType type, u32 permissions, std::string link_target) {
-    if (place.directory.writes == Writes::Refused) return Error::permission_denied;
+    if (const Error error = check_directory(host, place); error != kOk) return error;
     if (const auto directory = adopt(host, place.directory); !directory) return directory;
     if (tree_.is_full()) return Error::no_space_on_device;
     const NodeId id = tree_.add({.status = new_status(type, permissions, host.now()),
@@ -139,8 +150,9 @@ Result<Handle> View::open_existing(Host host, const Entry& entry, const OpenMode
         if (!about) return about.error();
         // Another user's file may be changed, since only the private layer will.
         const u32 access = (mode.read ? kRead : 0) | (mode.write ? kWrite : 0);
-        if (about->user == user_ && !permits(*about, access)) return Error::permission_denied;
+        if ((about->user == user_ || user_ != owner_) && !permits(*about, access)) return Error::permission_denied;
     }
+    if (entry.type == FileType::Pipe && entry.host_path.empty()) return Handle{entry};
     if (!mode.write) return open_to_read(host, entry);
     if (entry.type != FileType::Regular || entry.writes == Writes::Refused) return Error::permission_denied;
     if (is_through(entry)) {
@@ -208,6 +220,8 @@ Error View::change(Host host, const Entry& entry, const Attributes& attributes) 
     }
     node.has_own_status = true;
     node.status.permissions = attributes.permissions.value_or(node.status.permissions);
+    node.status.user = attributes.user.value_or(node.status.user);
+    node.status.group = attributes.group.value_or(node.status.group);
     node.status.accessed = attributes.accessed.value_or(node.status.accessed);
     node.status.modified = attributes.modified.value_or(node.status.modified);
     node.status.changed = host.now();
@@ -287,7 +301,7 @@ Error View::rename(Host host, std::string_view from, std::string_view to) {
     if (moved.node != kNoNode && (tree_[moved.node].is_pinned || is_through(moved))) {
         return Error::device_or_resource_busy;
     }
-    if (source->directory.writes == Writes::Refused) return Error::permission_denied;
+    if (const Error error = check_directory(host, *source); error != kOk) return error;
     if (could_pass_for_fetched(target->directory, target->name)) return Error::permission_denied;
     if (is_through(moved) != is_through(target->directory)) return Error::cross_device_link;
     if (is_within(target->directory.path, moved.path)) return Error::invalid_argument;

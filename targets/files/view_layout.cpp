@@ -130,4 +130,9 @@ void View::add_special(std::string_view path, const Status& status, u32 tag) {
     install(path, {.status = status, .writes = Writes::Refused, .tag = tag, .is_pinned = true});
 }
 
+void View::erase(std::string_view path) {
+    const auto place = locate(Host::unrecorded(), path, Follow::No);
+    if (place && place->entry && place->entry->node != kNoNode) tree_.bind(place->directory.node, place->name, kNoNode);
+}
+
 }  // namespace targets::files

@@ -92,9 +92,11 @@ void Hooks::take_names(Names listed) { state_.listed = std::make_shared<const Na
 // The hooks go on by their names. Addresses and --until were meant for the old program.
 void Hooks::begin_program(Machine& machine) {
     const cpu::Abi abi = machine.traits().model.abi;
-    const State old = std::exchange(state_, {.convention = &abi::default_convention(abi, false),
-                                             .runtime = {.streams = state_.runtime.streams},
-                                             .listed = std::make_shared<const Names>()});
+    const State old = state_;
+    const State fresh{.convention = &abi::default_convention(abi, false),
+                      .runtime = {.streams = old.runtime.streams},
+                      .listed = std::make_shared<const Names>()};
+    state_ = fresh;
     for (const Hook& hook : old.table->hooks) {
         if (!hook.ends && !is_address(hook.at) && (hook.abi.empty() || abi == old.convention->abi)) add(machine, hook);
     }

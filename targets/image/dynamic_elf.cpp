@@ -1,5 +1,7 @@
 #include "targets/image/dynamic_elf.hpp"
 
+#include <algorithm>
+
 #include "targets/image/elf_file.hpp"
 #include "targets/image/elf_writer.hpp"
 
@@ -8,7 +10,7 @@ namespace {
 
 constexpr Address kProgramBase = 0x40'0000;
 constexpr u64 kHeadersSize = 512;
-constexpr u64 kFunctionSize = 16;
+constexpr u64 kFunctionSize = 32;
 
 // One segment holds everything, so a part's address is the base plus its offset.
 class Writer {
@@ -28,6 +30,7 @@ public:
         if (!contents_.soname.empty()) tag(DT_SONAME, add_string(contents_.soname));
         if (!contents_.search_path.empty()) tag(DT_RPATH, add_string(contents_.search_path));
         const Address code = add_code();
+        if (!contents_.frame_rules.empty()) add_frames(code);
         add_symbols(code);
         add_hash_table();
         tag(DT_STRTAB, reserve(0));
@@ -38,7 +41,7 @@ public:
         tag(DT_NULL, 0);
         const u64 dynamic = reserve(0) - base_;
         file_.append(dynamic_.bytes);
-        const Bytes headers = make_headers(code, dynamic);
+        const Bytes headers = make_headers(contents_.bodies.empty() ? code : code + kFunctionSize, dynamic);
         std::copy(headers.begin(), headers.end(), file_.bytes.begin());
         return std::move(file_.bytes);
     }
@@ -63,13 +66,32 @@ private:
         return strings_.size() - text.size() - 1;
     }
 
-    // It is never run, and would trap.
     Address add_code() {
         const Address start = reserve(0);
         for (u64 size = 0; size < kFunctionSize * symbol_count(); size += 4) {
             file_.put(elf_flavour(like_.model).trap_word, 4);
         }
+        auto place = file_.bytes.begin() + static_cast<i64>(start - base_);
+        for (const Bytes& body : contents_.bodies) std::copy(body.begin(), body.end(), place += kFunctionSize);
         return start;
+    }
+
+    // An .eh_frame_hdr with no table, and then an .eh_frame with one entry. Addresses are 32 bits, from their own
+    // place.
+    void add_frames(Address code) {
+        constexpr u8 kRelative = 0x1b, kOmitted = 0xff;
+        constexpr size_t kFirstFields = 3;  // of the rules, before the augmentation's data
+        const auto here = [&] { return base_ + file_.bytes.size(); };
+        const ByteView rules = contents_.frame_rules;
+        Encoder common(like_.byte_order, word_);
+        common.put(0, 4).put(1, 1).append(as_bytes("zR")).append(rules.first(kFirstFields));
+        common.put(1, 1).put(kRelative, 1).append(rules.subspan(kFirstFields)).align(4);
+        frames_ = reserve(0);
+        file_.put(1, 1).put(kRelative, 1).put(kOmitted, 1).put(kOmitted, 1).put(4, 4);
+        const Address start = here();
+        file_.put(common.bytes.size(), 4).append(common.bytes).put(16, 4);
+        file_.put(here() - start, 4);
+        file_.put(code - here(), 4).put(kFunctionSize * symbol_count(), 4).put(0, 8);
     }
 
     void add_symbols(Address code) {
@@ -113,9 +135,11 @@ private:
         };
         const u64 header_size = is_wide() ? sizeof(Elf64_Ehdr) : sizeof(Elf32_Ehdr);
         const u64 part_size = is_wide() ? sizeof(Elf64_Phdr) : sizeof(Elf32_Phdr);
-        std::vector<Part> parts{{PT_LOAD, 0, file_.bytes.size(), PF_R | PF_W | PF_X, 0x1000},
-                                {PT_DYNAMIC, dynamic, dynamic_.bytes.size()},
+        const u32 writable = contents_.bodies.empty() ? PF_W : 0;
+        std::vector<Part> parts{{PT_LOAD, 0, file_.bytes.size(), PF_R | PF_X | writable, 0x1000},
+                                {PT_DYNAMIC, dynamic, dynamic_.bytes.size(), PF_R | writable},
                                 {PT_GNU_STACK, 0, 0}};
+        if (frames_ != 0) parts.push_back({PT_GNU_EH_FRAME, frames_ - base_, 8, PF_R});
         if (is_program()) {
             parts.insert(parts.begin(), {{PT_PHDR, header_size, (parts.size() + 2) * part_size},
                                          {PT_INTERP, kHeadersSize, contents_.interpreter.size() + 1}});
@@ -139,6 +163,7 @@ private:
     const Elf& like_;
     unsigned word_;
     Address base_;
+    Address frames_ = 0;
     Encoder file_;
     Encoder dynamic_;
     Bytes strings_{0};

@@ -135,6 +135,10 @@ Elf parse(const std::shared_ptr<const Bytes>& bytes) {
     if (file.program_headers().empty()) throw Unusable("is damaged: its program headers are missing or cut short");
     elf.entry = header.e_entry;
     elf.segments = read_segments(file, bytes->size());
+    for (const GElf_Phdr& entry : file.program_headers()) {
+        if (entry.p_type == PT_LOAD && entry.p_memsz == 0)
+            elf.empty_segments_end = std::max(elf.empty_segments_end, entry.p_vaddr);
+    }
     elf.header_address = find_header_address(elf, header.e_phoff);
     elf.header_size = header.e_phentsize;
     elf.header_count = header.e_phnum;

@@ -37,8 +37,9 @@ struct Elf {
     ByteOrder byte_order{};
     bool position_independent = false;
     Address entry = 0;
-    std::vector<Segment> segments;  // never empty; each lies within `bytes` and within the CPU's address space
-    Address header_address = 0;     // of the program headers, once loaded
+    std::vector<Segment> segments;   // never empty; each lies within `bytes` and within the CPU's address space
+    Address empty_segments_end = 0;  // which a packer may use to place the heap
+    Address header_address = 0;      // of the program headers, once loaded
     u64 header_size = 0;
     u64 header_count = 0;
     std::string interpreter;

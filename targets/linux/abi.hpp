@@ -106,7 +106,10 @@ struct Abi {
     SiginfoLayout siginfo;
     StackLayout stack;
     TermiosLayout termios;
-    u32 map_32bit = 0;  // the flag that asks for an address below 2 GiB, if there is one
+    bool lock_has_system_id = false;
+    bool has_narrow_ipc_times = false;
+    u32 segment_alignment = 4096;  // SHMLBA
+    u32 map_32bit = 0;             // the flag that asks for an address below 2 GiB, if there is one
 
     unsigned signal_set_size() const { return static_cast<unsigned>(signal_count) / 8; }
 };
@@ -120,6 +123,12 @@ constexpr u32 kAccess = 3, kReadOnly = 0, kWriteOnly = 1, kReadWrite = 2;
 constexpr u32 kCreate = 0x40, kExclusive = 0x80, kNoTerminal = 0x100, kTruncate = 0x200, kAppend = 0x400;
 constexpr u32 kNonBlocking = 0x800, kLargeFile = 0x8000, kDirectory = 0x1'0000, kNoFollow = 0x2'0000;
 constexpr u32 kCloseOnExec = 0x8'0000, kPathOnly = 0x20'0000, kTemporary = 0x40'0000;
+constexpr u32 kAsync = 0x2000;
 }  // namespace open_flag
+
+namespace map_flag {
+constexpr u32 kShared = 0x1, kPrivate = 0x2, kFixed = 0x10, kAnonymous = 0x20, kNoReserve = 0x4000,
+              kFixedIfFree = 0x10'0000;
+}  // namespace map_flag
 
 }  // namespace targets::linux

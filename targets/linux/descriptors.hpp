@@ -27,7 +27,7 @@ struct FileIdentity {
 
 // What one open() made. Duplicated descriptors share it.
 struct OpenFile {
-    enum class Kind : u8 { File, Text, Stream, Object, Null, Zero, Full, Random };
+    enum class Kind : u8 { File, Text, Stream, Object, Memory, Null, Zero, Full, Random };
 
     Kind kind = Kind::File;
     u32 flags = 0;                                                      // open_flag
@@ -38,6 +38,7 @@ struct OpenFile {
     std::shared_ptr<HostStream> stream;
     ObjectId object = 0;                   // a FileObject
     u32 uses = 0;                          // by descriptors, mappings, messages and calls that wait
+    ProcessId owner = 0;                   // that gets its SIGIO, or a group if it is negative
     bool is_deleted = false;               // so its path no longer leads to it
     std::optional<FileIdentity> identity;  // once it has been needed
 

@@ -7,6 +7,7 @@
 #include "targets/linux/elf_mapping.hpp"
 #include "targets/linux/initial_stack.hpp"
 #include "targets/linux/mappings.hpp"
+#include "targets/linux/vdso.hpp"
 
 namespace targets::linux {
 namespace {
@@ -19,7 +20,10 @@ Address map_program(cpu::Memory& memory, Program& program, const Executable& exe
     const Module main = map_elf(memory, program, elf, executable.program.path,
                                 loader ? std::optional(platform.program_base) : std::nullopt);
     program.modules.push_back(main);
-    program.heap_start = elf.position_independent && !loader ? whole_pages(platform.program_base) : main.end;
+    program.heap_start =
+        elf.position_independent && !loader
+            ? whole_pages(platform.program_base)
+            : std::max(main.end, std::min(whole_pages(elf.empty_segments_end + main.bias), platform.mapping_top));
     if (!loader) return elf.entry + main.bias;
     program.modules.push_back(map_elf(memory, program, loader->elf, loader->path, std::nullopt));
     for (const image::Symbol& symbol : image::read_exports(loader->elf)) {
@@ -82,7 +86,11 @@ AddressSpace load(Machine& machine, const Executable& executable, const Credenti
                 .reads_imply_execution = !elf.executable_stack && port.platform().executes_data_by_default});
     const Address entry = map_program(machine.memory(), *program, executable);
     map_stack_and_signal_page(machine.memory(), *program, elf, executable.file_name);
-    build_stack(machine, *program, executable, make_auxv(*program, elf, credentials));
+    map_vdso(machine.memory(), *program, elf);
+    auto auxv = make_auxv(*program, elf, credentials);
+    if (program->vdso != 0) auxv.emplace(auxv.begin(), AT_SYSINFO_EHDR, program->vdso);
+    if (program->vsyscall != 0) auxv.emplace(auxv.begin(), AT_SYSINFO, program->vsyscall);
+    build_stack(machine, *program, executable, auxv);
     port.start(machine, elf, program->stack_start);
     machine.state().pc = entry & cpu::low_bits(machine.traits().address_bits);
     return {program, program->heap_start};

@@ -1,9 +1,11 @@
 #include "targets/linux/exit.hpp"
 
 #include "targets/linux/futexes.hpp"
+#include "targets/linux/ipc/system_v.hpp"
 #include "targets/linux/open_files.hpp"
 #include "targets/linux/signal_routing.hpp"
 #include "targets/linux/syscalls/file_mappings.hpp"
+#include "targets/linux/terminals/pty.hpp"
 
 namespace targets::linux {
 namespace {
@@ -66,6 +68,8 @@ void give_away_children(SyscallContext& call, Process& process) {
         const ProcessId group = child.group;
         child.parent = reaper;
         child.exit_signal = kSigChild;
+        if (std::exchange(child.is_traced, false) && child.state == State::Stopped)
+            send_to_process(call, id, {.number = kSigContinue});
         if (reaper != kInitPid) call.kernel.processes[reaper].children.insert(id);
         if (child.death_signal != 0)
             send_to_process(call, id, {.number = child.death_signal, .sender = static_cast<u32>(process.id)});
@@ -145,6 +149,8 @@ std::optional<Event> finish_exit(SyscallContext& call) {
     const cpu::SpaceId space = call.task.space;
     call.bill();
     kill_other_threads(call);
+    undo_semaphores(call);
+    release_own_pty(call);
     process.last_name = call.task.name;
     process.last_user = call.task.credentials.user.real;
     process.timers.all.clear();

@@ -30,6 +30,8 @@ public:
     virtual Outcome control(SyscallContext& /*call*/, OpenFile& /*file*/, u32 /*request*/, Address /*argument*/) {
         return Error::inappropriate_io_control_operation;
     }
+    // A message from the kernel itself, which only a netlink socket takes.
+    virtual void take_from_kernel(SyscallContext& /*call*/, ByteView /*message*/) {}
     // An open file has lost its last use. True if the object is to go too.
     virtual bool close(SyscallContext& /*call*/, const OpenFile& /*file*/) { return true; }
 

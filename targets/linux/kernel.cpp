@@ -98,9 +98,9 @@ Outcome Kernel::try_call(SyscallContext& call) {
 void Kernel::return_from_call(SyscallContext& call, const Outcome& outcome) {
     if (outcome.kind == Outcome::Kind::Returned || outcome.kind == Outcome::Kind::Unserved) {
         const cpu::Stop& stop = call.task.call->stop;
+        call.machine.state().pc = stop.next_pc;
         const bool served = outcome.kind == Outcome::Kind::Returned;
         call.program().port->set_result(call.machine, stop, served ? outcome.result : Error::function_not_supported);
-        call.machine.state().pc = stop.next_pc;
     }
     end_call(call);
 }

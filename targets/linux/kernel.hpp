@@ -41,6 +41,7 @@ public:
     GuestKind kind() const override { return GuestKind::Linux; }
     ProcessId pid() const override { return task().process; }
     bool is_first_process() const override { return pid() == kFirstPid; }
+    std::vector<Origin> lineage() const override { return *task().lineage; }
     std::vector<ThreadInfo> threads(const Machine& machine) const override;
     std::vector<ProcessInfo> processes() const override;
     std::vector<Module> modules(const Machine& machine) const override;

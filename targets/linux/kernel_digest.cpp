@@ -40,12 +40,15 @@ void add_process(cpu::Digest& digest, const Process& process) {
 }
 
 void add_tables(cpu::Digest& digest, const KernelState& kernel) {
-    kernel.spaces.for_each(
-        [&](cpu::SpaceId id, const AddressSpace& space) { digest.add(id, space.heap_end, space.files); });
+    kernel.spaces.for_each([&](cpu::SpaceId id, const AddressSpace& space) {
+        digest.add(id, space.heap_end, space.files);
+        for (const Advice& one : space.advice) digest.add(one.kind, one.start, one.end);
+    });
     kernel.descriptor_tables.for_each([&](TableId, const Descriptors& table) {
         for (const Descriptors::Slot& slot : table.slots) digest.add(slot.file, slot.close_on_exec);
     });
-    kernel.file_systems.for_each([&](TableId, const FileSystemContext& one) { digest.add(one.folder, one.umask); });
+    kernel.file_systems.for_each(
+        [&](TableId, const FileSystemContext& one) { digest.add(one.folder, one.umask, one.root); });
     kernel.action_tables.for_each([&](TableId, const SignalActions& actions) {
         for (const SignalAction& one : *actions.table)
             digest.add(one.handler, one.restorer, one.flags, halves(one.mask));
@@ -69,7 +72,8 @@ void Kernel::add_to(cpu::Digest& digest) const {
     add_tables(digest, state_);
     state_.view.add_to(digest);
     for (const auto& [id, file] : state_.mapped_files.files()) digest.add(id, file.source, file.anonymous_size);
-    digest.add(state_.next_id, state_.latest_pid, state_.foreground, state_.host_name, state_.domain_name);
+    digest.add(state_.next_id, state_.latest_pid, state_.foreground, state_.date_offset, state_.host_name,
+               state_.domain_name);
 }
 
 u64 Kernel::bytes_apart_from(const Environment& older) const {

@@ -85,8 +85,10 @@ std::vector<Module> Kernel::modules(const Machine& machine) const {
                        .bias = data.word(link, kBias),
                        .link_map = link,
                        .dynamic = dynamic};
-        if (library.path.empty()) continue;
-        library.path = absolute(library.path);
+        if (library.path.empty() || (program().vdso != 0 && library.bias == program().vdso))
+            continue;  // no file holds that
+        library.path = library.path.starts_with('/') ? state_.file_systems[task().file_system].root + library.path
+                                                     : absolute(library.path);
         find_extent(machine.memory(), library);
         modules.push_back(std::move(library));
     }
@@ -102,6 +104,11 @@ Bytes Kernel::siginfo() const {
 }
 
 FileContents Kernel::read_file(const Machine& machine, const std::string& path) const {
+    if (const cpu::Region* vdso = machine.memory().find(program().vdso); vdso && path == "[vdso]") {
+        Bytes bytes(vdso->end - vdso->start);
+        machine.memory().peek(vdso->start, bytes);
+        return contents_of(bytes);
+    }
     const ProcFiles proc(state_, thread_);
     const auto host = files::Host::unrecorded().with(proc);
     const auto entry = state_.view.find(host, absolute(path));

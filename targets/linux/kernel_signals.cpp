@@ -127,6 +127,11 @@ std::optional<Event> Kernel::deliver(Machine& machine, int signal) {
         call.process.state == Process::State::Stopped || call.task.vfork_child != 0 || call.task.next_program;
     if ((call.task.mask & only(signal)) || (is_busy && signal != kSigKill)) {
         send_to_thread(call, thread_, info);
+    } else if (call.process.is_traced && !info.has_passed_tracer && signal != kSigKill &&
+               state_.processes.contains(call.process.parent)) {
+        call.process.state = Process::State::Stopped;
+        call.process.news = {kChildTrapped, signal};
+        tell_parent(call, call.process);
     } else if (call.actions().is_handled(signal)) {
         enter_handler(call, info);
     } else if (!call.actions().is_ignored(signal)) {

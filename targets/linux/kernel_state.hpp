@@ -4,6 +4,10 @@
 #include "targets/linux/process.hpp"
 #include "targets/linux/program.hpp"
 
+namespace targets::files {
+class HostLocks;
+}
+
 namespace targets::linux {
 
 class Gateway;
@@ -37,6 +41,7 @@ struct Listener {
 
 // What is settled when the machine starts.
 struct KernelSettings {
+    std::shared_ptr<files::HostLocks> host_locks;
     bool log_syscalls = false;
     bool is_for_firmware = false;  // which has one thread, and keeps its memory
     bool has_sysroot = false;
@@ -75,6 +80,7 @@ struct KernelState {
     ProcessId foreground = kFirstPid;  // the console's group
     // When each process's timers want a look: those of real time, then those of CPU time.
     std::array<files::SharedMap<std::pair<HostTime, ProcessId>, bool>, 2> timer_looks;
+    i64 date_offset = 0;  // from the host's, once the guest has set its clock
     std::string host_name = "emustub";
     std::string domain_name = "(none)";
     files::Shared<std::set<std::string>> notices;  // given already

@@ -60,7 +60,8 @@ bool host_has(const image::Elf& program, const std::string& library) {
 // For programs of another CPU that the guest executes. Each loader looks in its multiarch folders first.
 void add_folders_for_exec(std::vector<Mount>& mounts, const Flavour& flavour, bool is_lib_replaced) {
     const std::string own = multiarch_folder(flavour), cross = cross_folder(flavour) + "/lib";
-    if (!files::is_folder(own)) {
+    // The folder alone proves nothing: binutils keeps its linker scripts there.
+    if (!files::Host::unrecorded().status(files::real_path(own + "/libc.so.6"))) {
         mounts.insert(mounts.end(), {{cross, cross}, {cross, own}});
     } else if (is_lib_replaced) {
         mounts.push_back({own, fmt::format("/lib/{}", flavour.multiarch)});

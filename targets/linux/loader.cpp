@@ -7,6 +7,7 @@
 #include <ctime>
 
 #include "targets/files/default_view.hpp"
+#include "targets/files/host_locks.hpp"
 #include "targets/linux/executable.hpp"
 #include "targets/linux/first_descriptors.hpp"
 #include "targets/linux/inheritance.hpp"
@@ -45,12 +46,13 @@ files::DefaultView make_view(const image::Elf& elf, const LaunchOptions& options
     return guest;
 }
 
-std::vector<std::string> make_variables(const std::vector<std::string>& given) {
+std::vector<std::string> make_variables(const LaunchOptions& options) {
     std::vector<std::string> variables{fmt::format("HOME={}", kHome), "PATH=/usr/local/bin:/usr/bin:/bin"};
+    if (options.user && options.user->user == 0) variables.back() += ":/usr/sbin:/sbin";
     for (const char* name : {"TERM", "LANG"}) {
         if (const char* value = std::getenv(name)) variables.push_back(fmt::format("{}={}", name, value));
     }
-    for (const std::string& variable : given) {
+    for (const std::string& variable : options.variables) {
         const std::string prefix = variable.substr(0, variable.find('=')) + '=';
         std::erase_if(variables, [&](const std::string& other) { return other.starts_with(prefix); });
         if (variable.starts_with(prefix)) variables.push_back(variable);
@@ -65,7 +67,7 @@ std::pair<files::DefaultView, image::Elf> stage(image::Elf elf, const LaunchOpti
     if (needs_caller) elf.interpreter = glibc_loader(elf);  // by which the host's libraries are chosen
     files::DefaultView guest = make_view(elf, options);
     if (needs_caller) elf = add_caller(guest, elf);
-    if (!plan.call.empty() || !plan.hooks.empty()) add_stand_ins(guest, elf, make_variables(options.variables));
+    if (!plan.call.empty() || !plan.hooks.empty()) add_stand_ins(guest, elf, make_variables(options));
     return {std::move(guest), std::move(elf)};
 }
 
@@ -135,6 +137,7 @@ void add_first_task(KernelState& kernel, Task task, FileSystemContext file_syste
     task.id = task.process = kFirstPid;
     task.name = task.name.substr(0, Task::kMaxNameLength);
     task.descriptors = task.file_system = task.actions = kernel.next_id++;
+    task.lineage = std::make_shared<std::vector<Origin>>(1, Origin{kFirstPid, kFirstPid});
     task.mask = inheritance().blocked & ~kUnblockable;
     task.personality = personality_of(kernel.program_of(task));
     kernel.descriptor_tables.add(task.descriptors, Descriptors{});
@@ -156,8 +159,8 @@ std::unique_ptr<Kernel> boot(Machine& machine, files::DefaultView guest, Address
     add_network_files(guest.view, gateway.get());
     FileSystemContext file_system{files::starting_folder(guest, options), host_umask()};
     KernelState kernel{.settings = std::make_shared<KernelSettings>(
-                           KernelSettings{options.log_syscalls, is_for_firmware, !options.sysroot.empty(),
-                                          has_console ? streams[0] : nullptr, gateway}),
+                           KernelSettings{std::make_shared<files::HostLocks>(), options.log_syscalls, is_for_firmware,
+                                          !options.sysroot.empty(), has_console ? streams[0] : nullptr, gateway}),
                        .view = std::move(guest.view)};
     const cpu::SpaceId id = machine.core().space_id();
     kernel.spaces.add(id, std::move(space));
@@ -192,7 +195,7 @@ std::unique_ptr<Machine> start_program(const image::Elf& file, const LaunchOptio
     Executable executable{.program = {elf, guest.program},
                           .file_name = own_name(options),
                           .arguments = {options.argv0.value_or(own_name(options))},
-                          .variables = make_variables(options.variables)};
+                          .variables = make_variables(options)};
     executable.arguments.insert(executable.arguments.end(), options.arguments.begin(), options.arguments.end());
     if (!elf.interpreter.empty()) executable.loader = read_interpreter(guest.view, elf, guest.folder, options);
     AddressSpace space = load(*machine, executable, credentials_of(guest.owner));

@@ -24,6 +24,7 @@ enum Service : ObjectId {
     kTerminalService,
     kNotifyService,
     kFifoService,
+    kAsyncService,
     kFirstObject = 64
 };
 

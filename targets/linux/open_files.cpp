@@ -3,6 +3,9 @@
 #include <fmt/core.h>
 
 #include "targets/linux/file_object.hpp"
+#include "targets/linux/ipc/posix_queues.hpp"
+#include "targets/linux/syscalls/inotify.hpp"
+#include "targets/linux/syscalls/locks.hpp"
 
 namespace targets::linux {
 namespace {
@@ -11,6 +14,13 @@ void close_file(SyscallContext& call, const OpenFile& file) {
     call.view().close(file.handle);
     if (file.kind == OpenFile::Kind::Object && object_of(call, file).close(call, file))
         call.kernel.objects.erase(file.object);
+}
+
+void empty_slot(SyscallContext& call, TableId table, Descriptors::Slot& slot) {
+    const OpenFileId file = std::exchange(slot, {}).file;
+    release_locks_of_table(call, file, table);
+    cancel_notification(call, call.kernel.files[file]);
+    release_file(call, file);
 }
 
 }  // namespace
@@ -53,16 +63,35 @@ OpenFileId add_file(KernelState& kernel, OpenFile file) {
     return kernel.next_id++;
 }
 
+// It has a name just long enough to be opened.
+Result<OpenFile> make_nameless(SyscallContext& call, std::string name, u32 permissions, const std::string& folder) {
+    const std::string path = join(folder, fmt::format("#{}", call.kernel.next_id));
+    const Credentials& who = call.task.credentials;
+    call.view().act_as(0, 0);
+    auto handle = call.view().open(call.host(), path,
+                                   {.write = true, .create = true, .exclusive = true, .permissions = permissions});
+    if (handle && !handle->host_file)
+        call.view().change(call.host(), handle->entry, {.user = who.user.for_files, .group = who.group.for_files});
+    if (handle) call.view().remove(call.host(), path, false);
+    call.view().act_as(who.user.for_files, who.group.for_files);
+    if (!handle) return handle.error();
+    if (!name.empty()) handle->entry.path = std::move(name);
+    return OpenFile{
+        .flags = open_flag::kReadWrite | open_flag::kLargeFile, .handle = std::move(*handle), .is_deleted = true};
+}
+
 void release_file(SyscallContext& call, OpenFileId id) {
     OpenFile& file = call.kernel.files[id];
     if (--file.uses != 0) return;
+    release_locks_of_file(call, id);
+    notify_watchers(call, file, file.can_write() ? kClosedAfterWriting : kClosedAfterReading);
     close_file(call, file);
     call.kernel.files.erase(id);
     call.wake(closing_key(id));
 }
 
 void close_descriptor(SyscallContext& call, int descriptor) {
-    release_file(call, std::exchange(*call.descriptors().slot(descriptor), {}).file);
+    empty_slot(call, call.task.descriptors, *call.descriptors().slot(descriptor));
 }
 
 TableId copy_descriptors(KernelState& kernel, TableId table) {
@@ -84,7 +113,7 @@ void release_descriptors(SyscallContext& call, TableId table) {
     Descriptors& descriptors = call.kernel.descriptor_tables[table];
     if (--descriptors.users != 0) return;
     for (Descriptors::Slot& slot : descriptors.slots) {
-        if (slot.file != 0) release_file(call, std::exchange(slot, {}).file);
+        if (slot.file != 0) empty_slot(call, table, slot);
     }
     call.kernel.descriptor_tables.erase(table);
 }

@@ -13,6 +13,9 @@ inline Result<int> install_object(SyscallContext& call, ObjectId object, u32 fla
     return install(call, {.kind = OpenFile::Kind::Object, .flags = flags, .object = object});
 }
 OpenFileId add_file(KernelState& kernel, OpenFile file);  // with no use yet
+// A new file of the private layer that no path leads to, open to read and write. `name` is what /proc shows.
+Result<OpenFile> make_nameless(SyscallContext& call, std::string name, u32 permissions,
+                               const std::string& folder = "/dev");
 
 void release_file(SyscallContext& call, OpenFileId id);  // one of its uses
 void close_descriptor(SyscallContext& call, int descriptor);

@@ -79,6 +79,11 @@ public:
     virtual void start(Machine& machine, const image::Elf& program, Address stack_pointer) const = 0;
     // Code that calls sigreturn, for handlers that bring none. Empty if they must.
     virtual Bytes signal_page(ByteOrder order) const = 0;
+    // For the vDSO: a function that makes this system call with its arguments and gives -errno, and the rules to unwind
+    // it by, as DynamicElf has them.
+    virtual Bytes calling_code(int number, ByteOrder order) const = 0;
+    virtual Bytes kernel_vsyscall() const { return {}; }  // through which libc makes every call, if there is such
+    virtual Bytes frame_rules() const { return {}; }
     // The frame of a handler that returns to this code, or null if that does not call sigreturn.
     virtual const SignalLayout* signal_layout(ByteView code, ByteOrder order) const = 0;
 

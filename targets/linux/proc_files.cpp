@@ -17,7 +17,7 @@ using File = files::Generator::File;
 
 constexpr std::string_view kProc = "/proc";
 constexpr u64 kProcDevice = 0x16;
-constexpr std::array kLinks{"cwd", "exe", "mounts", "root"};
+constexpr std::array kOtherNames{"cwd", "exe", "mem", "mounts", "root"};
 
 // A path, less the folder of the process or the thread that it lies in.
 struct Place {
@@ -76,14 +76,17 @@ std::optional<File> find_in_process(const KernelState& kernel, const Place& plac
     if (place.rest.empty() || place.rest == "task") return File{{FileType::Directory, 0555}};
     if (place.rest == "fd") return File{{FileType::Directory, 0500}};
     if (!place.task) return std::nullopt;
+    if (place.rest == "mem") return File{{.permissions = 0600}, kProcMemoryTag};
     if (place.rest == "cwd") return link_to(kernel.file_systems[place.task->file_system].folder);
     if (place.rest == "exe") return link_to(kernel.program_of(*place.task).modules.front().path);
     if (place.rest == "mounts") return link_to("/proc/mounts");
-    if (place.rest == "root") return link_to("/");
+    if (place.rest == "root") return link_to(join(kernel.file_systems[place.task->file_system].root, ""));
     const OpenFileId id = file_at(kernel, place);
     if (id == 0) return std::nullopt;
     const OpenFile& file = kernel.files[id];
-    const bool has_path = file.kind == OpenFile::Kind::Null || (!file.handle.entry.path.empty() && !file.is_deleted);
+    const bool has_path =
+        file.kind == OpenFile::Kind::Null ||
+        (!file.handle.entry.path.empty() && file.handle.entry.tag != kPtyMasterTag && !file.is_deleted);
     return link_to(link_text(kernel, file), has_path ? kUntagged : kOpenFileTag);
 }
 
@@ -126,7 +129,7 @@ std::vector<std::string> ProcFiles::list(std::string_view directory) const {
     if (!place) return names;
     if (place->rest.empty()) {
         for (const ProcText& text : place->process ? process_texts() : system_texts()) names.emplace_back(text.name);
-        if (place->process) names.insert(names.end(), kLinks.begin(), kLinks.end());
+        if (place->process) names.insert(names.end(), kOtherNames.begin(), kOtherNames.end());
         names.insert(names.end(), {"fd", "net", "task", "self", "thread-self"});  // `find` knows which are here
         if (!place->process)
             kernel_.processes.for_each([&](ProcessId id, const Process&) { names.push_back(std::to_string(id)); });

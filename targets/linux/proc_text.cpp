@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "targets/config/regions.hpp"
+#include "targets/linux/terminals/pty.hpp"
 
 namespace targets::linux {
 namespace {
@@ -124,16 +125,15 @@ std::string stat(const ProcSubject& of) {
     const Scheduling scheduling = of.task ? of.task->scheduling : Scheduling{};
     const Program none{.modules = {{}}};
     const Program& program = of.task ? of.program() : none;
-    const bool has_console = of.kernel.settings->console && process.session == kOutsidePid;
+    const auto [terminal, foreground] = terminal_of(of.kernel, process.session);
     const auto [mapped, data] = sizes_of(of);
     const auto sets = signal_sets(of);
-    constexpr int kConsoleDevice = 5 << 8;
+
     return fmt::format(
         "{} ({}) {} {} {} {} {} {} 0 0 0 0 0 {} 0 {} 0 {} {} {} 0 {} {} {} {} {} {} {} 0 0 {} {} {} {} 0 0 0 {} 0 {} "
         "{} 0 0 0 0 0 {} {} {} {} {} 0\n",
-        id_of(of), title_of(of), state_of(of)[0], process.parent, process.group, process.session,
-        has_console ? kConsoleDevice : 0, has_console ? of.kernel.foreground : -1, cpu_time_of(of) / kClockTick,
-        process.cpu_time_of_children / kClockTick,
+        id_of(of), title_of(of), state_of(of)[0], process.parent, process.group, process.session, terminal, foreground,
+        cpu_time_of(of) / kClockTick, process.cpu_time_of_children / kClockTick,
         scheduling.priority != 0 ? -1 - scheduling.priority : 20 + scheduling.nice, scheduling.nice,
         std::max<size_t>(process.tasks.size(), 1), process.start_time / kClockTick, mapped * cpu::kPageSize, data,
         process.limits[Limit::kResident].soft, program.modules[0].start, program.modules[0].end, program.stack_start,

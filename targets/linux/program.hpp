@@ -16,6 +16,8 @@ struct Program {
     Address heap_start = 0;
     Address debug_pointer = 0;  // where the loader keeps the address of its r_debug, if it says
     Address signal_page = 0;
+    Address vdso = 0;
+    Address vsyscall = 0;  // AT_SYSINFO
     Bytes auxv;
     // In the first stack, from low to high.
     Address stack_start = 0;
@@ -36,11 +38,22 @@ inline u32 personality_of(const Program& program) {
     return kNoRandomAddresses | (program.reads_imply_execution ? kReadImpliesExec : 0);
 }
 
+// What madvise or mlock has said of a range.
+struct Advice {
+    enum class Kind : u8 { Guard, NotForChild, WipedInChild, Locked };
+
+    Kind kind{};
+    Address start = 0;
+    Address end = 0;
+    cpu::Access access = cpu::kNoAccess;  // before it became a guard
+};
+
 // What the kernel knows of one of the machine's spaces.
 struct AddressSpace {
     std::shared_ptr<const Program> program;
     Address heap_end = 0;
     std::set<cpu::FileId> files;  // that it maps
+    std::vector<Advice> advice;
     u32 users = 1;
 };
 

@@ -5,6 +5,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "targets/linux/terminals/pty.hpp"
+
 namespace targets::linux {
 namespace {
 
@@ -23,6 +25,7 @@ constexpr std::array kDevices{
     Device{"/dev/null", 1, 3, kNullTag},      Device{"/dev/zero", 1, 5, kZeroTag},
     Device{"/dev/full", 1, 7, kFullTag},      Device{"/dev/random", 1, 8, kRandomTag},
     Device{"/dev/urandom", 1, 9, kRandomTag}, Device{"/dev/tty", 5, 0, kTerminalTag},
+    Device{"/dev/ptmx", 5, 2, kPtyMasterTag},
 };
 
 // The sysroot's files and the user's mounts come first.
@@ -54,6 +57,7 @@ void add_devices(View& view) {
             .type = FileType::CharacterDevice, .permissions = 0666, .major = device.major, .minor = device.minor};
         view.add_special(device.path, status, device.tag);
     }
+    view.add_directory("/dev/pts", Writes::Refused);
     view.add_link("/dev/fd", "/proc/self/fd");
     view.add_link("/dev/stdin", "/proc/self/fd/0");
     view.add_link("/dev/stdout", "/proc/self/fd/1");
@@ -79,6 +83,14 @@ void add_accounts(View& view, const Owner& owner) {
 
 }  // namespace
 
+Tag tag_of_device(const files::Status& status) {
+    const auto is_it = [&](const Device& device) {
+        return device.major == status.major && device.minor == status.minor;
+    };
+    const auto* found = std::find_if(kDevices.begin(), kDevices.end(), is_it);
+    return status.type == FileType::CharacterDevice && found != kDevices.end() ? found->tag : kNoDriverTag;
+}
+
 void add_pseudo_files(View& view, const Platform& platform, const Owner& owner) {
     add_system_files(view, platform);
     add_devices(view);
@@ -92,10 +104,14 @@ Error connect_device(SyscallContext& call, OpenFile& file) {
         case kZeroTag: file.kind = Kind::Zero; return kOk;
         case kFullTag: file.kind = Kind::Full; return kOk;
         case kRandomTag: file.kind = Kind::Random; return kOk;
+        case kPtyMasterTag: return connect_new_pty(call, file);
+        case kPtyTag: return connect_pty(call, file);
+        case kNoDriverTag: return Error::no_such_device_or_address;
         case kTerminalTag:
+            if (call.process.session != kOutsidePid) return connect_own_pty(call, file);
             file.kind = Kind::Stream;
             file.stream = call.kernel.settings->console;
-            return file.stream && call.process.session == kOutsidePid ? kOk : Error::no_such_device_or_address;
+            return file.stream ? kOk : Error::no_such_device_or_address;
         default: return kOk;
     }
 }

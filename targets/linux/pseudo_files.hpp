@@ -16,10 +16,15 @@ enum Tag : u32 {
     kFullTag,
     kRandomTag,
     kTerminalTag,
+    kPtyMasterTag,
+    kPtyTag,
+    kNoDriverTag,
     kProcTextTag,
+    kProcMemoryTag,
     kOpenFileTag,  // a descriptor's link to a file that no path leads to
 };
 
+Tag tag_of_device(const files::Status& status);
 void add_pseudo_files(files::View& view, const Platform& platform, const Owner& owner);
 Error connect_device(SyscallContext& call,
                      OpenFile& file);  // turns it into the device that its tag names, if it names one

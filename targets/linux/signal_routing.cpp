@@ -27,7 +27,7 @@ void discard(SyscallContext& call, Process& process, SignalSet signals) {
 void prepare(SyscallContext& call, Process& process, int signal) {
     if (stops_by_default(signal)) discard(call, process, only(kSigContinue));
     if (signal == kSigContinue) discard(call, process, kStopSignals);
-    if (signal == kSigContinue && process.state == State::Stopped) {
+    if (signal == kSigContinue && process.state == State::Stopped && !process.is_traced) {
         process.state = State::Live;
         process.news = {kChildContinued, kSigContinue};
         tell_parent(call, process);

@@ -52,7 +52,8 @@ struct SignalInfo {
     u32 user = 0;         // or a timer's overruns
     u64 value = 0;        // or a child's status
     std::string message;  // the cause, for the user
-    ThreadId taker = 0;   // in a process's queue: the thread that is to handle it, if any can
+    bool has_passed_tracer = false;
+    ThreadId taker = 0;  // in a process's queue: the thread that is to handle it, if any can
 };
 
 struct SignalAction {

@@ -28,6 +28,7 @@ enum class Capability : u8 {
     Admin = 21,
     Nice = 23,
     Resources,
+    SetTime,
     Mknod = 27
 };
 
@@ -94,6 +95,7 @@ struct Scheduling {
 struct FileSystemContext {
     std::string folder;
     u32 umask = 022;
+    std::string root;  // empty until chroot. All paths in the kernel include it.
     u32 users = 1;
 };
 
@@ -109,6 +111,7 @@ struct Task {
     TableId file_system = 0;
     TableId actions = 0;
     Credentials credentials;
+    std::shared_ptr<const std::vector<Origin>> lineage;
 
     SignalSet mask = 0;
     SignalQueue signals;

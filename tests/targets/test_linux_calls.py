@@ -177,20 +177,18 @@ def test_a_closed_output_pipe_kills_the_guest_quietly():
 def test_unserved_calls_are_named_once_and_probes_are_silent(cpu):
     program = small(cpu, """
         #include <pwd.h>
-        #include <sys/socket.h>
         int main(void) {
             puts(getpwuid(0)->pw_name);
-            for (int i = 0; i < 2; ++i) SHOW(execve("/bin/sh", NULL, NULL));
-            SHOW(fork());
-            SHOW(socket(AF_INET, SOCK_STREAM, 0));
+            for (int i = 0; i < 2; ++i) SHOW(syscall(SYS_mount, "a", "b", "c", 0, 0));
+            SHOW(syscall(SYS_io_uring_setup, 1, 0));
             SHOW(syscall(4999, 1, 2, 3, 4, 5, 6));
         }""")
     result = run_emustub(program)
     assert result.stdout.split()[0] == "root"
-    assert result.stdout.count("ENOSYS") == 5
+    assert result.stdout.count("ENOSYS") == 4
     lines = result.stderr.splitlines()
-    assert len(lines) == 4, result.stderr
-    for line, call in zip(lines, ['execve("/bin/sh", 0, 0)', "clone(", "socket", "syscall_4999(1, 2, 3, 4, 5, 6)"]):
+    assert len(lines) == 3, result.stderr
+    for line, call in zip(lines, ['mount("a", "b", "c", 0, 0)', "io_uring_setup(", "syscall_4999(1, 2, 3, 4, 5, 6)"]):
         assert call in line and "ENOSYS" in line
 
 

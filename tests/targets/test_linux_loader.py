@@ -162,3 +162,36 @@ def test_random_damage_to_the_headers_never_crashes_emustub(cpu, tmp_path):
         (tmp_path / "damaged").write_bytes(data)
         result = run_emustub("--limit", "1", tmp_path / "damaged", errors="replace")
         assert result.stderr.startswith("emustub: ") and result.returncode in (124, 125, 132, 135, 139), result.stderr
+
+
+def test_the_vdso_is_a_library_that_tells_the_time(cpu):
+    source = Path("linux/vdso.c")
+    theirs = run_oracle("x86-64", compile_guest("x86-64", source, "-w"))
+    assert theirs.stdout.count("\n") == 4
+    assert run_emustub(compile_guest(cpu, source, "-w")).stdout == theirs.stdout
+
+
+def test_the_vsyscall_page_is_served(engine):
+    """As Documentation/admin-guide/kernel-parameters.txt has vsyscall=xonly, which the host may have turned off."""
+    program = compile_guest("x86-64", """
+        #include <time.h>
+        int main(void) {
+            const long now = ((long (*)(long*))0xffffffffff600400)(0);
+            return now > time(0) - 100 && now <= time(0) ? 7 : 1;
+        }""")
+    assert run_emustub("--engine", engine, program).returncode == 7
+
+
+def test_an_empty_segment_places_the_heap(tmp_path):
+    """Packers end their files so. Linux takes the highest end of any PT_LOAD."""
+    program = compile_guest("x86-64", """
+        .globl _start
+        _start: mov $12, %eax; xor %edi, %edi; syscall
+                shr $20, %rax; mov %eax, %edi; mov $60, %eax; syscall
+        .section .note.GNU-stack, "", @progbits
+        """, "-nostdlib", "-static", suffix=".s")
+    image = bytearray(program.read_bytes())
+    last = 64 + 56 * (image[56] - 1)
+    struct.pack_into("<IIQQQQQQ", image, last, 1, 6, 0, 0x900000, 0x900000, 0, 0, 0x1000)
+    (tmp_path / "packed").write_bytes(image)
+    assert run_emustub(tmp_path / "packed").returncode == 9

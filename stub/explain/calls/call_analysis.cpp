@@ -29,10 +29,10 @@ public:
         const targets::Module home = inspector_.names.module_at(state.pc).value_or(targets::Module{.end = ~Address{0}});
         follow_caller();
         tracker_.enter(call.behaviour);
-        while (depth_ >= 0 && state.tick - start < kWatchedTicks && state.tick < inspector_.guest.timeline().latest()) {
+        while (depth_ >= 0 && state.tick - start < kWatchedTicks && inspector_.subject.await_turn(~Tick{0})) {
             const Effects effects = inspector_.decoder.next();
             tracker_.apply(effects, depth_ == 0 && state.pc >= home.start && state.pc < home.end);
-            inspector_.replay_tick();
+            inspector_.subject.replay_tick();
             follow(effects);
         }
         study_.is_from_code = !study_.has_returned;
@@ -53,10 +53,12 @@ private:
         Timeline& timeline = inspector_.guest.timeline();
         const Timeline::Place start = timeline.here();
         if (!timeline.recording()) return;
-        timeline.seek(start.tick - std::min(start.tick - timeline.earliest(), kCallerTicks));
+        inspector_.subject.seek(start.tick - std::min(start.tick - timeline.earliest(), kCallerTicks));
         tracker_.forget();
-        for (; timeline.now() < start.tick; inspector_.replay_tick()) tracker_.apply(inspector_.decoder.next(), false);
+        for (; inspector_.subject.await_turn(start.tick); inspector_.subject.replay_tick())
+            tracker_.apply(inspector_.decoder.next(), false);
         timeline.return_to(start);
+        inspector_.subject.select();
     }
 
     void follow(const Effects& effects) {
@@ -94,8 +96,10 @@ private:
             return inspector_.read(inspector_.sp) >= base_ + inspector_.convention.first_offset();
         };
         const Tick end = std::min(timeline.latest(), timeline.now() + kReach);
+        const targets::Observer own = inspector_.subject.own(observer);
         while (!study_.has_returned && timeline.now() < end) {
-            timeline.run(end, observer);
+            timeline.run(end, own);
+            inspector_.subject.select();
             study_.has_returned = inspector_.machine.state().pc == return_address_ && observer.probes.condition(0);
         }
         tracker_.forget();
@@ -147,9 +151,8 @@ CallAnalysis analyse_calls(Inspector& inspector, Address entry, std::optional<Ad
         cpu::Probes probes{.condition = [&](Address) { return !base || inspector.read(inspector.sp) == *base; }};
         probes.breakpoints.insert(entry);
         const bool is_here = inspector.machine.state().pc == entry;
-        if (!is_here &&
-            !timeline.find_last({.probes = probes}, timeline.now() - std::min(timeline.now(), kReach), on_progress))
-            return;
+        const Tick floor = std::max(timeline.now() - std::min(timeline.now(), kReach), inspector.subject.since());
+        if (!is_here && !timeline.find_last(inspector.subject.own({.probes = probes}), floor, on_progress)) return;
         analysis.called_at = timeline.now();
         watcher.emplace(inspector, analysis);
         watcher->watch();

@@ -6,7 +6,6 @@
 #include "targets/hooks/hooks.hpp"
 #include "targets/linux/port.hpp"
 #include "targets/linux/syscalls/table.hpp"
-#include "targets/pause.hpp"
 
 namespace stub::explain {
 namespace {
@@ -38,8 +37,9 @@ std::optional<targets::linux::SyscallRequest> request_of(const Inspector& inspec
 Inspector::Inspector(Guest& of)
     : guest(of),
       machine(of.machine()),
+      subject(of),
       stack_abi(stack_abi_of(machine.architecture())),
-      convention(targets::hooks::hooks_of(machine).convention()),
+      convention(targets::hooks::hooks_of(std::as_const(machine)).convention()),
       word_size(machine.traits().word_size()),
       sp(machine.traits().sp_register),
       fp(register_named(stack_abi.frame_pointer)),
@@ -119,17 +119,6 @@ FrameAnalysis& Inspector::analyse_frame(Address start, Address stack_pointer, Fr
     std::unique_ptr<FrameAnalysis>& known = analyses_[{start, imaginary_stack(stack_pointer), depth}];
     if (!known) known = std::make_unique<FrameAnalysis>(*this, start, stack_pointer, depth);
     return *known;
-}
-
-bool Inspector::replay_tick(const targets::Observer& observer, targets::Event* stop) {
-    Timeline& timeline = guest.timeline();
-    const Tick tick = timeline.now();
-    if (tick >= timeline.latest()) return false;
-    targets::Event event = timeline.run(tick + 1, observer);
-    while (targets::is_pause(event) && timeline.now() == tick) event = timeline.run(tick + 1, observer);
-    if (timeline.now() == tick) timeline.seek(tick + 1);
-    if (stop != nullptr) *stop = std::move(event);
-    return true;
 }
 
 }  // namespace stub::explain

@@ -2,11 +2,12 @@
 
 #include "stub/explain/code/frame_analysis.hpp"
 #include "stub/explain/code/names.hpp"
+#include "stub/explain/code/subject.hpp"
 
 namespace stub::explain {
 
 // What the explanations of a guest's stack share. It remembers what it has learnt of the code, so it lasts for one
-// command.
+// command, and is for the program of the thread that is selected when it is made.
 class Inspector {
 public:
     explicit Inspector(Guest& of);
@@ -35,11 +36,9 @@ public:
     // A place with the same alignment and no memory, so that no other number is taken for a word of the frame.
     Address imaginary_stack(Address stack_pointer) const;
 
-    // Runs one tick that history holds. False at its end.
-    bool replay_tick(const targets::Observer& observer = {}, targets::Event* stop = nullptr);
-
     Guest& guest;
     targets::Machine& machine;
+    Subject subject;
     const StackAbi stack_abi;
     const targets::abi::Convention& convention;  // the program's own
     const unsigned word_size;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "targets/analysis/mapped_vdso.hpp"
 #include "targets/hooks/syntax.hpp"
 
 namespace stub::explain {
@@ -32,6 +33,7 @@ std::string quoted(ByteView bytes) { return targets::hooks::quoted(std::string(b
 
 std::optional<targets::Module> Names::module_at(Address address) {
     const targets::Machine& machine = guest_.machine();
+    if (auto vdso = targets::vdso_at(machine, address)) return vdso;
     const auto find = [&] {
         return std::find_if(modules_.begin(), modules_.end(), [&](const targets::Module& module) {
             return address >= module.start && address < module.end;

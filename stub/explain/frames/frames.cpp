@@ -14,7 +14,7 @@ void identify(Inspector& inspector, Frame& frame) {
     const auto& here = inspector.names.function_at(frame.place());
     const bool is_whole = here && here->is_whole();
     if (!frame.call) {
-        const Address first = inspector.guest.first_pc();
+        const Address first = inspector.subject.first_pc();
         const auto& started = inspector.names.function_at(first);
         const bool stayed = !is_whole && !frame.is_inferred() && started && inspector.names.module_at(frame.pc) &&
                             inspector.names.module_at(frame.pc)->start == inspector.names.module_at(first)->start;
@@ -92,7 +92,7 @@ Frames frames_of(Inspector& inspector, size_t limit) {
     if (frames.list.size() == limit) {
         frames.left_out = matcher.left() + (has_root ? 1 : 0);
     } else if (has_root) {
-        frame.base = frame.is_inferred() ? frame.sp : inspector.guest.first_stack_pointer();
+        frame.base = frame.is_inferred() ? frame.sp : inspector.subject.first_stack_pointer();
         identify(inspector, frame);
         frames.list.push_back(std::move(frame));
     }

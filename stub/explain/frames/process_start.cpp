@@ -7,12 +7,17 @@ namespace stub::explain {
 namespace {
 
 std::string auxv_name(u64 type) {
-    constexpr std::pair<u64, std::string_view> kNames[] = {
-        {AT_NULL, "NULL"},     {AT_PHDR, "PHDR"},     {AT_PHENT, "PHENT"},   {AT_PHNUM, "PHNUM"},
-        {AT_PAGESZ, "PAGESZ"}, {AT_BASE, "BASE"},     {AT_FLAGS, "FLAGS"},   {AT_ENTRY, "ENTRY"},
-        {AT_UID, "UID"},       {AT_EUID, "EUID"},     {AT_GID, "GID"},       {AT_EGID, "EGID"},
-        {AT_HWCAP, "HWCAP"},   {AT_CLKTCK, "CLKTCK"}, {AT_SECURE, "SECURE"}, {AT_PLATFORM, "PLATFORM"},
-        {AT_RANDOM, "RANDOM"}, {AT_HWCAP2, "HWCAP2"}, {AT_EXECFN, "EXECFN"}, {AT_MINSIGSTKSZ, "MINSIGSTKSZ"}};
+    constexpr std::pair<u64, std::string_view> kNames[] = {{AT_NULL, "NULL"},       {AT_PHDR, "PHDR"},
+                                                           {AT_PHENT, "PHENT"},     {AT_PHNUM, "PHNUM"},
+                                                           {AT_PAGESZ, "PAGESZ"},   {AT_BASE, "BASE"},
+                                                           {AT_FLAGS, "FLAGS"},     {AT_ENTRY, "ENTRY"},
+                                                           {AT_UID, "UID"},         {AT_EUID, "EUID"},
+                                                           {AT_GID, "GID"},         {AT_EGID, "EGID"},
+                                                           {AT_HWCAP, "HWCAP"},     {AT_CLKTCK, "CLKTCK"},
+                                                           {AT_SECURE, "SECURE"},   {AT_PLATFORM, "PLATFORM"},
+                                                           {AT_RANDOM, "RANDOM"},   {AT_HWCAP2, "HWCAP2"},
+                                                           {AT_EXECFN, "EXECFN"},   {AT_MINSIGSTKSZ, "MINSIGSTKSZ"},
+                                                           {AT_SYSINFO, "SYSINFO"}, {AT_SYSINFO_EHDR, "SYSINFO_EHDR"}};
     for (const auto& [number, name] : kNames) {
         if (number == type) return fmt::format("AT_{}", name);
     }
@@ -25,7 +30,7 @@ std::vector<std::string> read_process_start(const Inspector& inspector) {
     const Bytes auxv = inspector.machine.inspection().auxv();
     const size_t word = inspector.word_size;
     std::vector<std::string> names{"argc"};
-    const auto next = [&] { return inspector.word_at(inspector.guest.first_stack_pointer() + word * names.size()); };
+    const auto next = [&] { return inspector.word_at(inspector.subject.first_stack_pointer() + word * names.size()); };
     if (auxv.empty()) return {};
     for (const char* list : {"argv", "envp"}) {
         for (size_t i = 0; next().value_or(0) != 0; ++i) names.push_back(fmt::format("{}[{}]", list, i));

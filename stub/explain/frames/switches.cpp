@@ -73,7 +73,7 @@ bool CallMatcher::match_hijacked(Frame& frame, const Function& function) {
     if (recorded != nullptr && (recorded->entry == function.start || inspector_.names.is_stub(recorded->entry)))
         return false;
     auto call = infer(frame, function);
-    if (!call || function.start == inspector_.guest.first_pc() || is_past_hijack_) return false;
+    if (!call || function.start == inspector_.subject.first_pc() || is_past_hijack_) return false;
     // A gadget may begin in the middle of an instruction.
     if (point_in(analysis_from(inspector_, function), frame).is_guessed && !frame.is_calling && !inspector_.link)
         call = {frame.pc, inspector_.word_at(frame.sp).value_or(0), frame.sp, frame.sp};
@@ -104,7 +104,7 @@ bool CallMatcher::is_foreign(const Frame& frame, const Function& function,
     if (!inferred || !analysis.is_sure_of_sp) return false;
     const bool is_code = inspector_.machine.memory().accessible(inferred->return_address, 1, cpu::kExecute) != 0;
     const bool is_called = is_code && follows_call(inspector_, inferred->return_address);
-    if (calls_.empty()) return is_called && function.start != inspector_.guest.first_pc();
+    if (calls_.empty()) return is_called && function.start != inspector_.subject.first_pc();
 
     const cpu::CallFrame& call = calls_.back();
     const bool is_other = call.entry != function.start;

@@ -4,23 +4,60 @@
 
 #include <algorithm>
 
+#include "stub/report/crash.hpp"
+
 namespace stub::explain {
+namespace {
+
+// Where the selected thread sees a place in shared memory, if it does.
+std::optional<Address> address_of(const targets::Machine& machine, cpu::FileId file, u64 offset) {
+    for (const auto& [start, region] : machine.memory().regions()) {
+        if (region.is_shared() && region.file == file && offset - region.file_offset < region.size())
+            return start + (offset - region.file_offset);
+    }
+    return std::nullopt;
+}
+
+std::optional<Address> go_to_shared_write(Inspector& inspector, cpu::FileId file, u64 offset, u64 size, Tick floor,
+                                          const Timeline::ProgressCallback& on_progress) {
+    targets::Observer watcher;
+    const auto focus = [&](const targets::Machine& machine) -> const targets::Observer& {
+        watcher.probes.watches.clear();
+        if (const auto address = address_of(machine, file, offset))
+            watcher.probes.watches = {{*address, size, cpu::kWrite}};
+        return watcher;
+    };
+    if (!inspector.guest.timeline().find_last({.focus = focus}, floor, on_progress)) return std::nullopt;
+    inspector.machine.select_thread(inspector.machine.scheduler().running());
+    return address_of(inspector.machine, file, offset);
+}
+
+}  // namespace
 
 std::string Writer::describe(Inspector& inspector) const {
     const std::string place = inspector.names.place(pc);
-    if (kind == Kind::Instruction) return fmt::format("`{}` at {}", what, place);
-    return fmt::format("{}{} at {}", kind == Kind::Syscall ? "the system call " : "", what, place);
+    const std::string whose = thread.empty() ? "" : ", in " + thread;
+    if (kind == Kind::Instruction) return fmt::format("`{}` at {}{}", what, place, whose);
+    return fmt::format("{}{} at {}{}", kind == Kind::Syscall ? "the system call " : "", what, place, whose);
 }
 
-std::optional<Writer> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,
-                                       const Timeline::ProgressCallback& on_progress) {
-    if (!inspector.guest.timeline().find_last({.probes = {.watches = {{start, size, cpu::kWrite}}}}, floor,
-                                              on_progress))
+std::optional<Address> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,
+                                        const Timeline::ProgressCallback& on_progress) {
+    const cpu::Region* region = inspector.machine.memory().find(start);
+    if (region != nullptr && region->is_shared())
+        return go_to_shared_write(inspector, region->file, region->offset_of(start), size, floor, on_progress);
+    const targets::Observer watcher = inspector.subject.with_its_memory({.watches = {{start, size, cpu::kWrite}}});
+    if (!inspector.guest.timeline().find_last(watcher, std::max(floor, inspector.subject.since()), on_progress))
         return std::nullopt;
+    inspector.machine.select_thread(inspector.machine.scheduler().running());
+    return start;
+}
+
+Writer writer_of(Inspector& inspector, Address start, u64 size) {
     const targets::Machine& machine = inspector.machine;
     const Effects effects = inspector.decoder.next();
     const auto writer = [&](Writer::Kind kind, std::string what) {
-        return Writer{machine.now(), effects.pc, kind, std::move(what)};
+        return Writer{machine.now(), effects.pc, kind, std::move(what), title_if_one_of_many(machine)};
     };
     const bool stores = std::any_of(effects.stores.begin(), effects.stores.end(), [&](const Effects::Access& store) {
         const Address from = machine.memory().canonical(store.address.value_or(start));

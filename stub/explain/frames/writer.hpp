@@ -13,11 +13,15 @@ struct Writer {
     Kind kind{};
     std::string what;  // the instruction's text, or the call with its arguments
 
+    std::string thread;  // its title, if it is one of many
+
     std::string describe(Inspector& inspector) const;
 };
 
-// Goes back to just before the last write to these bytes. If it finds none, it leaves the machine anywhere.
-std::optional<Writer> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,
-                                       const Timeline::ProgressCallback& on_progress = {});
+// Goes back to just before the last write to these bytes of the selected thread's memory, whichever thread made it, and
+// selects that. Gives their address as the writer sees them. If it finds none, it leaves the machine anywhere.
+std::optional<Address> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,
+                                        const Timeline::ProgressCallback& on_progress = {});
+Writer writer_of(Inspector& inspector, Address start, u64 size);  // there, with an inspector for that program
 
 }  // namespace stub::explain

@@ -52,7 +52,7 @@ std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& vi
     const targets::Observer watcher{.probes = {.watches = {{slot - kReach, 2 * kReach, cpu::kWrite}}}};
     const targets::Observer nobody;
     std::vector<Store> stores;
-    for (u64 call_number = 0; inspector.machine.now() < end;) {
+    for (u64 call_number = 0; inspector.subject.await_turn(end);) {
         const Effects effects = inspector.decoder.next();
         const auto site = call_site_in(inspector.machine.core().calls(), victim);
         const Store here{.tick = inspector.machine.now(),
@@ -63,7 +63,7 @@ std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& vi
             effects.flow == Effects::Flow::Trap || inspector.machine.core().intercepts().contains(effects.pc);
         const Bytes before = is_served ? bytes_from(inspector, slot) : Bytes();
         targets::Event event;
-        inspector.replay_tick(is_served ? watcher : nobody, &event);
+        inspector.subject.replay_tick(is_served ? watcher : nobody, &event);
         if (site == 0 && effects.flow == Effects::Flow::Call) ++call_number;
         if (!site) continue;
 
@@ -87,9 +87,9 @@ std::vector<Store> collect_stores(Inspector& inspector, const cpu::CallFrame& vi
 // with a watch on one byte.
 std::optional<std::pair<Address, Address>> served_run(Inspector& inspector, Address slot, Tick tick) {
     const auto first_written = [&](Address start, u64 size) {
-        inspector.guest.timeline().seek(tick);
+        inspector.subject.seek(tick);
         targets::Event event;
-        inspector.replay_tick({.probes = {.watches = {{start, size, cpu::kWrite}}}}, &event);
+        inspector.subject.replay_tick({.probes = {.watches = {{start, size, cpu::kWrite}}}}, &event);
         return event.kind == targets::Event::Kind::Watch ? std::optional(event.watch.address) : std::nullopt;
     };
     const auto middle = first_written(slot, inspector.word_size);
@@ -135,7 +135,7 @@ Overflow measure_overflow(Inspector& inspector, const cpu::CallFrame& victim, Ad
     const auto hits_slot = [&](const Store& store) {
         return store.start < slot + inspector.word_size && store.end > slot;
     };
-    inspector.guest.timeline().seek(writer.tick - std::min(writer.tick, kWindow));
+    inspector.subject.seek(writer.tick - std::min(writer.tick, kWindow));
     std::vector<Store> stores = collect_stores(inspector, victim, slot, std::min(until, writer.tick + kWindow));
     const auto culprit = std::find_if(stores.rbegin(), stores.rend(), [&](const Store& store) {
         return store.tick == writer.tick && store.start < slot + inspector.word_size;

@@ -50,30 +50,30 @@ public:
 
     // Nothing if history shows that it is no damage after all.
     std::optional<std::string> complete() {
-        Timeline& timeline = inspector_.guest.timeline();
-        timeline.seek(damage_.tick);
+        inspector_.subject.seek(damage_.tick);
         const auto [start, size] = changed_bytes();
-        const auto writer = go_to_last_write(inspector_, start, size, damage_.tick - std::min(damage_.tick, kReach));
-        if (!writer) return without_writer();
+        if (!go_to_last_write(inspector_, start, size, damage_.tick - std::min(damage_.tick, kReach)))
+            return without_writer();
+        if (!inspector_.subject.is_running()) return by_other_thread(start, size);
+        const Writer writer = writer_of(inspector_, start, size);
         // Code that pushes there has left the frame on purpose, as setcontext does.
         const bool is_released = inspector_.read(inspector_.sp) > slot_;
         const std::string calls = call_chain(inspector_);
 
-        inspector_.replay_tick();
+        inspector_.subject.replay_tick();
         if (inspector_.word_at(slot_) == damage_.guard.expected) {
             add("writer", "the debugger");
             return text_;
         }
-        const std::string author = writer->describe(inspector_);
-        if (is_released || writer->pc == damage_.guard.saved_by || !was_saved_before(writer->tick)) return std::nullopt;
+        const std::string author = writer.describe(inspector_);
+        if (is_released || writer.pc == damage_.guard.saved_by || !was_saved_before(writer.tick)) return std::nullopt;
 
         add("writer", author);
         add("calls", calls);
-        const Overflow overflow = measure_overflow(inspector_, *damage_.frame.call, slot_, *writer, damage_.tick);
-        timeline.seek(overflow.first_damage);
+        const Overflow overflow = measure_overflow(inspector_, *damage_.frame.call, slot_, writer, damage_.tick);
+        inspector_.subject.seek(overflow.first_damage);
         describe(overflow);
-        add("tick",
-            fmt::format("{0}; in a debugger, `monitor goto {0}` goes back to just before it", overflow.first_damage));
+        add_tick(overflow.first_damage);
         return text_;
     }
 
@@ -87,6 +87,19 @@ public:
 
 private:
     void add(std::string_view heading, std::string_view line) { text_ += fmt::format("\n  {:10}{}", heading, line); }
+
+    void add_tick(Tick tick) {
+        add("tick", fmt::format("{0}; in a debugger, `monitor goto {0}` goes back to just before it", tick));
+    }
+
+    std::optional<std::string> by_other_thread(Address start, u64 size) {
+        Inspector theirs(inspector_.guest);
+        const Writer writer = writer_of(theirs, start, size);
+        add("writer", writer.describe(theirs));
+        add("calls", call_chain(theirs));
+        add_tick(writer.tick);
+        return was_saved_before(writer.tick) ? std::optional(text_) : std::nullopt;
+    }
 
     std::string show(u64 value) const {
         const bool is_return = value == damage_.frame.call->return_address && inspector_.names.module_at(value);
@@ -113,7 +126,9 @@ private:
                    effects.stores[0].value.number == damage_.guard.expected;
         }};
         probes.breakpoints.insert(damage_.guard.saved_by);
-        return inspector_.guest.timeline().find_last({.probes = probes}, tick - std::min(tick, kReach));
+        return inspector_.guest.timeline().find_last(
+            inspector_.subject.own({.probes = probes}),
+            std::max(tick - std::min(tick, kReach), inspector_.subject.since()));
     }
 
     void describe(const Overflow& overflow) {
@@ -166,7 +181,7 @@ std::optional<std::string> report_past_return(Inspector& inspector, const cpu::B
     if (bad.frame.return_slot == 0 || inspector.stack_abi.is_decoy(inspector.code_at(bad.frame.return_address)))
         return std::nullopt;
     if (timeline.recording() && bad.tick >= timeline.earliest() && crash - bad.tick <= kReach) {
-        timeline.seek(bad.tick);
+        inspector.subject.seek(bad.tick);
         return report_first(inspector, find_damage(inspector, 1));
     }
     const Damage damage{{.function = inspector.names.callee(bad.frame.entry), .call = bad.frame},
@@ -185,11 +200,11 @@ std::optional<Damage> find_damage_loaded(Inspector& inspector, const Effects& ef
 // A wrong frame or stack pointer does its harm only after it has been loaded, and its frame is gone.
 std::vector<Damage> find_damage_left_behind(Inspector& inspector, Tick crash) {
     constexpr Tick kEpilogue = 8;
-    inspector.guest.timeline().seek(crash - std::min(crash, kLastTicks));
+    inspector.subject.seek(crash - std::min(crash, kLastTicks));
     std::vector<Damage> list;
     std::optional<Damage> leaving;
     std::set<std::pair<Address, std::optional<u64>>> seen;
-    for (; inspector.machine.now() < crash; inspector.replay_tick()) {
+    for (; inspector.subject.await_turn(crash); inspector.subject.replay_tick()) {
         const Effects effects = inspector.decoder.next();
         // An unwinder sets the frame pointer for a handler in that way, and then goes there.
         if (leaving && effects.is_computed) {

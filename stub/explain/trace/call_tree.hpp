@@ -22,7 +22,12 @@ struct TracedCall {
     std::optional<explain::ShownValue> result;
 };
 
-// Follows the calls that the guest makes, a tick at a time, and keeps those that the program's own code takes part in.
+struct TracedThread {
+    targets::ThreadInfo thread;
+    const std::deque<TracedCall>* calls = nullptr;
+};
+
+// Follows the calls that one thread makes, a tick at a time, and keeps those that the program's own code takes part in.
 class CallTree {
 public:
     CallTree(explain::Inspector& inspector, OwnCode& own_code, size_t max_depth);

@@ -4,6 +4,8 @@
 
 #include <nlohmann/json.hpp>
 
+#include "stub/report/crash.hpp"
+
 namespace stub::trace {
 namespace {
 
@@ -16,6 +18,23 @@ Json to_json(const explain::ShownValue& value) {
             {"where", value.where},
             {"value", fmt::format("{:#x}", value.bits)},
             {"text", value.text}};
+}
+
+Json to_json(const TracedCall& call, const targets::ThreadInfo& thread) {
+    constexpr std::string_view kKinds[] = {"call", "tail-call", "signal", "return", "gadget"};
+    constexpr std::string_view kEnds[] = {"never", "returned", "unwound", "unseen", "diverted"};
+    Json arguments = Json::array();
+    for (const explain::ShownValue& argument : call.arguments) arguments.push_back(to_json(argument));
+    return {{"function", text_or_null(call.function)},
+            {"entry", fmt::format("{:#x}", call.entry)},
+            {"depth", call.depth},
+            {"tick", call.tick},
+            {"thread", thread.id},
+            {"process", thread.process},
+            {"kind", kKinds[static_cast<size_t>(call.kind)]},
+            {"end", kEnds[static_cast<size_t>(call.end)]},
+            {"arguments", std::move(arguments)},
+            {"result", call.result ? to_json(*call.result) : Json()}};
 }
 
 }  // namespace
@@ -35,32 +54,25 @@ std::string signature(const TracedCall& call) {
                        kKinds[static_cast<size_t>(call.kind)], kEnds[static_cast<size_t>(call.end)], hijack);
 }
 
-std::string tree_as_text(const std::deque<TracedCall>& calls) {
+std::string tree_as_text(const std::vector<TracedThread>& threads, targets::ThreadId first) {
     constexpr size_t kDeepestIndented = 32;
     std::string text;
-    for (const TracedCall& call : calls) {
-        text.append(2 * std::min(call.depth, kDeepestIndented), ' ');
-        if (call.depth > kDeepestIndented) text += fmt::format("[{}] ", call.depth);
-        text += signature(call) + '\n';
+    for (const auto& [thread, calls] : threads) {
+        if (threads.size() > 1 || thread.id != first)
+            text += fmt::format("{}{}:\n", text.empty() ? "" : "\n", thread_title(thread));
+        for (const TracedCall& call : *calls) {
+            text.append(2 * std::min(call.depth, kDeepestIndented), ' ');
+            if (call.depth > kDeepestIndented) text += fmt::format("[{}] ", call.depth);
+            text += signature(call) + '\n';
+        }
     }
     return text;
 }
 
-Json tree_as_json(const std::deque<TracedCall>& calls) {
-    constexpr std::string_view kKinds[] = {"call", "tail-call", "signal", "return", "gadget"};
-    constexpr std::string_view kEnds[] = {"never", "returned", "unwound", "unseen", "diverted"};
+Json tree_as_json(const std::vector<TracedThread>& threads) {
     Json list = Json::array();
-    for (const TracedCall& call : calls) {
-        Json arguments = Json::array();
-        for (const explain::ShownValue& argument : call.arguments) arguments.push_back(to_json(argument));
-        list.push_back({{"function", text_or_null(call.function)},
-                        {"entry", fmt::format("{:#x}", call.entry)},
-                        {"depth", call.depth},
-                        {"tick", call.tick},
-                        {"kind", kKinds[static_cast<size_t>(call.kind)]},
-                        {"end", kEnds[static_cast<size_t>(call.end)]},
-                        {"arguments", std::move(arguments)},
-                        {"result", call.result ? to_json(*call.result) : Json()}});
+    for (const auto& [thread, calls] : threads) {
+        for (const TracedCall& call : *calls) list.push_back(to_json(call, thread));
     }
     return list;
 }

@@ -8,7 +8,8 @@
 namespace stub::trace {
 
 std::string signature(const TracedCall& call);  // as "add(a=1, b=2) = 3"
-std::string tree_as_text(const std::deque<TracedCall>& calls);
-nlohmann::ordered_json tree_as_json(const std::deque<TracedCall>& calls);
+// Each thread has a heading, unless the one that the trace began in is the only one.
+std::string tree_as_text(const std::vector<TracedThread>& threads, targets::ThreadId first);
+nlohmann::ordered_json tree_as_json(const std::vector<TracedThread>& threads);
 
 }  // namespace stub::trace

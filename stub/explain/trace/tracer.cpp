@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "stub/explain/frames/threads.hpp"
 #include "stub/explain/trace/finding_main.hpp"
 #include "targets/hooks/caller.hpp"
 
@@ -28,12 +29,9 @@ Address chosen_variant(Guest& guest, const std::string& name) {
 }  // namespace
 
 Tracer::Tracer(explain::Inspector& inspector, FreeRun& run, const Options& options)
-    : inspector_(inspector),
-      run_(run),
-      options_(options),
-      own_code_(inspector, options.libraries),
-      tree_(inspector, own_code_, options.depth) {
+    : inspector_(inspector), run_(run), options_(options), own_code_(inspector, options.libraries) {
     all_signals_.signals.set();
+    all_signals_.lifetimes = true;
     find_starts();
 }
 
@@ -67,72 +65,150 @@ std::optional<Address> Tracer::reach_main() {
 }
 
 bool Tracer::reach(Address address) {
-    cpu::AddressSet place;
-    place.insert(address);
-    return run_to(place);
-}
-
-bool Tracer::run_to(const cpu::AddressSet& addresses) {
-    const targets::Observer observer{.probes = {.breakpoints = addresses}};
+    targets::Observer there{.lifetimes = true};
+    there.probes.breakpoints.insert(address);
+    const targets::Observer elsewhere{.lifetimes = true};
+    const targets::Observer observer{.focus = [&](const targets::Machine&) -> const targets::Observer& {
+        return inspector_.subject.is_running() ? there : elsewhere;
+    }};
     while (!run_.end()) {
         if (run_.run(~Tick{0}, observer).kind == Event::Kind::Breakpoint) return true;
     }
     return false;
 }
 
-void Tracer::trace() {
-    while (cut_short_.empty() && run_to(starts_)) {
-        follow_call();
-        if (options_.functions.empty()) break;
-    }
-    tree_.close_all(cut_short_.empty() ? TracedCall::End::Never : TracedCall::End::Unseen);
-}
-
-void Tracer::follow_call() {
+// Without --function, a new thread or child is followed from its first instruction.
+Tracer::Lane* Tracer::running_lane() {
     const targets::Machine& machine = inspector_.machine;
-    tree_.forget_values();
-    const bool has_end = tree_.enter(TracedCall::Kind::Call, machine.state().pc);
-    for (Tick last_seen = machine.now(); !run_.end() && !(has_end && tree_.is_empty());) {
-        if (tree_.calls().size() >= options_.calls)
-            cut_short_ = fmt::format("the trace ends after {} calls; --calls N allows more", options_.calls);
-        if (++stepped_ > kMostTicks) {
-            cut_short_ =
-                fmt::format("the trace ends after {} instructions; --function or --depth narrows it", kMostTicks);
-        }
-        if (!cut_short_.empty()) return;
-        if (tree_.is_in_view()) last_seen = machine.now();
-        if (machine.now() - last_seen < kLongestUnseen || own_code_.functions().empty()) {
-            step();
-        } else if (run_to(tree_.ways_into_view())) {
-            tree_.catch_up();
-            if (!tree_.is_in_view() && !tree_.is_empty()) step();
-        }
-    }
-    if (on_step && has_end && tree_.is_empty()) on_step(inspector_.decoder.next());
+    const auto [place, is_new] = lanes_.try_emplace(machine.thread());
+    if (!is_new || machine.inspection().lineage().back().since != inspector_.subject.since())
+        return place->second.get();
+    const std::vector<targets::ThreadInfo> threads = machine.inspection().threads(machine);
+    place->second = std::make_unique<Lane>(Lane{*std::ranges::find(threads, machine.thread(), &targets::ThreadInfo::id),
+                                                CallTree(inspector_, own_code_, options_.depth)});
+    const bool is_whole = options_.functions.empty() && !inspector_.subject.is_running();
+    change(*place->second, is_whole ? Lane::State::Stepping : Lane::State::Waiting);
+    return place->second.get();
 }
 
-void Tracer::step() {
+void Tracer::change(Lane& lane, Lane::State state) {
+    lane.state = state;
+    lane.observer = {.each_tick = state == Lane::State::Stepping, .lifetimes = true};
+    if (state == Lane::State::Waiting) lane.observer.probes.breakpoints = starts_;
+    if (state == Lane::State::OutOfView) lane.observer.probes.breakpoints = lane.tree.ways_into_view();
+}
+
+void Tracer::trace() {
+    const targets::Observer elsewhere{.lifetimes = true};
+    const targets::Observer observer{.focus = [&](const targets::Machine&) -> const targets::Observer& {
+        const Lane* lane = running_lane();
+        return lane != nullptr ? lane->observer : elsewhere;
+    }};
+    while (cut_short_.empty() && !run_.end()) {
+        const Event event = run_.run(~Tick{0}, observer);
+        if (event.kind == Event::Kind::Breakpoint) follow(*running_lane());
+        close_if_leaving(event);
+    }
+    const explain::KeptThread kept(inspector_.machine);
+    for (auto& [id, lane] : lanes_) {
+        if (lane && lane->state != Lane::State::Done && inspector_.machine.scheduler().has_thread(id))
+            inspector_.machine.select_thread(id);
+        if (lane) close(*lane, cut_short_.empty() ? TracedCall::End::Never : TracedCall::End::Unseen);
+    }
+}
+
+// While the process's memory is still there to show the arguments.
+void Tracer::close_if_leaving(const Event& event) {
+    if (event.kind != Event::Kind::Executing && event.kind != Event::Kind::ProcessExited &&
+        event.kind != Event::Kind::ProcessKilled)
+        return;
+    for (auto& [id, lane] : lanes_) {
+        if (lane && lane->thread.process == inspector_.machine.inspection().pid()) close(*lane, TracedCall::End::Never);
+    }
+}
+
+void Tracer::close(Lane& lane, TracedCall::End end) {
+    lane.tree.close_all(end);
+    change(lane, Lane::State::Done);
+}
+
+void Tracer::check_limits() {
+    if (call_count_ >= options_.calls)
+        cut_short_ = fmt::format("the trace ends after {} calls; --calls N allows more", options_.calls);
+    if (++stepped_ > kMostTicks)
+        cut_short_ = fmt::format("the trace ends after {} instructions; --function or --depth narrows it", kMostTicks);
+}
+
+// Until its turn is over, or it need not be stepped.
+void Tracer::follow(Lane& lane) {
+    const targets::Machine& machine = inspector_.machine;
+    CallTree& tree = lane.tree;
+    size_t counted = tree.calls().size();
+    if (shown_ == nullptr) shown_ = &lane;
+    if (lane.state == Lane::State::Waiting) {
+        tree.forget_values();
+        lane.has_end = tree.enter(TracedCall::Kind::Call, machine.state().pc);
+        lane.unseen = 0;
+    }
+    const bool is_back = lane.state == Lane::State::OutOfView;
+    if (is_back) tree.catch_up();
+    change(lane, Lane::State::Stepping);
+    for (bool is_first = true; !run_.end() && lane.state == Lane::State::Stepping && machine.thread() == lane.thread.id;
+         is_first = false) {
+        call_count_ += tree.calls().size() - std::exchange(counted, tree.calls().size());
+        if (lane.has_end && tree.is_empty()) {
+            if (on_step && &lane == shown_) on_step(inspector_.decoder.next());
+            return change(lane, options_.functions.empty() ? Lane::State::Done : Lane::State::Waiting);
+        }
+        if (!is_first && (!machine.scheduler().can_run() || machine.now() >= machine.scheduler().next_switch())) return;
+        if (check_limits(); !cut_short_.empty()) return;
+        lane.unseen = tree.is_in_view() ? 0 : lane.unseen + 1;
+        const bool may_leave = lane.unseen > kLongestUnseen && !own_code_.functions().empty() && !(is_first && is_back);
+        may_leave ? change(lane, Lane::State::OutOfView) : step(lane);
+    }
+}
+
+void Tracer::step(Lane& lane) {
     const targets::Machine& machine = inspector_.machine;
     const Tick tick = machine.now();
     const Address pc = machine.state().pc;
+    // The kernel's own tick for a thread, as when a vfork is over, is no instruction.
+    const auto unfinished = machine.system().unfinished_stop(machine);
+    const bool is_instruction = !unfinished || unfinished->kind != cpu::Stop::Kind::Limit;
     explain::Effects effects = inspector_.decoder.next();
-    if (on_step && tree_.is_in_view()) on_step(effects);
-    tree_.before_tick(effects);
+    if (on_step && !unfinished && &lane == shown_ && lane.tree.is_in_view()) on_step(effects);
+    if (!unfinished) lane.tree.before_tick(effects);
     Event event;
     while (machine.now() == tick && !run_.end() && event.kind != Event::Kind::Signal)
         event = run_.run(tick + 1, all_signals_);
-    if (machine.now() != tick) {
+    close_if_leaving(event);
+    if (machine.thread() != lane.thread.id || lane.state == Lane::State::Done) return;
+    if (machine.now() != tick && is_instruction) {
         // A hook may have stood in for the instruction, and returned.
         if (machine.core().intercepts().contains(pc) && effects.target.number != machine.state().pc)
             effects.flow = explain::Effects::Flow::Return;
-        tree_.after_tick(effects);
+        lane.tree.after_tick(effects);
     }
-    if (run_.end() || !machine.system().pending_signal()) return;
-    // Entering a handler is a tick of its own.
+    if (!run_.end() && machine.system().pending_signal()) enter_handler(lane, pc);
+}
+
+// That is a tick of its own.
+void Tracer::enter_handler(Lane& lane, Address from) {
+    const targets::Machine& machine = inspector_.machine;
     const Tick before = machine.now();
     const size_t depth = machine.core().calls().depth();
-    while (machine.now() == before && !run_.end()) run_.run(before + 1, {});
-    if (machine.core().calls().depth() > depth) tree_.enter(TracedCall::Kind::Signal, pc);
+    while (machine.now() == before && !run_.end()) close_if_leaving(run_.run(before + 1, {.lifetimes = true}));
+    if (machine.thread() == lane.thread.id && machine.core().calls().depth() > depth)
+        lane.tree.enter(TracedCall::Kind::Signal, from);
+}
+
+std::vector<TracedThread> Tracer::threads() const {
+    std::vector<TracedThread> all;
+    for (const auto& [id, lane] : lanes_) {
+        if (lane && !lane->tree.calls().empty()) all.push_back({lane->thread, &lane->tree.calls()});
+    }
+    std::ranges::sort(all, {}, [](const TracedThread& one) { return one.calls->front().tick; });
+    return all;
 }
 
 }  // namespace stub::trace

@@ -40,13 +40,19 @@ constexpr Pair kOpenFlags[] = {
 constexpr Pair kMapFlags[] = {{0x20, 0x800} /* ANONYMOUS */, {0x4000, 0x400} /* NORESERVE */, {0, 0x40} /* no 32BIT */};
 constexpr Pair kActionFlags[] = {{0x4, 0x8} /* SIGINFO */, {0x2, 0x1'0000} /* NOCLDWAIT */};
 constexpr Pair kResources[] = {{7, 5} /* NOFILE */, {9, 6} /* AS */, {5, 7} /* RSS */, {6, 8} /* NPROC */, {8, 9}};
-constexpr Pair kFcntlCommands[] = {{5, 14} /* GETLK */, {12, 33} /* GETLK64 */, {13, 34}, {14, 35}};
+constexpr Pair kFcntlCommands[] = {{5, 14} /* GETLK */, {12, 33} /* GETLK64 */, {13, 34}, {14, 35},
+                                   {8, 24} /* SETOWN */, {9, 23} /* GETOWN */};
 constexpr Pair kSignalCodes[] = {{static_cast<u32>(-2), static_cast<u32>(-3)} /* SI_TIMER */,
                                  {static_cast<u32>(-3), static_cast<u32>(-4)} /* SI_MESGQ */,
                                  {static_cast<u32>(-4), static_cast<u32>(-2)} /* SI_ASYNCIO */};
 
 constexpr Pair kIoctlRequests[] = {
     {0x5401, 0x540d} /* TCGETS */,  {0x5402, 0x540e} /* TCSETS */,  {0x5403, 0x540f} /* TCSETSW */,
+    {0x540a, 0x5406} /* TCXONC */, {0x540e, 0x5480} /* TIOCSCTTY */, {0x5414, 0x8008'7467} /* TIOCSWINSZ */,
+    {0x5422, 0x5471} /* TIOCNOTTY */, {0x5429, 0x7416} /* TIOCGSID */, {0x5441, 0x2000'5441} /* TIOCGPTPEER */,
+    {0x802c'542a, 0x4030'542a} /* TCGETS2 */, {0x402c'542b, 0x8030'542b}, {0x402c'542c, 0x8030'542c},
+    {0x402c'542d, 0x8030'542d}, {0x8004'5430, 0x4004'5430} /* TIOCGPTN */, {0x4004'5431, 0x8004'5431} /* TIOCSPTLCK */,
+    {0x5452, 0x667d} /* FIOASYNC */,
     {0x5404, 0x5410} /* TCSETSF */, {0x5409, 0x5405} /* TCSBRK */,  {0x540b, 0x5407} /* TCFLSH */,
     {0x540f, 0x4004'7477} /* TIOCGPGRP */, {0x5410, 0x8004'7476} /* TIOCSPGRP */,
     {0x5413, 0x4008'7468} /* TIOCGWINSZ */, {0x541b, 0x467f} /* FIONREAD */, {0x5421, 0x667e} /* FIONBIO */,
@@ -93,6 +99,9 @@ constexpr Abi kO32Abi{
     .siginfo = {.code = 4, .codes = {kSignalCodes}},
     .stack = {.flags = 2, .size = 1},
     .termios = {.character_count = 23, .characters = {kCharacters}, .local_flags = {kLocalFlags}},
+    .lock_has_system_id = true,
+    .has_narrow_ipc_times = true,
+    .segment_alignment = 0x4'0000,
 };
 
 }  // namespace targets::linux

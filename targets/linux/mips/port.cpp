@@ -81,6 +81,13 @@ public:
 
     Bytes signal_page(ByteOrder order) const override { return mips::return_code(order); }
 
+    Bytes calling_code(int number, ByteOrder order) const override {
+        Record code(order, 4);
+        code.add_word(0x2402'0000 | number).add_word(0x0000'000c);               // li v0; syscall
+        code.add_word(0x0002'1823).add_word(0x03e0'0008).add_word(0x0067'100b);  // negu v1, v0; jr ra; movn v0, v1, a3
+        return {code.view().begin(), code.view().end()};
+    }
+
     const SignalLayout* signal_layout(ByteView code, ByteOrder order) const override {
         return mips::layout_ended_by(code, order);
     }

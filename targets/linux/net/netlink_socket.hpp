@@ -15,6 +15,9 @@ public:
     Result<u64> send(SyscallContext& call, const Outgoing& outgoing) override;
     Error subscribe(SyscallContext& call, i64 group, bool joins);
     void take(SyscallContext& call, const Record& messages, u32 groups = 0);
+    void take_from_kernel(SyscallContext& call, ByteView message) override {
+        take(call, call.record().add_bytes(message));
+    }
 
 private:
     void leave(SyscallContext& call) override;

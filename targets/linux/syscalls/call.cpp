@@ -71,18 +71,28 @@ Result<SignalSet> SyscallContext::fetch_signal_set(Address address, u64 size) {
     return set ? Result<SignalSet>(next_signal_set(*set, abi)) : Error::bad_address;
 }
 
+std::string SyscallContext::absolute(const std::string& name) {
+    return name.starts_with('/') ? root() + name : join(file_system().folder, name);
+}
+
 Result<std::string> SyscallContext::path(int folder, Text text) {
     auto name = string(text);
-    if (!name || name->starts_with('/')) return name;
-    if (name->empty()) return Error::no_such_file_or_directory;
-    if (folder == kCurrentFolder) return join(file_system().folder, *name);
+    if (!name || name->empty()) return name ? Error::no_such_file_or_directory : name.error();
+    if (name->starts_with('/') || folder == kCurrentFolder) return absolute(*name);
     const OpenFile* open = file(folder);
     if (!open) return Error::bad_file_descriptor;
     if (!open->is_directory()) return Error::not_a_directory;
+    if (open->is_deleted) return Error::no_such_file_or_directory;
     return join(open->handle.entry.path, *name);
 }
 
 Result<files::Entry> SyscallContext::find(int folder, Text text, u32 flags) {
+    if ((flags & kEmptyPathFlag) && folder != kCurrentFolder && memory().read_integer(text.address, 1) == 0) {
+        const OpenFile* open = file(folder);
+        if (!open || open->handle.entry.path.empty())
+            return open ? Error::no_such_file_or_directory : Error::bad_file_descriptor;
+        return open->handle.entry;
+    }
     const auto full = path(folder, text);
     if (!full) return full.error();
     auto entry = view().find(host(), *full, flags & kNoFollowFlag ? files::Follow::No : files::Follow::Yes);
@@ -105,7 +115,7 @@ Result<i64> SyscallContext::read_clock(int clock) {
                                      CLOCK_MONOTONIC,          CLOCK_MONOTONIC, CLOCK_REALTIME,
                                      CLOCK_MONOTONIC,          CLOCK_REALTIME,  CLOCK_REALTIME};
     if (static_cast<size_t>(clock) >= kHostClocks.size()) return Error::invalid_argument;
-    return machine.journal().time(kHostClocks[clock]);
+    return machine.journal().time(kHostClocks[clock]) + (kHostClocks[clock] == CLOCK_REALTIME ? kernel.date_offset : 0);
 }
 
 Result<i64> SyscallContext::next_time(Record& record, i64 unit) const {

@@ -66,7 +66,8 @@ struct SyscallContext {
     const SignalActions& actions() const { return std::as_const(kernel.action_tables)[task.actions]; }
     bool can(Capability what) const { return task.credentials.can(what); }
     const ProcFiles& proc_files() const { return proc_files_; }
-    files::Host host() { return files::Host(machine.journal()).with(proc_files_); }
+    const std::string& root() const { return std::as_const(kernel.file_systems)[task.file_system].root; }
+    files::Host host() { return files::Host(machine.journal()).with(proc_files_, root()); }
     files::View& view() { return kernel.view; }
     OpenFile* file(int descriptor);
     // For the one descriptor that a call may wait on. Later tries get the same file, even if another thread closes it.
@@ -84,6 +85,7 @@ struct SyscallContext {
 
     // Files. `find` remembers what was missing, to tell the user if the run fails.
     Result<std::string> path(int folder, Text text);
+    std::string absolute(const std::string& name);
     Result<files::Entry> find(int folder, Text text, u32 flags = 0);
 
     // Time, in nanoseconds. A timeval counts in a `unit` of 1000.

@@ -4,6 +4,7 @@
 #include "targets/linux/futexes.hpp"
 #include "targets/linux/open_files.hpp"
 #include "targets/linux/pidfd.hpp"
+#include "targets/linux/syscalls/memory.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
 // Making threads and processes.
@@ -93,6 +94,7 @@ Result<cpu::SpaceId> copy_space(SyscallContext& call) {
     }
     AddressSpace& space = call.kernel.spaces.add(*id, call.space());
     space.users = 0;
+    follow_advice_in_child(call.machine.core().space(*id).memory(), space);
     for (const cpu::FileId file : space.files) {
         MappedFile mapped = call.kernel.mapped_files[file];
         ++mapped.spaces;
@@ -161,6 +163,17 @@ void add_process(SyscallContext& call, const CloneRequest& request, ProcessId id
     call.event = {request.flags & kVfork ? Event::Kind::Vforked : Event::Kind::Forked, id};
 }
 
+std::shared_ptr<std::vector<Origin>> lineage_of(const SyscallContext& call, const Task& child, Address new_stack) {
+    constexpr size_t kLongest = 32;
+    auto lineage = std::make_shared<std::vector<Origin>>(*call.task.lineage);
+    const Origin own = lineage->front();
+    lineage->insert(lineage->begin(), {child.id, child.process, call.machine.now() + 1,
+                                       new_stack != 0 ? call.task.call->stop.next_pc : own.first_pc,
+                                       new_stack != 0 ? new_stack : own.first_stack_pointer});
+    lineage->resize(std::min(lineage->size(), kLongest));
+    return lineage;
+}
+
 Outcome clone(SyscallContext& call, const CloneRequest& request) {
     if (call.kernel.settings->is_for_firmware) return Outcome::Kind::Unserved;
     if (const Error error = check_request(call, request); error != kOk) return error;
@@ -170,7 +183,8 @@ Outcome clone(SyscallContext& call, const CloneRequest& request) {
     if (!space) return space.error();
     thread->space = *space;
 
-    const Task& task = add_task(call, request, *space);
+    Task& task = add_task(call, request, *space);
+    task.lineage = lineage_of(call, task, request.stack);
     if (request.flags & kClearActions) call.kernel.action_tables[task.actions].forget_handlers();
     if (!(request.flags & kThread)) add_process(call, request, task.id);
     call.kernel.processes[task.process].tasks.insert(task.id);

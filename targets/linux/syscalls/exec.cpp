@@ -45,8 +45,7 @@ struct Contents {
 
 Result<Contents> read_program(SyscallContext& call, const std::string& path,
                               files::Follow follow = files::Follow::Yes) {
-    const auto entry =
-        call.view().find(call.host(), path.starts_with('/') ? path : join(call.file_system().folder, path), follow);
+    const auto entry = call.view().find(call.host(), path, follow);
     if (entry.error() == Error::no_such_file_or_directory) call.view().note_missing(path);
     if (!entry) return entry.error();
     const OpenFileId unnamed = entry->tag == kOpenFileTag ? call.proc_files().open_file_at(entry->path) : 0;
@@ -79,7 +78,7 @@ Result<Executable::File> read_loader(SyscallContext& call, Executable::File& pro
     const auto suits = [&](const auto& file) {
         return file && file->elf.model == elf.model && file->elf.byte_order == elf.byte_order;
     };
-    auto loader = as_elf(call, read_program(call, elf.interpreter));
+    auto loader = as_elf(call, read_program(call, call.absolute(elf.interpreter)));
     if (suits(loader)) return loader;
     if (const std::string other = cross_loader(elf); !call.kernel.settings->has_sysroot) {
         auto cross = as_elf(call, read_program(call, other));
@@ -117,7 +116,7 @@ Error read_executable(SyscallContext& call, Executable& executable, const std::s
             return words.empty() ? kBadFormat : Error::too_many_symbolic_link_levels;
         executable.arguments[0] = std::exchange(name, words[0]);
         executable.arguments.insert(executable.arguments.begin(), words.begin(), words.end());
-        contents = read_program(call, name);
+        contents = read_program(call, call.absolute(name));
         if (!contents && name.ends_with('\r'))
             call.notify_once(
                 fmt::format("an exec failed: the #! line of {} ends in a carriage return", printable(path)));
@@ -235,6 +234,11 @@ Event finish_exec(SyscallContext& call) {
         call.kernel.spaces.add(call.task.space, AddressSpace{std::make_shared<Program>(none)});
         force_signal(call, {.number = kSigSegv, .code = kFromKernel, .message = cause.what()});
     }
+    call.task.lineage = std::make_shared<std::vector<Origin>>(
+        1, Origin{call.process.id, call.process.id, call.process.executed, machine.state().pc,
+                  machine.architecture().stack_pointer(machine.state())});
+    if (call.process.is_traced && call.kernel.processes.contains(call.process.parent))
+        send_to_thread(call, call.task.id, call.own_signal(kSigTrap));
     become_leader(call);
     machine.begin_program();
     machine.core().retire(machine.state().pc);

@@ -16,13 +16,6 @@ using cpu::Region;
 
 cpu::SharedMemory& shared_memory(SyscallContext& call) { return call.machine.core().shared_memory(); }
 
-Result<FileIdentity> identity_of(SyscallContext& call, OpenFile& file) {
-    if (file.identity) return *file.identity;
-    const auto status = status_of(call, file);
-    if (!status) return status.error();
-    return file.identity.emplace(FileIdentity{status->device, status->inode, file.is_on_host()});
-}
-
 // Calls visit(memory, address, offset, size) for each private mapping of a part of a file, in any space.
 void for_each_private_view(SyscallContext& call, FileId id, u64 offset, u64 end, const auto& visit) {
     for (const cpu::SpaceId space :
@@ -151,6 +144,18 @@ FileId mapping_id_of(SyscallContext& call, OpenFile& file) {
     if (!is_file || call.kernel.mapped_files.empty()) return cpu::kNoFile;
     const auto identity = identity_of(call, file);
     return identity ? call.kernel.mapped_files.find(*identity) : cpu::kNoFile;
+}
+
+bool has_writable_mapping(SyscallContext& call, OpenFile& file) {
+    const FileId id = mapping_id_of(call, file);
+    const auto is_writable = [&](const auto& one) {
+        return one.second.file == id && one.second.is_shared() && one.second.may_become_writable;
+    };
+    return std::ranges::any_of(
+        call.kernel.spaces.ids_where([&](const AddressSpace& one) { return one.files.contains(id); }),
+        [&](cpu::SpaceId space) {
+            return std::ranges::any_of(call.machine.core().space(space).memory().regions(), is_writable);
+        });
 }
 
 Result<u64> write_through_mappings(SyscallContext& call, OpenFile& file, u64 offset, ByteView bytes,

@@ -19,6 +19,7 @@ void leave_mapping(SyscallContext& call, const cpu::Region& region, Address star
 
 // ---- For the calls that read and write. Each does nothing unless the file is mapped.
 cpu::FileId mapping_id_of(SyscallContext& call, OpenFile& file);  // or kNoFile
+bool has_writable_mapping(SyscallContext& call, OpenFile& file);  // a shared one
 // Does `write`, which puts bytes at this offset and says how many, and has the mappings show them.
 Result<u64> write_through_mappings(SyscallContext& call, OpenFile& file, u64 offset, ByteView bytes,
                                    const std::function<Result<u64>()>& write);

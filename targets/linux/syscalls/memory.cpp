@@ -1,8 +1,11 @@
+#include "targets/linux/syscalls/memory.hpp"
+
 #include <fmt/core.h>
 
 #include "cpu/memory/host_limit.hpp"
 #include "cpu/memory/shared_memory.hpp"
 #include "targets/linux/mappings.hpp"
+#include "targets/linux/syscalls/file_access.hpp"
 #include "targets/linux/syscalls/file_mappings.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
@@ -12,13 +15,12 @@ namespace {
 
 using cpu::kPageSize;
 using cpu::Region;
+using namespace map_flag;
 
 constexpr Error kNoMemory = Error::not_enough_memory;
 // Of one process's shared mappings, which take the host's addresses and mappings whether they are touched or not.
 constexpr u64 kSharedLimit = u64{64} << 30;
 constexpr u32 kAllAccess = 7;  // PROT_ bits are cpu::Access
-constexpr u32 kShared = 0x1, kPrivate = 0x2, kFixed = 0x10, kAnonymous = 0x20, kNoReserve = 0x4000,
-              kFixedIfFree = 0x10'0000;
 
 Address end_of_space(const SyscallContext& call) { return call.program().platform().end; }
 
@@ -53,10 +55,21 @@ bool can_commit(SyscallContext& call, u64 size) {
     return false;
 }
 
-bool has_room_for_mapping(SyscallContext& call) {
-    if (call.memory().regions().size() < kMaxRegions) return true;
-    call.notify_once(fmt::format("the guest was refused more than {} mappings", kMaxRegions));
-    return false;
+// RLIMIT_AS counts all that is mapped, and RLIMIT_DATA what is private and can be written.
+bool is_within_own_limits(SyscallContext& call, const Region& added) {
+    const u64 most = call.process.limits[Limit::kAddressSpace].soft, most_data = call.process.limits[Limit::kData].soft;
+    if (most == Limit::kInfinite && most_data == Limit::kInfinite) return true;
+    const auto is_data = [](const Region& one) {
+        return (one.access & cpu::kWrite) && !one.is_shared() && one.name != "[stack]";
+    };
+    u64 all = added.size(), data = is_data(added) ? added.size() : 0;
+    for (const auto& [start, region] : call.memory().regions()) {
+        const u64 kept =
+            region.size() - (std::clamp(added.end, start, region.end) - std::clamp(added.start, start, region.end));
+        if (region.kind == Region::Kind::Ram && region.name != "[stack]") all += kept;
+        if (is_data(region)) data += kept;
+    }
+    return all <= most && (data <= most_data || !is_data(added));
 }
 
 // What a vast anonymous mapping has had written depends on the engine and on history, and a replay must pause alike.
@@ -108,19 +121,14 @@ void change_layout(SyscallContext& call, Address start, u64 size, const auto& ch
                            [&](const Region& region, Address, Address) { files.insert(region.file); });
     files.erase(cpu::kNoFile);
     change();
+    if (!call.space().advice.empty()) forget_advice(call.space(), start, start + size);
     for (const cpu::FileId file : files) release_if_unmapped(call, file);
-}
-
-// False if the call must pause first.
-bool unmap(SyscallContext& call, Address start, u64 size) {
-    if (!empty(call, start, size)) return false;
-    change_layout(call, start, size, [&] { call.memory().unmap(start, size); });
-    return true;
 }
 
 // Maps a region over whatever is there. Unless that is done, it gives what the call is to answer.
 std::optional<Outcome> map_once(SyscallContext& call, const Region& region) {
     if (call.progress.place) return std::nullopt;
+    if (!is_within_own_limits(call, region)) return kNoMemory;
     if (!has_room_for_mapping(call) || (region.is_shared() && !fits_shared_limit(call, region))) return kNoMemory;
     if (!empty(call, region.start, region.size())) return call.pause();
     bool is_mapped = false;
@@ -139,7 +147,7 @@ Outcome sys_brk(SyscallContext& call, Address wanted) {
     if (wanted < space.program->heap_start || wanted > end_of_space(call)) return space.heap_end;
     const Address old_end = whole_pages(space.heap_end);
     const Address new_end = whole_pages(wanted);
-    if (new_end < old_end && !unmap(call, new_end, old_end - new_end)) return call.pause();
+    if (new_end < old_end && !unmap_memory(call, new_end, old_end - new_end)) return call.pause();
     if (new_end > old_end) {
         const cpu::Access access = space.program->effective_access(cpu::kRead | cpu::kWrite);
         if (!call.memory().is_free(old_end, new_end - old_end + kPageSize) || !can_commit(call, new_end - old_end) ||
@@ -168,63 +176,46 @@ Result<Address> place_mapping(SyscallContext& call, Address hint, u64 size, u32 
     return place ? Result<Address>(*place) : kNoMemory;
 }
 
-bool can_store(const OpenFile& file) { return file.can_write() && !(file.stream && file.stream->is_append_only()); }
+bool can_store(SyscallContext& call, const OpenFile& file) {
+    return file.can_write() &&
+           !(call.view().seals_of(file.handle).value_or(0) & (kSealOfWrites | kSealOfFutureWrites)) &&
+           !(file.stream && file.stream->is_append_only());
+}
 
-Error check_mappable(const OpenFile* file, u32 access, u32 flags) {
+Error check_mappable(SyscallContext& call, const OpenFile* file, u32 access, u32 flags) {
     if (!file || (file->flags & open_flag::kPathOnly)) return Error::bad_file_descriptor;
-    if (!file->can_read() || ((flags & kShared) && (access & cpu::kWrite) && !can_store(*file)))
-        return Error::permission_denied;
+    if (!file->can_read() || ((flags & kShared) && (access & cpu::kWrite) && !can_store(call, *file)))
+        return call.view().seals_of(file->handle) && file->can_write() ? Error::operation_not_permitted
+                                                                       : Error::permission_denied;
     const bool is_file =
         file->kind == OpenFile::Kind::File ? !file->is_directory() : file->stream && file->has_offset();
     return is_file || file->kind == OpenFile::Kind::Zero ? kOk : Error::no_such_device;
 }
 
-// Gives a region the file that it maps: the one open at the descriptor, or else anonymous memory.
-Error attach_file(SyscallContext& call, Region& region, std::optional<int> descriptor, bool is_shared) {
+// Gives a region the file that it maps: an open one, or else anonymous memory.
+Error attach_file(SyscallContext& call, Region& region, OpenFileId source, bool is_shared) {
     using Sharing = Region::Sharing;
-    if (!descriptor) {
+    if (source == 0) {
         if (!is_shared) return kOk;
         region.file = call.kernel.mapped_files.add({.anonymous_size = region.size(), .spaces = 1, .was_shared = true});
         call.space().files.insert(region.file);
         region.sharing = Sharing::Shared;
         return kOk;
     }
-    const OpenFile& file = *call.file(*descriptor);
-    const auto id = hold_file(call, call.descriptors().slot(*descriptor)->file, is_shared);
+    const OpenFile& file = call.kernel.files[source];
+    const auto id = hold_file(call, source, is_shared);
     region.file = *id;
-    region.name = file.handle.entry.path;
-    region.may_become_writable = !is_shared || can_store(file);
+    region.name = file.stream ? "" : link_text(call.kernel, file);
+    region.may_become_writable = !is_shared || can_store(call, file);
     if (is_shared) region.sharing = file.is_on_host() ? Sharing::WrittenBack : Sharing::Shared;
     return id.error();
 }
 
-Outcome sys_mmap(SyscallContext& call, Address hint, u64 length, u32 protection, u32 guest_flags, int descriptor,
+Outcome sys_mmap(SyscallContext& call, Address hint, u64 length, u32 protection, u32 flags, int descriptor,
                  u64 offset) {
-    const u32 flags = call.abi.map_flags.flags_to_generic(guest_flags);
-    if (length == 0 || offset % kPageSize != 0 || !(flags & (kShared | kPrivate))) return Error::invalid_argument;
-    if (length > end_of_space(call)) return kNoMemory;
-    const u64 size = whole_pages(length);
-    OpenFile* file = nullptr;
-    if (!(flags & kAnonymous)) {
-        file = call.file(descriptor);
-        if (const Error error = check_mappable(file, protection, flags); error != kOk) return error;
-        if (offset > INT64_MAX - size) return Error::value_too_large;
-        if ((flags & kShared) && offset + size > cpu::SharedMemory::kMaxFileSize) return kNoMemory;
-        if (file->kind == OpenFile::Kind::Zero) file = nullptr;
-    }
-    const bool is_charged = flags & kShared ? !file : (protection & cpu::kWrite) != 0;
-    if (is_charged && !(flags & kNoReserve) && !can_commit(call, size)) return kNoMemory;
-    const auto start = place_mapping(call, hint, size, flags);
-    if (!start) return start;
-    Region region{.start = *start,
-                  .end = *start + size,
-                  .access = call.program().effective_access(static_cast<cpu::Access>(protection & kAllAccess)),
-                  .file_offset = file ? offset : 0};
-    const Error error = attach_file(call, region, file ? std::optional(descriptor) : std::nullopt, flags & kShared);
-    if (error != kOk) return error;
-    const std::optional<Outcome> outcome = map_once(call, region);
-    if (outcome && region.file != cpu::kNoFile) release_if_unmapped(call, region.file);
-    return outcome.value_or(start);
+    const auto* slot = call.descriptors().slot(descriptor);
+    return map_memory(call, hint, length, protection, call.abi.map_flags.flags_to_generic(flags), slot ? slot->file : 0,
+                      offset);
 }
 
 Outcome sys_mmap2(SyscallContext& call, Address hint, u64 length, u32 protection, u32 flags, int descriptor, u64 page) {
@@ -244,7 +235,7 @@ Outcome sys_munmap(SyscallContext& call, Address start, u64 size) {
     if (!has_room_for_mapping(call) && is_mapped(call.memory(), start - 1, whole_pages(size) + 2)) {
         return kNoMemory;  // the hole would make one more mapping
     }
-    return unmap(call, start, whole_pages(size)) ? Outcome(0) : call.pause();
+    return unmap_memory(call, start, whole_pages(size)) ? Outcome(0) : call.pause();
 }
 
 Outcome sys_mprotect(SyscallContext& call, Address start, u64 size, u32 protection) {
@@ -261,7 +252,7 @@ Outcome sys_mprotect(SyscallContext& call, Address start, u64 size, u32 protecti
     return 0;
 }
 
-Outcome move_mapping(SyscallContext& call, const Region& old, Address target, u64 size) {
+Outcome move_mapping(SyscallContext& call, const Region& old, Address target, u64 size, bool keeps_old = false) {
     Region moved = old;
     moved.start = target;
     moved.end = target + size;
@@ -270,13 +261,14 @@ Outcome move_mapping(SyscallContext& call, const Region& old, Address target, u6
         call.memory().copy_pages(first, target + (first - old.start), count);
     };
     const bool is_done = visit_parts(call, old.start, std::min(old.size(), size), call.progress.transferred, copy) &&
-                         (old.size() == 0 || unmap(call, old.start, old.size()));
+                         (old.size() == 0 || (keeps_old ? discard_pages : unmap_memory)(call, old.start, old.size()));
     return is_done ? Outcome(target) : call.pause();
 }
 
 Outcome sys_mremap(SyscallContext& call, Address start, u64 old_length, u64 new_length, u32 flags, Address target) {
-    constexpr u32 kMayMove = 1, kMoveTo = 2;
-    if (flags > (kMayMove | kMoveTo) || flags == kMoveTo || new_length == 0 ||
+    constexpr u32 kMayMove = 1, kMoveTo = 2, kKeepOld = 4;
+    if (flags > (kMayMove | kMoveTo | kKeepOld) || (flags != 0 && !(flags & kMayMove)) ||
+        ((flags & kKeepOld) && old_length != new_length) || new_length == 0 ||
         !is_user_range(call, start, old_length) || new_length > end_of_space(call)) {
         return Error::invalid_argument;
     }
@@ -289,8 +281,8 @@ Outcome sys_mremap(SyscallContext& call, Address start, u64 old_length, u64 new_
     if (old.has_offset()) old.file_offset = old.offset_of(start);
     old.start = start;
     old.end = start + old_size;
-    if (!(flags & kMoveTo) && size <= old_size) {
-        return size == old_size || unmap(call, start + size, old_size - size) ? Outcome(start) : call.pause();
+    if (flags <= kMayMove && size <= old_size) {
+        return size == old_size || unmap_memory(call, start + size, old_size - size) ? Outcome(start) : call.pause();
     }
     // What the loader has copied from the program's file cannot grow.
     const bool is_copy = old.has_offset() && old.file == cpu::kNoFile;
@@ -301,9 +293,9 @@ Outcome sys_mremap(SyscallContext& call, Address start, u64 old_length, u64 new_
     if (flags & kMoveTo) {
         const bool overlaps = target < old.end && start < target + size;
         return !is_user_range(call, target, size) || overlaps ? Error::invalid_argument
-                                                              : move_mapping(call, old, target, size);
+                                                              : move_mapping(call, old, target, size, flags & kKeepOld);
     }
-    if (is_user_range(call, start, size) && call.memory().is_free(old.end, size - old_size)) {
+    if (size > old_size && is_user_range(call, start, size) && call.memory().is_free(old.end, size - old_size)) {
         Region more = old;
         more.file_offset = old.has_offset() ? old.offset_of(old.end) : 0;
         more.start = old.end;
@@ -311,33 +303,7 @@ Outcome sys_mremap(SyscallContext& call, Address start, u64 old_length, u64 new_
         return map_once(call, more).value_or(start);
     }
     const auto place = flags & kMayMove ? place_mapping(call, 0, size, 0) : kNoMemory;
-    return place ? move_mapping(call, old, *place, size) : place;
-}
-
-Error check_mapped(SyscallContext& call, Address start, u64 size) {
-    if (start % kPageSize != 0) return Error::invalid_argument;
-    return is_user_range(call, start, size) && is_mapped(call.memory(), start, size) ? kOk : kNoMemory;
-}
-
-Outcome sys_madvise(SyscallContext& call, Address start, u64 size, int advice) {
-    constexpr int kNotNeeded = 4;
-    if (const Error error = check_mapped(call, start, size); error != kOk || advice != kNotNeeded) return error;
-    const auto clear = [&](const Region& region, Address first, u64 count) {
-        if (region.file != cpu::kNoFile || !region.has_offset()) call.memory().reset(first, count);
-    };
-    return visit_parts(call, start, whole_pages(size), call.progress.emptied, clear) ? Outcome(0) : call.pause();
-}
-
-Outcome sys_msync(SyscallContext& call, Address start, u64 size, u32 flags) {
-    constexpr u32 kSynchronous = 4;
-    if (const Error error = check_mapped(call, start, size); error != kOk) return error;
-    if (!save_mappings(call, start, whole_pages(size))) return call.pause();
-    return flags & kSynchronous ? sync_mapped_files(call, start, whole_pages(size)) : kOk;
-}
-
-Outcome sys_mincore(SyscallContext& call, Address start, u64 size, Address address) {
-    if (const Error error = check_mapped(call, start, size); error != kOk) return error;
-    return size > kMemoryLimit ? kNoMemory : call.store(address, Bytes(whole_pages(size) / kPageSize, 1));
+    return place ? move_mapping(call, old, *place, size, flags & kKeepOld) : place;
 }
 
 constexpr std::array kCalls{
@@ -349,16 +315,61 @@ constexpr std::array kCalls{
     row<sys_munmap>("munmap", {91, 11, 4091}),
     row<sys_mprotect>("mprotect", {125, 10, 4125}),
     row<sys_mremap>("mremap", {163, 25, 4167}),
-    row<sys_madvise>("madvise", {219, 28, 4218}),
-    row<sys_msync>("msync", {144, 26, 4144}),
-    row<sys_mincore>("mincore", {218, 27, 4217}),
-    row<always<0>>("mlock", {150, 149, 4154}),
-    row<always<0>>("munlock", {151, 150, 4155}),
-    row<always<0>>("mlockall", {152, 151, 4156}),
-    row<always<0>>("munlockall", {153, 152, 4157}),
 };
 
 }  // namespace
+
+Outcome map_memory(SyscallContext& call, Address hint, u64 length, u32 protection, u32 flags, OpenFileId id,
+                   u64 offset) {
+    if (length == 0 || offset % kPageSize != 0 || !(flags & (kShared | kPrivate))) return Error::invalid_argument;
+    if (length > end_of_space(call)) return kNoMemory;
+    const u64 size = whole_pages(length);
+    OpenFile* file = nullptr;
+    if (!(flags & kAnonymous)) {
+        file = call.kernel.files.find(id);
+        if (const Error error = check_mappable(call, file, protection, flags); error != kOk) return error;
+        if (offset > INT64_MAX - size) return Error::value_too_large;
+        if ((flags & kShared) && offset + size > cpu::SharedMemory::kMaxFileSize) return kNoMemory;
+        if (file->kind == OpenFile::Kind::Zero) file = nullptr;
+    }
+    const bool is_charged = flags & kShared ? !file : (protection & cpu::kWrite) != 0;
+    if (is_charged && !(flags & kNoReserve) && !can_commit(call, size)) return kNoMemory;
+    const auto start = place_mapping(call, hint, size, flags);
+    if (!start) return start;
+    Region region{.start = *start,
+                  .end = *start + size,
+                  .access = call.program().effective_access(static_cast<cpu::Access>(protection & kAllAccess)),
+                  .file_offset = file ? offset : 0};
+    const Error error = attach_file(call, region, file ? id : 0, flags & kShared);
+    if (error != kOk) return error;
+    const std::optional<Outcome> outcome = map_once(call, region);
+    if (outcome && region.file != cpu::kNoFile) release_if_unmapped(call, region.file);
+    return outcome.value_or(start);
+}
+
+bool unmap_memory(SyscallContext& call, Address start, u64 size) {
+    if (!empty(call, start, size)) return false;
+    change_layout(call, start, size, [&] { call.memory().unmap(start, size); });
+    return true;
+}
+
+Error check_mapped(SyscallContext& call, Address start, u64 size) {
+    if (start % kPageSize != 0) return Error::invalid_argument;
+    return is_user_range(call, start, size) && is_mapped(call.memory(), start, size) ? kOk : kNoMemory;
+}
+
+bool has_room_for_mapping(SyscallContext& call) {
+    if (call.memory().regions().size() < kMaxRegions) return true;
+    call.notify_once(fmt::format("the guest was refused more than {} mappings", kMaxRegions));
+    return false;
+}
+
+bool discard_pages(SyscallContext& call, Address start, u64 size) {
+    const auto clear = [&](const Region& region, Address first, u64 count) {
+        if (region.file != cpu::kNoFile || !region.has_offset()) call.memory().reset(first, count);
+    };
+    return visit_parts(call, start, size, call.progress.emptied, clear);
+}
 
 Family memory_calls() { return kCalls; }
 

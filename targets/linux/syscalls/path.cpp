@@ -1,6 +1,8 @@
+#include "targets/linux/pseudo_files.hpp"
+#include "targets/linux/syscalls/inotify.hpp"
 #include "targets/linux/syscalls/table.hpp"
 
-// Names, folders and attributes.
+// Names and folders.
 namespace targets::linux {
 namespace {
 
@@ -10,7 +12,12 @@ using files::FileType;
 constexpr u32 kRemoveDirectoryFlag = 0x200, kFollowFlag = 0x400;
 
 Outcome sys_getcwd(SyscallContext& call, Address address, u64 size) {
-    const std::string path = call.file_system().folder + '\0';
+    const std::string& folder = call.file_system().folder;
+    const bool is_inside = call.root().empty() || is_within(folder, call.root());
+    const std::string path = (!is_inside              ? "(unreachable)" + folder
+                              : folder == call.root() ? "/"
+                                                      : folder.substr(call.root().size())) +
+                             '\0';
     if (path.size() > size) return Error::result_out_of_range;
     const Error error = call.store(address, as_bytes(path));
     return error == kOk ? Outcome(path.size()) : error;
@@ -24,6 +31,14 @@ Outcome enter(SyscallContext& call, const Result<Entry>& entry) {
 }
 
 Outcome sys_chdir(SyscallContext& call, Text name) { return enter(call, call.find(kCurrentFolder, name)); }
+
+Outcome sys_chroot(SyscallContext& call, Text name) {
+    const auto entry = call.find(kCurrentFolder, name);
+    if (!entry || entry->type != FileType::Directory) return entry ? Error::not_a_directory : entry.error();
+    if (!call.can(Capability::Chroot)) return Error::operation_not_permitted;
+    call.file_system().root = entry->path == "/" ? "" : entry->path;
+    return 0;
+}
 
 Outcome sys_fchdir(SyscallContext& call, int descriptor) {
     const OpenFile* file = call.file(descriptor);
@@ -52,7 +67,7 @@ Outcome sys_faccessat(SyscallContext& call, int folder, Text name, u32 access) {
 
 Outcome sys_readlinkat(SyscallContext& call, int folder, Text name, Address address, int size) {
     if (size <= 0) return Error::invalid_argument;
-    const auto entry = call.find(folder, name, kNoFollowFlag);
+    const auto entry = call.find(folder, name, kNoFollowFlag | kEmptyPathFlag);
     const auto target = entry ? call.view().read_link(call.host(), *entry) : entry.error();
     if (!target) return target.error();
     const std::string_view shown = std::string_view(*target).substr(0, size);
@@ -60,10 +75,17 @@ Outcome sys_readlinkat(SyscallContext& call, int folder, Text name, Address addr
     return error == kOk ? Outcome(shown.size()) : error;
 }
 
+Error note_creation(SyscallContext& call, const std::string& path, Error error) {
+    if (error == kOk) notify_of_creation(call, path);
+    return error;
+}
+
 Outcome sys_mkdirat(SyscallContext& call, int folder, Text name, u32 mode) {
     const auto path = call.path(folder, name);
-    return path ? call.view().make_directory(call.host(), *path, mode & 01777 & ~call.file_system().umask)
-                : path.error();
+    return path
+               ? note_creation(call, *path,
+                               call.view().make_directory(call.host(), *path, mode & 01777 & ~call.file_system().umask))
+               : path.error();
 }
 
 bool ends_in_dots(std::string_view path) { return trimmed(path).ends_with("/.") || trimmed(path).ends_with("/.."); }
@@ -99,8 +121,10 @@ Outcome sys_unlinkat(SyscallContext& call, int folder, Text name, u32 flags) {
     if (flags != 0 && ends_in_dots(*path)) return Error::invalid_argument;
     const auto entry = call.view().find(call.host(), trimmed(*path), files::Follow::No);
     const Error error = call.view().remove(call.host(), *path, flags != 0);
-    if (error == kOk) follow_removal(call, entry->path);
-    return error;
+    if (error != kOk) return error;
+    follow_removal(call, entry->path);
+    notify_watchers(call, *entry, kDeleted);
+    return 0;
 }
 
 Outcome sys_unlink(SyscallContext& call, Text name) { return sys_unlinkat(call, kCurrentFolder, name, 0); }
@@ -108,21 +132,42 @@ Outcome sys_rmdir(SyscallContext& call, Text name) {
     return sys_unlinkat(call, kCurrentFolder, name, kRemoveDirectoryFlag);
 }
 
+Error rename(SyscallContext& call, const std::string& from, const std::string& to) {
+    const auto before = call.view().find(call.host(), from, files::Follow::No);
+    const auto folder = call.view().find(call.host(), parent_of(trimmed(to)));
+    if (!before || !folder) return before ? folder.error() : before.error();
+    if (const Error error = call.view().rename(call.host(), from, to); error != kOk) return error;
+    const std::string after = join(folder->path, name_of(trimmed(to)));
+    follow_rename(call, before->path, after);
+    if (after != before->path) notify_of_rename(call, *before, after);
+    return kOk;
+}
+
+// It takes three steps, which only the private layer can keep from being seen.
+Error exchange(SyscallContext& call, const std::string& one, const std::string& other) {
+    const auto first = call.view().find(call.host(), one, files::Follow::No);
+    const auto second = call.view().find(call.host(), other, files::Follow::No);
+    if (!first || !second) return first ? second.error() : first.error();
+    if (first->path == second->path) return kOk;
+    if (first->writes == files::Writes::Through || second->writes == files::Writes::Through ||
+        is_within(first->path, second->path) || is_within(second->path, first->path))
+        return Error::invalid_argument;
+    const std::string spare = join(parent_of(second->path), "#" + std::to_string(call.kernel.next_id++));
+    if (const Error error = rename(call, first->path, spare); error != kOk) return error;
+    const Error error = rename(call, second->path, first->path);
+    rename(call, spare, error == kOk ? second->path : first->path);
+    return error;
+}
+
 Outcome sys_renameat2(SyscallContext& call, int from_folder, Text from_name, int to_folder, Text to_name, u32 flags) {
-    constexpr u32 kNoReplace = 1;
-    if (flags & ~kNoReplace) return Error::invalid_argument;
+    constexpr u32 kNoReplace = 1, kExchange = 2;
+    if (flags > kExchange) return Error::invalid_argument;
     const auto from = call.path(from_folder, from_name);
     const auto to = call.path(to_folder, to_name);
     if (!from || !to) return from ? to.error() : from.error();
     if (ends_in_dots(*from) || ends_in_dots(*to)) return Error::device_or_resource_busy;
-    if (flags != 0 && call.view().find(call.host(), *to, files::Follow::No)) return Error::file_exists;
-    const auto before = call.view().find(call.host(), *from, files::Follow::No);
-    const auto folder = call.view().find(call.host(), parent_of(trimmed(*to)));
-    if (!before || !folder) return before ? folder.error() : before.error();
-    const Error error = call.view().rename(call.host(), *from, *to);
-
-    if (error == kOk) follow_rename(call, before->path, join(folder->path, name_of(trimmed(*to))));
-    return error;
+    if (flags == kNoReplace && call.view().find(call.host(), *to, files::Follow::No)) return Error::file_exists;
+    return flags == kExchange ? exchange(call, *from, *to) : rename(call, *from, *to);
 }
 
 Outcome sys_renameat(SyscallContext& call, int from_folder, Text from, int to_folder, Text to) {
@@ -137,7 +182,7 @@ Outcome sys_symlinkat(SyscallContext& call, Text target_text, int folder, Text n
     const auto target = call.string(target_text);
     const auto path = call.path(folder, name);
     if (!target || !path) return target ? path.error() : target.error();
-    return call.view().make_link(call.host(), *path, *target);
+    return note_creation(call, *path, call.view().make_link(call.host(), *path, *target));
 }
 
 Outcome sys_symlink(SyscallContext& call, Text target, Text name) {
@@ -145,88 +190,26 @@ Outcome sys_symlink(SyscallContext& call, Text target, Text name) {
 }
 
 Outcome sys_linkat(SyscallContext& call, int from_folder, Text from, int to_folder, Text to, u32 flags) {
-    const auto existing = call.find(from_folder, from, flags & kFollowFlag ? 0 : kNoFollowFlag);
+    auto existing = call.find(from_folder, from, (flags & kEmptyPathFlag) | (flags & kFollowFlag ? 0 : kNoFollowFlag));
     const auto path = call.path(to_folder, to);
     if (!existing || !path) return existing ? path.error() : existing.error();
-    return call.view().make_hard_link(call.host(), *path, *existing);
+    if (existing->tag == kOpenFileTag && (flags & kFollowFlag)) {
+        const OpenFile& file = call.kernel.files[call.proc_files().open_file_at(existing->path)];
+        if (!(file.flags & open_flag::kTemporary) || (file.flags & open_flag::kExclusive))
+            return Error::no_such_file_or_directory;
+        existing = file.handle.entry;
+    }
+    return note_creation(call, *path, call.view().make_hard_link(call.host(), *path, *existing));
 }
 
 Outcome sys_link(SyscallContext& call, Text from, Text to) {
     return sys_linkat(call, kCurrentFolder, from, kCurrentFolder, to, 0);
 }
 
-Outcome change(SyscallContext& call, const Result<Entry>& entry, const files::Attributes& attributes) {
-    return entry ? call.view().change(call.host(), *entry, attributes) : entry.error();
-}
-
-Result<Entry> entry_of(SyscallContext& call, int descriptor) {
-    const OpenFile* file = call.file(descriptor);
-    if (!file) return Error::bad_file_descriptor;
-    if (file->handle.entry.path.empty()) return Error::operation_not_permitted;
-    return file->handle.entry;
-}
-
-Outcome sys_fchmodat(SyscallContext& call, int folder, Text name, u32 mode) {
-    return change(call, call.find(folder, name), {mode & 07777});
-}
-Outcome sys_fchmod(SyscallContext& call, int descriptor, u32 mode) {
-    return change(call, entry_of(call, descriptor), {mode & 07777});
-}
-
-// Owners never change, so only a request for the user's own succeeds.
-Outcome keep_owner(SyscallContext& call, const Result<Entry>& entry, int user, int group) {
-    if (!entry) return entry.error();
-    const Credentials& who = call.task.credentials;
-    const bool is_own = (user == -1 || static_cast<u32>(user) == who.user.for_files) &&
-                        (group == -1 || static_cast<u32>(group) == who.group.for_files);
-    return is_own ? kOk : Error::operation_not_permitted;
-}
-
-Outcome sys_fchownat(SyscallContext& call, int folder, Text name, int user, int group, u32 flags) {
-    return keep_owner(call, call.find(folder, name, flags), user, group);
-}
-
-template <u32 kFlags>
-Outcome sys_chown(SyscallContext& call, Text name, int user, int group) {
-    return sys_fchownat(call, kCurrentFolder, name, user, group, kFlags);
-}
-
-Outcome sys_fchown(SyscallContext& call, int descriptor, int user, int group) {
-    return keep_owner(call, entry_of(call, descriptor), user, group);
-}
-
-// `unit` is that of each time's second half, in nanoseconds; with kSecond there is none.
-Outcome set_times(SyscallContext& call, const Result<Entry>& entry, Address address, i64 unit) {
-    constexpr i64 kNow = (1 << 30) - 1, kOmit = (1 << 30) - 2;
-    auto times = call.fetch(address, address == 0 ? 0 : size_t{call.time_size} * (unit == kSecond ? 2 : 4));
-    if (!times) return Error::bad_address;
-    files::Attributes attributes;
-    for (auto* time : {&attributes.accessed, &attributes.modified}) {
-        const i64 seconds = address == 0 ? 0 : times->next_signed(call.time_size);
-        const i64 fraction = address == 0      ? kNow
-                             : unit == kSecond ? 0
-                                               : cpu::sign_extend(times->next(call.time_size), 8 * call.abi.word_size);
-        if (fraction == kOmit) continue;
-        if (fraction != kNow && (fraction < 0 || fraction >= kSecond / unit)) return Error::invalid_argument;
-        *time = fraction == kNow ? call.host().now() : files::Time{seconds, fraction * unit};
-    }
-    return change(call, entry, attributes);
-}
-
-Outcome sys_utimensat(SyscallContext& call, int folder, Text name, Address times, u32 flags) {
-    return set_times(call, name.address == 0 ? entry_of(call, folder) : call.find(folder, name, flags), times, 1);
-}
-
-template <i64 kUnit>
-Outcome sys_utimes(SyscallContext& call, Text name, Address times) {
-    return set_times(call, call.find(kCurrentFolder, name), times, kUnit);
-}
-
-constexpr auto kNoAttributes = always<Error::operation_not_supported>;
-
 constexpr std::array kCalls{
     row<sys_getcwd>("getcwd", {183, 79, 4203}),
     row<sys_chdir>("chdir", {12, 80, 4012}),
+    row<sys_chroot>("chroot", {61, 161, 4061}),
     row<sys_fchdir>("fchdir", {133, 81, 4133}),
     row<sys_umask>("umask", {60, 95, 4060}),
     row<in_current_folder<sys_faccessat, Text, u32>>("access", {33, 21, 4033}),
@@ -246,26 +229,6 @@ constexpr std::array kCalls{
     row<sys_symlinkat>("symlinkat", {304, 266, 4297}),
     row<sys_link>("link", {9, 86, 4009}),
     row<sys_linkat>("linkat", {303, 265, 4296}),
-    row<in_current_folder<sys_fchmodat, Text, u32>>("chmod", {15, 90, 4015}),
-    row<sys_fchmod>("fchmod", {94, 91, 4094}),
-    row<sys_fchmodat>("fchmodat", {306, 268, 4299}),
-    row<sys_chown<0>>("chown", {212, 92, 4202}),  // on i386, the forms with 32-bit ids
-    row<sys_chown<kNoFollowFlag>>("lchown", {198, 94, 4016}),
-    row<sys_fchown>("fchown", {207, 93, 4095}),
-    row<sys_fchownat>("fchownat", {298, 260, 4291}),
-    row<sys_utimes<kSecond>>("utime", {30, 132, 4030}),
-    row<sys_utimes<1000>>("utimes", {271, 235, 4267}),
-    row<sys_utimensat>("utimensat", {320, 280, 4316}),
-    row<sys_utimensat>("utimensat_time64", {412, kNone, 4412}),
-    row<kNoAttributes>("getxattr", {229, 191, 4227}),
-    row<kNoAttributes>("lgetxattr", {230, 192, 4228}),
-    row<kNoAttributes>("fgetxattr", {231, 193, 4229}),
-    row<kNoAttributes>("setxattr", {226, 188, 4224}),
-    row<kNoAttributes>("lsetxattr", {227, 189, 4225}),
-    row<kNoAttributes>("fsetxattr", {228, 190, 4226}),
-    row<kNoAttributes>("listxattr", {232, 194, 4230}),
-    row<kNoAttributes>("llistxattr", {233, 195, 4231}),
-    row<kNoAttributes>("flistxattr", {234, 196, 4232}),
 };
 
 }  // namespace

@@ -97,18 +97,32 @@ Outcome sys_rt_sigprocmask(SyscallContext& call, int how, Address address, Addre
     return store_set(call, old_address, previous);
 }
 
-// The old call knows the first 32 signals. glibc's swapcontext still uses it on i386.
+// The old calls know the first 32 signals. glibc's swapcontext still uses one on i386.
+SignalSet from_word(SyscallContext& call, u32 word) {
+    Record record = call.record();
+    return next_signal_set(record.add(4, word).pad_to(call.abi.signal_set_size()), call.abi);
+}
+
+Error store_word(SyscallContext& call, Address address, SignalSet set) {
+    return call.store_if_wanted(address, call.record().add(4, static_cast<u32>(to_guest(call.abi, set))));
+}
+
 Outcome sys_sigprocmask(SyscallContext& call, int how, Address address, Address old_address) {
     const SignalSet previous = call.task.mask;
     if (address != 0) {
-        auto record = call.fetch(address, sizeof(u32));
-        if (!record) return Error::bad_address;
-        const SignalSet set = record->next(sizeof(u32));
+        const auto word = call.memory().read_integer(address, 4);
+        if (!word) return Error::bad_address;
+        const SignalSet set = from_word(call, *word);
         const std::array results{previous | set, previous & ~set, previous >> 32 << 32 | set};  // block, unblock, set
-        if (static_cast<u32>(how) >= results.size()) return Error::invalid_argument;
-        set_signal_mask(call, results[how]);
+        const u32 operation = static_cast<u32>(how) - call.abi.first_mask_operation;
+        if (operation >= results.size()) return Error::invalid_argument;
+        set_signal_mask(call, results[operation]);
     }
-    return call.store_if_wanted(old_address, call.record().add(sizeof(u32), static_cast<u32>(previous)));
+    return store_word(call, old_address, previous);
+}
+
+Outcome sys_sigpending(SyscallContext& call, Address address) {
+    return store_word(call, address, pending_signals(call) & call.task.mask);
 }
 
 Outcome sys_rt_sigpending(SyscallContext& call, Address address, u64 set_size) {
@@ -122,6 +136,15 @@ Outcome sys_rt_sigsuspend(SyscallContext& call, Address address, u64 set_size) {
     const auto mask = call.fetch_signal_set(address, set_size);
     if (!mask) return mask.error();
     call.use_mask(*mask);
+    return sys_pause(call);
+}
+
+Outcome sys_sigsuspend(SyscallContext& call, Address address) {
+    return sys_rt_sigsuspend(call, address, call.abi.signal_set_size());
+}
+
+Outcome sys_old_sigsuspend(SyscallContext& call, int, int, u32 word) {
+    call.use_mask(from_word(call, word));
     return sys_pause(call);
 }
 
@@ -256,7 +279,10 @@ constexpr std::array kCalls{
     row<sys_old_sigaction>("sigaction", {67, kNone, kNone}),
     row<sys_sigaction>("sigaction", {kNone, kNone, 4067}),
     row<sys_signal>("signal", {48, kNone, kNone}),
-    row<sys_sigprocmask>("sigprocmask", {126, kNone, kNone}),
+    row<sys_sigprocmask>("sigprocmask", {126, kNone, 4126}),
+    row<sys_sigpending>("sigpending", {73, kNone, 4073}),
+    row<sys_old_sigsuspend>("sigsuspend", {72, kNone, kNone}),
+    row<sys_sigsuspend>("sigsuspend", {kNone, kNone, 4072}),
     row<sys_rt_sigprocmask>("rt_sigprocmask", {175, 14, 4195}),
     row<sys_rt_sigpending>("rt_sigpending", {176, 127, 4196}),
     row<sys_pause>("pause", {29, 34, 4029}),

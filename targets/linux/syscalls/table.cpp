@@ -8,6 +8,8 @@
 
 namespace targets::linux {
 
+Family advice_calls();
+Family attribute_calls();
 Family clone_calls();
 Family credential_calls();
 Family descriptor_calls();
@@ -15,18 +17,25 @@ Family epoll_calls();
 Family eventfd_calls();
 Family exec_calls();
 Family futex_calls();
+Family inotify_calls();
+Family lock_calls();
 Family memory_calls();
 Family message_calls();
 Family mips_calls();
+Family open_calls();
 Family path_calls();
 Family poll_calls();
+Family posix_queue_calls();
 Family process_calls();
+Family ptrace_calls();
 Family scheduling_calls();
 Family session_calls();
 Family signal_calls();
 Family signalfd_calls();
 Family socket_calls();
+Family splice_calls();
 Family status_calls();
+Family system_v_calls();
 Family terminal_calls();
 Family time_calls();
 Family timerfd_calls();
@@ -38,10 +47,12 @@ Family x86_calls();
 namespace {
 
 constexpr std::array kFamilies{
-    clone_calls,   credential_calls, descriptor_calls, epoll_calls,  eventfd_calls, exec_calls,     futex_calls,
-    memory_calls,  message_calls,    mips_calls,       path_calls,   poll_calls,    process_calls,  scheduling_calls,
-    session_calls, signal_calls,     signalfd_calls,   socket_calls, status_calls,  terminal_calls, time_calls,
-    timerfd_calls, transfer_calls,   unserved_calls,   wait_calls,   x86_calls,
+    advice_calls,  attribute_calls, clone_calls,      credential_calls, descriptor_calls, epoll_calls,
+    eventfd_calls, exec_calls,      futex_calls,      inotify_calls,    lock_calls,       memory_calls,
+    message_calls, mips_calls,      open_calls,       path_calls,       poll_calls,       posix_queue_calls,
+    process_calls, ptrace_calls,    scheduling_calls, session_calls,    signal_calls,     signalfd_calls,
+    socket_calls,  splice_calls,    status_calls,     system_v_calls,   terminal_calls,   time_calls,
+    timerfd_calls, transfer_calls,  unserved_calls,   wait_calls,       x86_calls,
 };
 
 using Index = std::array<std::unordered_map<int, const Syscall*>, std::tuple_size_v<Numbers>>;

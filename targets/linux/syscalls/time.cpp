@@ -28,6 +28,24 @@ Outcome sys_gettimeofday(SyscallContext& call, Address address, Address zone) {
     return error == kOk ? call.store_if_wanted(zone, call.record().add(8, 0)) : error;
 }
 
+// Only the guest's own clock moves.
+Error set_date(SyscallContext& call, const Result<i64>& time) {
+    if (!time || !call.can(Capability::SetTime)) return time ? Error::operation_not_permitted : time.error();
+    call.kernel.date_offset += *time - *call.read_clock(kRealTimeClock);
+    return kOk;
+}
+
+Outcome sys_clock_settime(SyscallContext& call, int clock, Address address) {
+    return clock == kRealTimeClock ? set_date(call, call.fetch_time(address))
+           : clock < 0             ? Error::operation_not_permitted
+                                   : Error::invalid_argument;
+}
+
+Outcome sys_settimeofday(SyscallContext& call, Address address) {
+    if (address == 0) call.notify_once("the kernel's time zone is not emulated, so setting it returns EINVAL");
+    return address == 0 ? Error::invalid_argument : set_date(call, call.fetch_time(address, kMicrosecond));
+}
+
 Outcome sys_time(SyscallContext& call, Address address) {
     const i64 seconds = *call.read_clock(kRealTimeClock) / kSecond;
     const Error error = call.store_if_wanted(address, call.record().add_word(seconds));
@@ -168,6 +186,9 @@ constexpr std::array kCalls{
     row<sys_clock_getres>("clock_getres", {266, 229, 4264}),
     row<sys_clock_getres>("clock_getres_time64", {406, kNone, 4406}),
     row<sys_gettimeofday>("gettimeofday", {78, 96, 4078}),
+    row<sys_clock_settime>("clock_settime", {264, 227, 4262}),
+    row<sys_clock_settime>("clock_settime64", {404, kNone, 4404}),
+    row<sys_settimeofday>("settimeofday", {79, 164, 4079}),
     row<sys_time>("time", {13, 201, 4013}),
     row<sys_times>("times", {43, 100, 4043}),
     row<sys_getrusage>("getrusage", {77, 98, 4077}),

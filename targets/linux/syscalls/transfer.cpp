@@ -81,6 +81,10 @@ enum class Way : bool { In, Out };
 
 template <Way kWay>
 Outcome transfer(SyscallContext& call, int descriptor, Address address, u64 size, Position position) {
+    // Linux does not look at what goes to /dev/null.
+    const OpenFile* file = kWay == Way::Out && call.progress.file == 0 ? call.file(descriptor) : nullptr;
+    if (file && file->kind == OpenFile::Kind::Null && file->can_write() && size <= call.program().platform().end)
+        return std::min(size, kMaxTransfer);
     Buffers buffers(call.memory(), kWay == Way::In ? cpu::kWrite : cpu::kRead);
     return (kWay == Way::In ? read_into : write_from)(call, descriptor, buffers.add(address, size), position);
 }
@@ -110,6 +114,17 @@ Outcome sys_vectors(SyscallContext& call, int descriptor, Address address, int c
 template <Way kWay>
 Outcome sys_positioned_vectors(SyscallContext& call, int descriptor, Address address, int count, u64 low, u64 high) {
     return transfer_vectors<kWay>(call, descriptor, address, count, call.abi.word_size == 8 ? low : low | high << 32);
+}
+
+// An offset of -1 is the file's own. Each flag is refused, as a file system may.
+template <Way kWay>
+Outcome sys_flagged_vectors(SyscallContext& call, int descriptor, Address address, int count, i64 low, u64 high,
+                            u32 flags) {
+    if (flags != 0) return Error::operation_not_supported;
+    if (low == -1 && (call.abi.word_size == 8 || high == UINT32_MAX))
+        return sys_vectors<kWay>(call, descriptor, address, count);
+    return sys_positioned_vectors<kWay>(call, descriptor, address, count, low & cpu::low_bits(8 * call.abi.word_size),
+                                        high);
 }
 
 // As on Linux, it ends once a pipe is full, and waits for a socket.
@@ -185,8 +200,8 @@ constexpr std::array kCalls{
     row<sys_positioned_vectors<Way::Out>>("pwritev", {334, 296, 4331}),
     row<sys_sendfile<false>>("sendfile", {187, 40, 4207}),
     row<sys_sendfile<true>>("sendfile64", {239, kNone, 4237}),
-    row<always<Error::function_not_supported>>("copy_file_range",
-                                               {377, 326, 4360}),  // every caller falls back on read and write
+    row<sys_flagged_vectors<Way::In>>("preadv2", {378, 327, 4361}),
+    row<sys_flagged_vectors<Way::Out>>("pwritev2", {379, 328, 4362}),
     row<sys_lseek>("lseek", {19, 8, 4019}),
     row<sys_llseek>("_llseek", {140, kNone, 4140}),
     row<sys_getrandom>("getrandom", {355, 318, 4353}),

@@ -92,6 +92,25 @@ Error set_thread_area(Machine& machine, Address address) {
     return kOk;
 }
 
+// The page that old static programs call. Linux keeps it unmapped, and serves each jump there as a call that returns.
+std::optional<int> vsyscall_number(const Machine& machine, const cpu::Stop& stop) {
+    constexpr Address kPage = 0xffff'ffff'ff60'0000, kStride = 0x400;
+    constexpr std::array kNumbers{96, 201, 309};  // gettimeofday, time, getcpu
+    const u64 offset = machine.state().pc - kPage;
+    if (stop.access != cpu::kExecute || offset % kStride != 0 || offset / kStride >= kNumbers.size())
+        return std::nullopt;
+    return kNumbers[offset / kStride];
+}
+
+void return_from_vsyscall(Machine& machine) {
+    cpu::State& state = machine.state();
+    u64& stack_pointer = registers(state).gpr[kRsp];
+    const Address target = machine.memory().read_integer(stack_pointer, 8).value_or(0);
+    machine.core().calls().pop(target, stack_pointer, state.pc, state.tick);
+    stack_pointer += 8;
+    state.pc = target;
+}
+
 class X86Port final : public Port {
 public:
     explicit X86Port(const Platform& platform) : platform_(platform), wide_(platform.abi.word_size == 8) {}
@@ -104,6 +123,24 @@ public:
 
     Bytes signal_page(ByteOrder) const override { return wide_ ? Bytes{} : x86::return_code_32(); }
 
+    // On i386 it keeps ebx in edx, which none of these calls needs, and so leaves the stack alone.
+    Bytes calling_code(int number, ByteOrder order) const override {
+        Record code(order, 4);
+        // mov edx, ebx; mov ebx, [esp+4]; mov ecx, [esp+8]
+        if (!wide_) code.add_bytes(Bytes{0x89, 0xda, 0x8b, 0x5c, 0x24, 0x04, 0x8b, 0x4c, 0x24, 0x08});
+        code.add(1, 0xb8).add(4, number);  // mov eax, number
+        // syscall; ret, or int 0x80; mov ebx, edx; ret
+        code.add_bytes(wide_ ? Bytes{0x0f, 0x05, 0xc3} : Bytes{0xcd, 0x80, 0x89, 0xd3, 0xc3});
+        return {code.view().begin(), code.view().end()};
+    }
+
+    Bytes kernel_vsyscall() const override { return wide_ ? Bytes{} : Bytes{0xcd, 0x80, 0xc3}; }  // int 0x80; ret
+
+    // The return address is on top of the stack.
+    Bytes frame_rules() const override {
+        return wide_ ? Bytes{1, 0x78, 16, 0x0c, 7, 8, 0x90, 1} : Bytes{1, 0x7c, 8, 0x0c, 4, 4, 0x88, 1};
+    }
+
     const SignalLayout* signal_layout(ByteView code, ByteOrder) const override {
         return wide_ ? x86::layout_ended_by_64(code) : x86::layout_ended_by_32(code);
     }
@@ -114,6 +151,8 @@ public:
         if (wide_ && stop.is(Trap::Syscall)) {
             return SyscallRequest{&kX86_64Abi, number, {r[kRdi], r[kRsi], r[kRdx], r[kR10], r[kR8], r[kR9]}};
         }
+        if (const auto legacy = vsyscall_number(machine, stop))
+            return SyscallRequest{&kX86_64Abi, *legacy, {r[kRdi], r[kRsi], r[kRdx]}};
         if (!stop.is(Trap::Interrupt) || stop.code != kSystemCallVector) return std::nullopt;
         SyscallRequest request{&kI386Abi, number, {r[kRbx], r[kRcx], r[kRdx], r[kRsi], r[kRdi], r[kRbp]}};
         for (u64& argument : request.arguments) argument = static_cast<u32>(argument);
@@ -123,6 +162,7 @@ public:
     void set_result(Machine& machine, const cpu::Stop& stop, Result<u64> result) const override {
         auto& r = registers(machine.state()).gpr;
         r[kRax] = (result ? *result : -static_cast<u64>(result.error())) & cpu::low_bits(wide_ ? 64 : 32);
+        if (stop.access == cpu::kExecute) return_from_vsyscall(machine);
         if (!stop.is(Trap::Syscall)) return;
         r[kRcx] = stop.next_pc;
         r[kR11] = eflags(machine.state());

@@ -9,15 +9,19 @@ enum { kFirstCall = 4001 };
 enum { kFirstCall = 0 };
 #endif
 
-/* Those that would end this program, or take away its memory or its timer. */
+/* Those that would end or copy this program, or take away its memory or its timer. */
 static const int kAvoided[] = {
     SYS_exit,     SYS_exit_group, SYS_kill,    SYS_tkill,        SYS_tgkill,         SYS_rt_sigreturn,
     SYS_setitimer, SYS_alarm,     SYS_rt_sigaction, SYS_rt_sigprocmask, SYS_rt_sigsuspend, SYS_timer_settime,
-    SYS_set_thread_area, SYS_brk, SYS_sigaltstack,
+    SYS_set_thread_area, SYS_brk, SYS_sigaltstack, SYS_fork, SYS_clone, SYS_clone3, SYS_setrlimit, SYS_prlimit64,
+    SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo,
+#ifndef __mips__
+    SYS_vfork,
+#endif
 #ifdef __x86_64__
     SYS_arch_prctl,
 #else
-    SYS_sigreturn, SYS_signal, SYS_timer_settime64,
+    SYS_sigreturn, SYS_signal, SYS_timer_settime64, SYS_sigprocmask, SYS_sigsuspend, SYS_sigaction,
 #endif
 };
 
