@@ -55,6 +55,26 @@ def fetch(name: str, architecture: str, request: list[str], patterns: tuple[str,
     return files
 
 
+def unpack_source_package(package: str) -> Path:
+    """The tree of a source package, with Debian's patches. It comes from where the system's packages do."""
+    source = BUILD / "downloads" / f"{package}-source"
+    if source.exists():
+        return source
+    work = source.with_name(f"{package}-work")
+    shutil.rmtree(work, ignore_errors=True)
+    (work / "lists" / "partial").mkdir(parents=True)
+    targets = subprocess.run(["apt-get", "indextargets", "--format", "deb-src $(REPO_URI) $(RELEASE) main",
+                              "Origin: Debian"], capture_output=True, text=True, check=True).stdout
+    (work / "sources.list").write_text("\n".join(sorted(set(targets.splitlines()))))
+    settings = ["APT::Sandbox::User=root", f"Dir::State={work}", f"Dir::Cache={work}", "Dir::State::status=/dev/null",
+                f"Dir::Etc::SourceList={work}/sources.list", "Dir::Etc::SourceParts=-", "Debug::NoLocking=1"]
+    for request in (["update"], ["source", package]):
+        subprocess.run(["apt-get", "-qq", *(f"-o{setting}" for setting in settings), *request], cwd=work, check=True)
+    next(work.glob(f"{package}-*/")).rename(source)
+    shutil.rmtree(work)
+    return source
+
+
 def unpack_source(package: str, folder: str, *more: str) -> Path:
     """One folder from the tarball in a package like gdb-source, with any other paths that it needs."""
     source = BUILD / "downloads" / package
