@@ -33,6 +33,7 @@ public:
         if (!contents_.frame_rules.empty()) add_frames(code);
         add_symbols(code);
         add_hash_table();
+        if (!contents_.version.empty()) add_versions();
         tag(DT_STRTAB, reserve(0));
         tag(DT_STRSZ, strings_.size());
         file_.append(strings_);
@@ -114,6 +115,22 @@ private:
         for (u64 i = 1; i < symbol_count(); ++i) file_.put(i - 1, 4);
     }
 
+    // The first definition names the file, and the second is that of every function.
+    void add_versions() {
+        constexpr u64 kLast = 2;
+        tag(DT_VERSYM, reserve(2));
+        for (u64 i = 1; i < symbol_count(); ++i) file_.put(kLast, 2);
+        tag(DT_VERDEF, reserve(0));
+        tag(DT_VERDEFNUM, kLast);
+        for (u64 index = 1; index <= kLast; ++index) {
+            const std::string& name = index == kLast ? contents_.version : contents_.soname;
+            file_.put(VER_DEF_CURRENT, 2).put(index == kLast ? 0 : VER_FLG_BASE, 2).put(index, 2).put(1, 2);
+            file_.put(elf_hash(name.c_str()), 4).put(sizeof(GElf_Verdef), 4);
+            file_.put(index == kLast ? 0 : sizeof(GElf_Verdef) + sizeof(GElf_Verdaux), 4);
+            file_.put(add_string(name), 4).put(0, 4);
+        }
+    }
+
     void add_mips_tags() {
         constexpr u64 kReservedEntries = 2;
         tag(DT_PLTGOT, reserve(kReservedEntries * word_));
@@ -122,7 +139,11 @@ private:
         tag(DT_MIPS_LOCAL_GOTNO, kReservedEntries);
         tag(DT_MIPS_SYMTABNO, symbol_count());
         tag(DT_MIPS_GOTSYM, symbol_count());
-        if (is_program()) tag(DT_MIPS_RLD_MAP, reserve(word_));
+        if (is_program()) return tag(DT_MIPS_RLD_MAP, reserve(word_));
+        // These say that any floating-point ABI will do. Without them glibc loads no more libraries that need FR=1.
+        abi_flags_ = reserve(sizeof(Elf_MIPS_ABIFlags_v0));
+        file_.bytes[abi_flags_ + offsetof(Elf_MIPS_ABIFlags_v0, isa_level)] = 1;
+        file_.bytes[abi_flags_ + offsetof(Elf_MIPS_ABIFlags_v0, gpr_size)] = MIPS_AFL_REG_32;
     }
 
     Bytes make_headers(Address entry, u64 dynamic) const {
@@ -139,6 +160,7 @@ private:
         std::vector<Part> parts{{PT_LOAD, 0, file_.bytes.size(), PF_R | PF_X | writable, 0x1000},
                                 {PT_DYNAMIC, dynamic, dynamic_.bytes.size(), PF_R | writable},
                                 {PT_GNU_STACK, 0, 0}};
+        if (abi_flags_ != 0) parts.push_back({PT_MIPS_ABIFLAGS, abi_flags_, sizeof(Elf_MIPS_ABIFlags_v0), PF_R, 8});
         if (frames_ != 0) parts.push_back({PT_GNU_EH_FRAME, frames_ - base_, 8, PF_R});
         if (is_program()) {
             parts.insert(parts.begin(), {{PT_PHDR, header_size, (parts.size() + 2) * part_size},
@@ -164,6 +186,7 @@ private:
     unsigned word_;
     Address base_;
     Address frames_ = 0;
+    u64 abi_flags_ = 0;
     Encoder file_;
     Encoder dynamic_;
     Bytes strings_{0};

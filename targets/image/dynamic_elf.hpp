@@ -11,6 +11,7 @@ struct DynamicElf {
     std::string search_path;
     std::vector<std::string> needed;
     std::vector<std::string> functions;  // that it defines
+    std::string version;                 // of them all, if they have one
     // For a vDSO, which is never written to: the code of the first functions, of at most 32 bytes each. The very first
     // is the entry point, and functions without code trap.
     std::vector<Bytes> bodies;

@@ -24,7 +24,8 @@ constexpr std::array kFunctions{
 
 // With sections, by which debuggers find its names.
 Bytes make_vdso(const Program& program, const image::Elf& like) {
-    image::DynamicElf contents{.soname = "linux-vdso.so.1", .frame_rules = program.port->frame_rules()};
+    image::DynamicElf contents{
+        .soname = "linux-vdso.so.1", .version = "LINUX_2.6", .frame_rules = program.port->frame_rules()};
     // It comes first, since glibc takes the file's entry point for it.
     if (Bytes code = program.port->kernel_vsyscall(); !code.empty()) {
         contents.functions.emplace_back("__kernel_vsyscall");

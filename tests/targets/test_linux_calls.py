@@ -201,8 +201,9 @@ def test_the_table_has_the_numbers_of_the_kernels_headers():
         base = 4000 if cpu.is_mips else 0
         numbers = {name: base + int(n) for name, n in re.findall(r"__NR_(\w+) (?:\(__NR_Linux \+ )?(\d+)", macros)}
         listed = [(name, int(row[column])) for name, *row in rows if row[column] != "kNone"]
-        assert len({number for _, number in listed}) == len(listed)
+        assert len({(name.startswith("__vdso_"), number) for name, number in listed}) == len(listed)
         for name, number in listed:
+            name = name.removeprefix("__vdso_")
             assert number in (numbers.get(name), numbers.get(name + "32")), (cpu, name)
 
 
