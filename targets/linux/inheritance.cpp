@@ -19,6 +19,7 @@ Inheritance look_at_host() {
     rlimit file_size{};
     getrlimit(RLIMIT_FSIZE, &file_size);
     found.file_size_limit = file_size.rlim_cur;
+    found.hard_file_size_limit = file_size.rlim_max;
     return found;
 }
 

@@ -9,6 +9,7 @@ struct Inheritance {
     SignalSet ignored = 0;
     SignalSet blocked = 0;
     u64 file_size_limit = 0;
+    u64 hard_file_size_limit = 0;
 };
 
 // As things stood at the first call, which comes before this process changes any of them.

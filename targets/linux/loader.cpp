@@ -124,7 +124,7 @@ Process first_process(HostTime now) {
     limits[Limit::kStack].soft = kStackSize;
     limits[Limit::kCore].soft = 0;
     limits[Limit::kDescriptors] = {1024, kMaxDescriptors};
-    limits[Limit::kFileSize] = {inheritance().file_size_limit, inheritance().file_size_limit};
+    limits[Limit::kFileSize] = {inheritance().file_size_limit, inheritance().hard_file_size_limit};
     limits[Limit::kTasks] = {kMaxTasks, kMaxTasks};
     limits[Limit::kSignals] = {SignalQueue::kMaxQueued, SignalQueue::kMaxQueued};
     limits[Limit::kLockedMemory] = {kLockedMemory, kLockedMemory};

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +34,7 @@ int main(int argc, char** argv, char** envp) {
         } else if (!strcmp(verb, "write")) {
             result = put(*word, "new", 0);
         } else if (!strcmp(verb, "write-far")) {
+            setrlimit(RLIMIT_FSIZE, &(struct rlimit){RLIM_INFINITY, RLIM_INFINITY});
             result = put(*word, "new", 1LL << 36);
         } else if (!strcmp(verb, "write-many")) {
             result = put_many(atoi(*word));

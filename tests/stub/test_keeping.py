@@ -172,7 +172,7 @@ def test_a_folder_that_goes_bad_fails_the_command_and_loses_nothing(work, comman
 def test_a_file_that_fits_nowhere_is_named_and_the_others_are_kept(work):
     def limit_files():
         signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 35, 1 << 35))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 35, resource.RLIM_INFINITY))
 
     result = run_emustub(file_tool(), "write-far", "/tmp/far", "write", "/tmp/near", cwd=work, preexec_fn=limit_files)
     assert result.returncode == 125 and re.search("cannot keep /tmp/far .*too large", result.stderr)
