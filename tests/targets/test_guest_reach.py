@@ -45,7 +45,17 @@ def test_links_made_in_a_writable_mount_lead_nowhere_else(tree):
     lines, _ = tool(inside, "write", "folder/private", "hold", "/alias/folder/canary", "move", "/data/folder",
                     "/data/away", "link", tree, "/data/folder", "chmod-held", "-", "read", "folder/canary",
                     "read", "/data/folder/canary", "hard", "/data/folder/canary", "/data/stolen", options=options)
-    assert lines[:4] == ["done"] * 4 and set(lines[4:]) <= {"ENOENT", "ENOTDIR"}
+    assert lines[:5] == ["done"] * 5 and set(lines[5:]) <= {"ENOENT", "ENOTDIR"}
+    assert (inside / "away" / "canary").stat().st_mode & 0o777 == 0o777
+
+
+@pytest.mark.parametrize("options", [[], ["--mount", ".:/data"], ["--sysroot", "."]])
+def test_a_descriptor_changes_no_mode_outside_a_writable_mount(tree, options):
+    file = tree / "inside" / "file"
+    before = file.stat().st_mode
+    lines, _ = tool(tree / "inside", "hold", "/data/file" if "--mount" in options else "file", "chmod-held", "-",
+                    options=options)
+    assert lines == ["done"] * 2 and file.stat().st_mode == before
 
 
 def test_a_guest_cannot_plant_what_a_disconnected_gdb_would_run(tree):

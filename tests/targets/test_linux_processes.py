@@ -142,9 +142,10 @@ def test_a_daemon_keeps_the_run_alive_and_the_status_is_the_first_programs():
     assert (result.stdout, result.returncode) == ("late\n", 3)
 
 
-@pytest.mark.parametrize("script", ["sleep 100 & echo ready; sleep 100", "(echo ready; sleep 100) &"])
+@pytest.mark.parametrize("script", ["sleep 100 & echo ready; wait", "(echo ready; sleep 100) &"])
 def test_ctrl_c_ends_every_process(script):
-    with subprocess.Popen([EMUSTUB, "run", "/bin/sh", "-c", script], stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen([EMUSTUB, "run", "/bin/sh", "-c", script], stdout=subprocess.PIPE, text=True,
+                          preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)) as process:
         assert process.stdout.readline() == "ready\n"
         process.send_signal(signal.SIGINT)
         assert process.wait(60) in (128 + signal.SIGINT, -signal.SIGINT)
@@ -221,7 +222,7 @@ def test_root_can_drop_its_rights_and_change_its_root(tmp_path):
             mkdir("/tmp/jail", 0755);
             close(creat("/tmp/jail/secret", 0600));
             symlink("/secret", "/tmp/jail/link");
-            SHOW(chown("/tmp/jail/link", 0, 7) + chroot("/tmp/jail") + chdir("/../.."));
+            SHOW(lchown("/tmp/jail/link", 0, 7) || chroot("/tmp/jail") || chdir("/../.."));
             puts(getcwd(folder, sizeof folder));
             SHOW(close(open("link", O_RDONLY)));
             SHOW(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){5}));

@@ -23,7 +23,7 @@ static void type(const char* keys, int echoed) {
 
 static void editing(void) {
     char line[64];
-    type("ab\177c dog\027x\r", 23);
+    type("ab\177c dog\027x\r", 22);
     SHOW(read(slave, line, sizeof line));
     type("gone\025\026\003kept\004\004", 24);
     SHOW(read(slave, line, sizeof line));
