@@ -36,9 +36,9 @@ Error set_date(SyscallContext& call, const Result<i64>& time) {
 }
 
 Outcome sys_clock_settime(SyscallContext& call, int clock, Address address) {
-    return clock == kRealTimeClock ? set_date(call, call.fetch_time(address))
-           : clock < 0             ? Error::operation_not_permitted
-                                   : Error::invalid_argument;
+    if (clock == kRealTimeClock) return set_date(call, call.fetch_time(address));
+    const bool is_cpu_clock = clock < 0 && call.read_clock(clock);
+    return is_cpu_clock ? Error::operation_not_permitted : Error::invalid_argument;
 }
 
 Outcome sys_settimeofday(SyscallContext& call, Address address) {

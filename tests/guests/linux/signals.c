@@ -155,6 +155,7 @@ static void clocks(void) {
     SHOW((after.tv_sec - before.tv_sec) * 1000000000LL + after.tv_nsec - before.tv_nsec >= 20000000);
     SHOW(nanosleep(&(struct timespec){0, 1000000000}, NULL));
     SHOW(clock_gettime(99, &after));
+    SHOW(clock_settime(-0x40000000, &after)); /* the CPU time of a process that does not exist */
     SHOW(time(NULL) > 1600000000);
 }
 
