@@ -97,25 +97,7 @@ Bytes Debuggee::auxv() {
     return announces_libraries() ? auxv_for_lldb(*symbol_bytes(), modules().at(0).bias) : machine().inspection().auxv();
 }
 
-Bytes Debuggee::siginfo() {
-    using Kind = gdbproto::Stop::Kind;
-    using targets::DebugTrap;
-    const gdbproto::Stop stop = last_stop();
-    const auto trap = [&] {
-        if (stop.thread != selected()) return DebugTrap::None;
-        switch (stop.kind) {
-            case Kind::SoftwareBreakpoint: return DebugTrap::Breakpoint;
-            case Kind::HardwareBreakpoint:
-            case Kind::WriteWatch:
-            case Kind::ReadWatch:
-            case Kind::AccessWatch: return DebugTrap::Hardware;
-            default: break;
-        }
-        if (stop.signal == gdbproto::kSigInt) return DebugTrap::Interrupt;
-        return stop.signal == gdbproto::kSigTrap ? DebugTrap::Step : DebugTrap::None;
-    };
-    return machine().inspection().siginfo(machine(), trap());
-}
+Bytes Debuggee::siginfo() { return machine().inspection().siginfo(); }
 
 std::vector<gdbproto::Library> Debuggee::libraries() {
     std::vector<gdbproto::Library> list;
