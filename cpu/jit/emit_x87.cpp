@@ -68,6 +68,10 @@ void Compiler::emit_x87(const Inst& inst) {
         hot_.test(general_operand(inst.a), 1);
         return emit_between_registers(hot_, kMoveIfNotZero | (form.opcode & 7));
     }
+    if (const X87Substitute substitute = substitute_for(form.opcode)) {
+        host_flags_.reset();
+        return call_preserving(hot_, reinterpret_cast<uintptr_t>(substitute));
+    }
     if (form.kind != Kind::Plain) take_rax();
     emit_between_registers(hot_, form.opcode);
     if (plan_[now_].last_use == 0) return;

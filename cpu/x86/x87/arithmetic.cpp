@@ -2,6 +2,7 @@
 #include "cpu/float/scaling.hpp"
 #include "cpu/x86/x87/lifting.hpp"
 #include "cpu/x86/x87/quick.hpp"
+#include "cpu/x86/x87/transcendental.hpp"
 
 namespace cpu::x86::x87 {
 namespace {
@@ -298,6 +299,20 @@ constexpr auto kRows = std::to_array<Row>({
 });
 
 }  // namespace
+
+void run_transcendental(State& state, Transcendental instruction) {
+    X87& unit = registers(state).x87;
+    const std::pair last(unit.instruction_pointer, unit.opcode);
+    switch (instruction) {
+        case Transcendental::F2xm1: unary<fp::exp2_minus_one>(state, 0, 0, 0); break;
+        case Transcendental::Fyl2x: combine<fp::y_log2>(state, 0, 0, 0); break;
+        case Transcendental::Fpatan: combine<fp::arctangent>(state, 0, 0, 0); break;
+        case Transcendental::Fyl2xp1: combine<fp::y_log2_of_one_plus>(state, 0, 0, 0); break;
+        case Transcendental::Fsin: trigonometric<fp::sine>(state, 0, 0, 0); break;
+        case Transcendental::Fcos: trigonometric<fp::cosine>(state, 0, 0, 0); break;
+    }
+    std::tie(unit.instruction_pointer, unit.opcode) = last;
+}
 
 std::span<const Row> arithmetic_rows() { return kRows; }
 

@@ -1,5 +1,5 @@
 // The instructions that the host's own x87 may run. The helpers remain the reference: they run the same instructions in
-// the interpreter, and everywhere those whose last bits differ between makers, such as fsin and fprem.
+// the interpreter, and everywhere those whose last bits differ between makers, such as fptan and fprem.
 #include <algorithm>
 
 #include "cpu/x86/x87/lifting.hpp"
@@ -26,6 +26,8 @@ constexpr HostRow kRows[] = {
     {M(FCOM)}, {M(FCOMP)}, {M(FCOMPP)}, {M(FICOM)}, {M(FICOMP)}, {M(FUCOM)}, {M(FUCOMP)}, {M(FUCOMPP)}, {M(FTST)},
     {M(FLD)}, {M(FILD)}, {M(FLD1)}, {M(FLDZ)}, {M(FLDPI)}, {M(FLDL2T)}, {M(FLDL2E)}, {M(FLDLG2)}, {M(FLDLN2)},
     {M(FSCALE)}, {M(FXTRACT)},
+    // For these the host only holds the operands; see jit/host_transcendental.cpp.
+    {M(FSIN)}, {M(FCOS)}, {M(FPATAN)}, {M(F2XM1)}, {M(FYL2X)}, {M(FYL2XP1)},
     {M(FST), Kind::Store}, {M(FSTP), Kind::Store}, {M(FIST), Kind::Store}, {M(FISTP), Kind::Store},
     {M(FISTTP), Kind::Store}, {M(FNSTCW), Kind::Store}, {M(FNSTSW), Kind::Status}, {M(FLDCW), Kind::FromOperand},
     {M(FCOMI), Kind::Order}, {M(FCOMIP), Kind::Order}, {M(FUCOMI), Kind::Order}, {M(FUCOMIP), Kind::Order},
