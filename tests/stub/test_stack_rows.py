@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from debuggers import debug
-from guests import compile_guest, run
+from guests import EMUSTUB, compile_guest, run
 
 VARIABLES = Path("stack/variables.c")
 # Prints the address and size of each variable that gdb finds in memory.
@@ -139,3 +139,15 @@ def test_a_chain_is_drawn_link_by_link():
     report = json.loads(session.outputs[-1])
     assert [(row["offset"], row["role"]) for row in report["chain"]] == [("[rsp]", "chain-data"), ("[rsp+0x8]", "link")]
     assert report["slots"] == report["chain"][::-1] and "shadow" not in session.text
+
+
+def test_an_import_is_given_no_more_arguments_than_it_takes():
+    program = compile_guest("win64", """#include <windows.h>
+        int main(void) {
+            asm volatile("movq $1, 32(%rsp); movq $1, 40(%rsp); movq $1, 48(%rsp)");
+            MessageBoxA(0, 0, 0, 0), CreateFileA(0, 0, 0, 0, 0, 0, 0);
+        }""")
+    result = run([EMUSTUB, "debug", "--batch", "-x", "break MessageBoxA", "-x", "break CreateFileA",
+                  *["-x", "continue", "-x", "monitor stack 1"] * 2, program])
+    shown = result.stdout + result.stderr
+    assert "argument 7 for CreateFileA" in shown and "for MessageBoxA" not in shown

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "stub/explain/frames/frame_use.hpp"
+#include "targets/windows/imports/table.hpp"
 
 namespace stub::explain {
 namespace {
@@ -76,7 +77,7 @@ public:
         const u64 count = std::max(fit.stack_words, count_pushed(inspector_, call_, return_address_, first));
         const std::string name = callee_ ? inspector_.names.callee(*callee_) : "";
         const auto marks = point_of(inspector_, frame_).marks;
-        for (u64 i = 0; i < Behaviour::kMaxArgumentWords; ++i) {
+        for (u64 i = 0, most = most_words(name, rules); i < most; ++i) {
             const i64 offset = first + static_cast<i64>(i * inspector_.word_size);
             const bool is_stored = is_stored_for_call(offset, i < count);
             if (i >= count && !is_stored) break;
@@ -91,6 +92,18 @@ public:
     }
 
 private:
+    // The table of imports knows how many arguments a function of Windows's takes.
+    u64 most_words(const std::string& name, const targets::abi::Convention& rules) const {
+        namespace windows = targets::windows;
+        const bool is_import = callee_ && (inspector_.names.is_stub(*callee_) ||
+                                           (*callee_ >= windows::kEntries && *callee_ < windows::kVariables));
+        if (!is_import || inspector_.machine.inspection().is_linux()) return Behaviour::kMaxArgumentWords;
+        const auto imports = windows::all_imports();
+        const auto import = std::ranges::find(imports, name, &windows::Import::name);
+        if (import == imports.end() || import->words == 0) return Behaviour::kMaxArgumentWords;
+        return import->words - std::min<u64>(import->words, rules.integer_registers.size());
+    }
+
     ConventionFit callees_fit() const {
         if (!callee_ || inspector_.names.is_stub(*callee_)) return {&inspector_.convention};
         return fit_of(inspector_, inspector_.analyse_frame(*callee_, 0, FrameAnalysis::Depth::Alone).behaviour);
