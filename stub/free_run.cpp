@@ -11,6 +11,7 @@
 #include "stub/report/messages.hpp"
 #include "targets/files/stream.hpp"
 #include "targets/linux/inheritance.hpp"
+#include "targets/windows/system.hpp"
 
 namespace stub {
 namespace {
@@ -91,6 +92,10 @@ void FreeRun::take_host_signals() {
 void FreeRun::finish(Event end) {
     end_ = std::move(end);
     for (const int signal : {SIGTSTP, SIGTTIN, SIGTTOU}) unblock_signal(signal);
+    // Windows would lose this in a crash, but it is what a user looks at first.
+    const targets::Machine& machine = guest_.machine();
+    if (const auto* windows = dynamic_cast<const targets::windows::Subsystem*>(&machine.inspection()))
+        print_output(windows->buffered_output(machine));
 }
 
 targets::Observer FreeRun::usual_observer() {

@@ -4,6 +4,7 @@
 #include "targets/files/redirection.hpp"
 #include "targets/files/standard_streams.hpp"
 #include "targets/pause.hpp"
+#include "targets/windows/buffers.hpp"
 
 namespace targets::windows {
 namespace {
@@ -11,8 +12,6 @@ namespace {
 using files::Error;
 using files::kOk;
 using files::Result;
-
-u64 stream_size(const ImportContext& call) { return call.word_size() == 4 ? 32 : 48; }
 
 void install(ImportContext& call, int descriptor, OpenFile file) {
     if (file.identity == 0) file.identity = ++call.process.files_opened;
@@ -123,6 +122,7 @@ Result<int> open_file(ImportContext& call, const std::string& windows_path, file
 }
 
 Error close_file(ImportContext& call, int descriptor) {
+    take_back_buffer(call, find_file(call, descriptor));
     auto closed = call.process.open_files.extract(descriptor);
     if (!closed) return Error::bad_file_descriptor;
     OpenFile& file = closed.mapped();
@@ -141,8 +141,10 @@ Error close_file(ImportContext& call, int descriptor) {
     return kOk;
 }
 
+// The standard streams stay, for `peek_stdout_buffer`.
 void close_all_files(ImportContext& call) {
-    while (!call.process.open_files.empty()) close_file(call, call.process.open_files.begin()->first);
+    close_named_files(call);
+    for (auto& [descriptor, file] : call.process.open_files) give_back_unread(call, file);
 }
 
 void close_named_files(ImportContext& call) {
@@ -190,11 +192,11 @@ Error rename_file(ImportContext& call, const std::string& windows_from, const st
 }
 
 Address stream_of(const ImportContext& call, int descriptor) {
-    return address_of(CrtVariable::Files) + descriptor * stream_size(call);
+    return address_of(CrtVariable::Files) + descriptor * stream_size(call.word_size());
 }
 
 int descriptor_of(const ImportContext& call, Address stream) {
-    const u64 index = (stream - address_of(CrtVariable::Files)) / stream_size(call);
+    const u64 index = (stream - address_of(CrtVariable::Files)) / stream_size(call.word_size());
     return index < Process::kMaxFiles ? static_cast<int>(index) : -1;
 }
 

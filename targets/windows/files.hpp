@@ -31,22 +31,17 @@ bool is_read_only(ImportContext& call, const std::string& path);
 files::Error remove_file(ImportContext& call, const std::string& path);
 files::Error rename_file(ImportContext& call, const std::string& windows_from, const std::string& windows_to);
 
+constexpr u64 stream_size(unsigned word_size) { return word_size == 4 ? 32 : 48; }
 Address stream_of(const ImportContext& call, int descriptor);  // its FILE
 int descriptor_of(const ImportContext& call, Address stream);
 inline OpenFile* take_stream(ImportContext& call) { return find_file(call, descriptor_of(call, call.word())); }
-constexpr WaitKey kFirstStreamLock = 16;  // msvcrt.dll numbers the locks of its first FILEs from here
 constexpr u64 handle_of(int descriptor) { return u64{4} * (descriptor + 1); }
 constexpr int descriptor_of_handle(u64 handle) { return handle % 4 == 0 ? static_cast<int>(handle / 4) - 1 : -1; }
 
-// ---- Reading, writing and seeking (transfer.cpp)
+// ---- Reading, writing and seeking (transfer.cpp). These writes pass by the buffer of a FILE.
 files::Error write_file(ImportContext& call, OpenFile* file, std::string_view bytes);
 files::Error write_file(ImportContext& call, OpenFile* file, Address start, u64 size);
-// While stdout or stderr has a buffer, guest code fills that without a call. What it has put there is then held.
-void lend_buffer(ImportContext& call, int descriptor);
-void take_back_buffer(ImportContext& call, OpenFile* file);
-files::Error write_held(ImportContext& call, OpenFile* file);
-// Wide characters, given in UTF-8. They stay so, except in a binary file.
-files::Error write_wide(ImportContext& call, OpenFile* file, std::string_view text);
+files::Error note_outcome(const ImportContext& call, OpenFile& file, files::Error error);  // of a write
 inline bool holds_utf16(const OpenFile* file) { return file != nullptr && file->is_in_view() && !file->is_text; }
 // A place past `limit` is value_too_large, and one before the start is result_out_of_range.
 files::Result<u64> seek_file(ImportContext& call, OpenFile* file, i64 offset, int whence, u64 limit = INT64_MAX);

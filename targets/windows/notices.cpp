@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "targets/config/text.hpp"
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 
 namespace targets::windows {
@@ -60,7 +61,7 @@ u64 detach_image(ImportContext& call, size_t index, const Sequel& sequel) {
 }
 
 u64 exit_process(ImportContext& call, u64 status) {
-    for (int descriptor = 0; descriptor < kStandardFiles; ++descriptor) write_held(call, find_file(call, descriptor));
+    for (int descriptor = 0; descriptor < kStandardFiles; ++descriptor) flush(call, find_file(call, descriptor));
     if (call.failed() || call.process.attached.empty()) return call.exit(status);
     const size_t index = call.process.attached.back();
     call.process.images.edit()[index].references = 0;

@@ -124,11 +124,12 @@ struct OpenFile {
     u32 console_mode = 3;  // processed, and by lines or wrapped
     bool at_end = false;
     bool has_error = false;
-    files::Error write_error = files::kOk;  // which a buffered stream would learn of only when it is flushed
+    files::Error write_error = files::kOk;  // for the next fflush or fclose to report
     u64 offset = 0;                         // of the end of `ahead`; a stream's bookmark
     std::string ahead;
-    size_t taken = 0;  // of `ahead`
-    std::string held;  // characters that wait to be written until their FILE is unlocked
+    size_t taken = 0;            // of `ahead`
+    std::string held;            // in the buffer of its FILE
+    bool is_unbuffered = false;  // by setvbuf
 };
 
 struct Process {

@@ -13,6 +13,7 @@
 #include "targets/hooks/sites.hpp"
 #include "targets/image/elf_writer.hpp"
 #include "targets/image/file.hpp"
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/exceptions/faults.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
@@ -77,10 +78,12 @@ Address Subsystem::first_stop(bool for_call) const {
     return program.pe->entry == 0 || (program.pe->is_dll && for_call) ? kExitEntry : program.base + program.pe->entry;
 }
 
+std::string Subsystem::buffered_output(const Machine& machine) const { return peek_stdout_buffer(machine, process_); }
+
 u64 Subsystem::bytes_apart_from(const Environment& older) const {
     const Process& old = static_cast<const Subsystem&>(older).process_;
     u64 bytes = sizeof(Subsystem) + old.view.bytes_not_in(process_.view) + old.names.bytes_not_in(process_.names);
-    for (const auto& [number, file] : old.open_files) bytes += sizeof(file) + file.ahead.size();
+    for (const auto& [number, file] : old.open_files) bytes += sizeof(file) + file.ahead.size() + file.held.size();
     for (const auto& [id, one] : old.threads) bytes += sizeof(one) + one.callbacks.size() * sizeof(Callback);
     if (!old.desktop.is_shared_with(process_.desktop)) bytes += old.desktop->bytes();
     if (!old.registry.is_shared_with(process_.registry)) bytes += old.registry->bytes;
@@ -107,7 +110,7 @@ void Subsystem::add_to(cpu::Digest& digest) const {
     digest.add(process_.registry->keys, process_.registry->handles);
     for (const auto& [number, file] : process_.open_files)
         digest.add(number, file.identity, file.handle.entry.path, file.offset, file.ahead, file.held, file.taken,
-                   file.at_end, file.is_text, file.console_mode);
+                   file.at_end, file.is_text, file.console_mode, file.is_unbuffered);
     for (const LoadedImage& image : *process_.images) digest.add(image.path, image.base, image.references);
     for (const ImportStub& entry : *process_.entries) digest.add(entry.library, entry.name);
 }

@@ -21,6 +21,7 @@ public:
     // The machine starts in code of emustub's that initialises the DLLs, and soon comes here: to the entry point or,
     // if a DLL's function is to be called, to just after its DllMain.
     Address first_stop(bool for_call) const;
+    std::string buffered_output(const Machine& machine) const;  // what stdout has not written yet
     const gui::Desktop& desktop() const { return *process_.desktop; }
 
     std::unique_ptr<Environment> clone() const override { return std::make_unique<Subsystem>(*this); }

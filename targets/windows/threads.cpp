@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "cpu/x86/state.hpp"
+#include "targets/windows/buffers.hpp"
+#include "targets/windows/files.hpp"
 #include "targets/windows/notices.hpp"
 #include "targets/windows/port.hpp"
 
@@ -144,6 +146,7 @@ ThreadId start_thread(ImportContext& call, Address function, u64 argument, u64 s
     Machine& machine = call.machine;
     Process& process = call.process;
     if (process.threads.size() == kMostThreads) return 0;
+    for (const int descriptor : {1, 2}) take_back_buffer(call, find_file(call, descriptor));
     const ThreadId id = process.last_thread += 4;
     Thread made{machine.core().space_id(), machine.architecture().initial_state()};
     if (!set_up_thread(machine, process, id, stack_size, made.state)) {

@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "targets/hooks/wide_text.hpp"
 #include "targets/pause.hpp"
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 
 namespace targets::windows {
@@ -16,11 +16,6 @@ constexpr u64 kReadAhead = 16 << 10;
 constexpr u64 kPieceSize = 1 << 20;
 constexpr u64 kLongestLine = 64 << 20;
 constexpr char kControlZ = 0x1a;
-
-constexpr u64 kBufferSize = 1024;
-
-// Among the variables, after the FILEs.
-Address buffer_of(int descriptor) { return kVariables + (48 << 10) + descriptor * kBufferSize; }
 
 void set_offset(ImportContext& call, const OpenFile& file, u64 offset) {
     for (auto& [descriptor, duplicate] : call.process.open_files) {
@@ -53,6 +48,8 @@ Error write_to_view(ImportContext& call, OpenFile& file, std::string_view bytes)
     return count && *count < out.size() ? Error::no_space_on_device : count.error();
 }
 
+}  // namespace
+
 // A FILE that holds input does not notice that it is written to.
 Error note_outcome(const ImportContext& call, OpenFile& file, Error error) {
     if (error == kOk || call.failed()) return error;
@@ -61,46 +58,17 @@ Error note_outcome(const ImportContext& call, OpenFile& file, Error error) {
     return error;
 }
 
-}  // namespace
-
-// A FILE begins with the next place and the room that is left.
-void lend_buffer(ImportContext& call, int descriptor) {
-    if (descriptor != 1 && descriptor != 2) return;
-    call.store_word(stream_of(call, descriptor), buffer_of(descriptor));
-    call.store(stream_of(call, descriptor) + call.word_size(), 4, kBufferSize);
-}
-
-void take_back_buffer(ImportContext& call, OpenFile* file) {
-    for (const int descriptor : {1, 2}) {
-        if (file == nullptr || file != find_file(call, descriptor)) continue;
-        const u64 size = call.load_word(stream_of(call, descriptor)) - buffer_of(descriptor);
-        if (size > kBufferSize) return;
-        file->held += call.read(buffer_of(descriptor), size);
-        call.fill(stream_of(call, descriptor), call.word_size() + 4, 0);
-    }
-}
-
 Error write_file(ImportContext& call, OpenFile* file, std::string_view bytes) {
-    take_back_buffer(call, file);
     if (file == nullptr || call.failed()) return Error::bad_file_descriptor;
-    const std::string whole = file->held.empty() ? "" : file->held + std::string(bytes);
-    if (!whole.empty()) bytes = whole;
     const Error error = !file->writes        ? Error::bad_file_descriptor
                         : file->stream       ? call.send(*file->stream, bytes)
                         : file->is_in_view() ? write_to_view(call, *file, bytes)
                                              : kOk;
-    if (!call.failed()) file->held.clear();
     return note_outcome(call, *file, error);
-}
-
-Error write_held(ImportContext& call, OpenFile* file) {
-    take_back_buffer(call, file);
-    return file == nullptr || file->held.empty() ? kOk : write_file(call, file, "");
 }
 
 Error write_file(ImportContext& call, OpenFile* file, Address start, u64 size) {
     if (!call.probe(start, size, cpu::kRead) || file == nullptr || !file->writes) return write_file(call, file, "");
-    if (const Error error = write_held(call, file); error != kOk) return error;
     if (file->stream) return note_outcome(call, *file, call.send(*file->stream, start, size));
     const u64 first = call.take_printed();
     for (u64 done = first; done < size; done += kPieceSize) {
@@ -114,13 +82,10 @@ Error write_file(ImportContext& call, OpenFile* file, Address start, u64 size) {
     return kOk;
 }
 
-Error write_wide(ImportContext& call, OpenFile* file, std::string_view text) {
-    return holds_utf16(file) ? write_file(call, file, hooks::to_utf16(text)) : write_file(call, file, text);
-}
-
 Result<u64> tell_file(ImportContext& call, OpenFile* file) {
     if (file == nullptr) return Error::bad_file_descriptor;
     if (!file->is_seekable()) return Error::invalid_argument;
+    flush(call, file);
     const u64 end =
         file->stream ? *file->stream->seek(call.machine.journal(), file->offset, 0, SEEK_CUR) : file->offset;
     return end - std::min<u64>(end, file->unread());
@@ -170,6 +135,9 @@ void Input::fetch(u64 wanted) {
     const u64 count = std::clamp(wanted, is_buffered_ ? kReadAhead : 1, kPieceSize);
     Result<Bytes> bytes = Bytes{};
     if (file_->stream) {
+        // Whoever gives the input may be waiting for a prompt.
+        if (!file_->stream->is_file()) flush_stdout(call_);
+        if (call_.failed()) return;
         bytes = file_->stream->read(call_.machine.journal(), file_->offset, count);
         if (bytes.error() == Error::resource_unavailable_try_again)
             call_.interrupt({.kind = Event::Kind::Blocked, .wait = {.readable = {file_->stream->descriptor()}}});

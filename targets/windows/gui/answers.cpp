@@ -7,6 +7,7 @@
 
 #include "targets/config/path.hpp"
 #include "targets/config/text.hpp"
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/gui/messages.hpp"
 #include "targets/windows/gui/user.hpp"
@@ -144,7 +145,7 @@ bool ask_user(ImportContext& call) {
     if (top == 0) return false;
     Desktop& desktop = desktop_of(call);
     if (std::string text = describe(desktop, top); text != desktop.printed) {
-        call.print(1, changes_between(desktop.printed, text));
+        print_after_stdout(call, changes_between(desktop.printed, text));
         if (call.failed()) return false;
         desktop.printed = std::move(text);
     }

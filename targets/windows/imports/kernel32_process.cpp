@@ -1,4 +1,5 @@
 // The process, and time.
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/notices.hpp"
 
@@ -14,7 +15,10 @@ u64 get_startup_info(ImportContext& call) {
     return 0;
 }
 
-u64 terminate_process(ImportContext& call) { return call.exit(call.words<2>()[1]); }
+u64 terminate_process(ImportContext& call) {
+    flush_stdout(call);
+    return call.exit(call.words<2>()[1]);
+}
 
 // Gives the old value.
 template <class Change>

@@ -1,4 +1,5 @@
 // The floating-point control word, and the runtime's locks.
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
 
@@ -65,7 +66,7 @@ u64 lock(ImportContext& call, WaitKey key) {
 }
 
 u64 unlock(ImportContext& call, WaitKey key) {
-    write_held(call, find_file(call, key < kLocaleLock ? key - kFirstStreamLock : descriptor_of(call, key)));
+    if (key < kLocaleLock) flush_if_unbuffered(call, find_file(call, key - kFirstStreamLock));
     if (call.failed()) return 0;
     const auto held = call.process.runtime_locks.find(key);
     if (held == call.process.runtime_locks.end() || --held->second.second != 0) return 0;
@@ -81,8 +82,8 @@ constexpr Import kRows[] = {
     {"_fpreset", reset},
     {"_lock", [](ImportContext& call) { return lock(call, static_cast<u8>(call.word())); }},
     {"_unlock", [](ImportContext& call) { return unlock(call, static_cast<u8>(call.word())); }},
-    {"_lock_file", [](ImportContext& call) { return lock(call, call.word()); }},
-    {"_unlock_file", [](ImportContext& call) { return unlock(call, call.word()); }},
+    {"_lock_file", [](ImportContext& call) { return lock(call, lock_of(call, call.word())); }},
+    {"_unlock_file", [](ImportContext& call) { return unlock(call, lock_of(call, call.word())); }},
     {"_lock_locales", [](ImportContext& call) { return lock(call, kLocaleLock); }},
     {"_unlock_locales", [](ImportContext& call) { return unlock(call, kLocaleLock); }},
 };

@@ -1,6 +1,7 @@
-// Streams and descriptors. Output is not buffered.
+// Streams and descriptors.
 #include <cstdio>
 
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"
@@ -59,6 +60,7 @@ u64 serve_freopen(ImportContext& call) {
     const std::string path = call.text();
     const std::string mode = call.text();
     const int descriptor = take_descriptor(call);
+    flush(call, find_file(call, descriptor));
     if (call.failed() || descriptor < 0) return 0;
     close_file(call, descriptor);  // which an earlier try of this call may have done
     if (const u64 stream = open_stream(call, path, mode); stream != stream_of(call, descriptor)) {
@@ -95,7 +97,7 @@ u64 serve_fflush(ImportContext& call) {
     Error error = files::kOk;
     for (auto& [descriptor, file] : call.process.open_files) {
         if (stream != 0 && descriptor != descriptor_of(call, stream)) continue;
-        write_held(call, &file);
+        flush(call, &file);
         if (!call.failed() && file.write_error != files::kOk) error = std::exchange(file.write_error, files::kOk);
     }
     return status_of(call, error);
@@ -104,7 +106,7 @@ u64 serve_fflush(ImportContext& call) {
 u64 serve_fclose(ImportContext& call) {
     const int descriptor = take_descriptor(call);
     OpenFile* file = find_file(call, descriptor);
-    write_held(call, file);
+    flush(call, file);
     if (call.failed()) return 0;
     const Error lost = file != nullptr ? file->write_error : files::kOk;
     const Error error = close_file(call, descriptor);
@@ -112,25 +114,13 @@ u64 serve_fclose(ImportContext& call) {
 }
 
 u64 put(ImportContext& call, OpenFile* file, std::string_view bytes, u64 result) {
-    const Error error = write_file(call, file, bytes);
+    const Error error = write_stream(call, file, bytes);
     return error == files::kOk ? result : call.fail_errno(error);
 }
 
-// mingw's printf locks a stream and writes it character by character, which would be a write of the host's for each.
-template <bool kTakesStream>
 u64 put_character(ImportContext& call) {
-    constexpr size_t kMostHeld = 4096;
     const auto c = static_cast<char>(call.word());
-    const int descriptor = kTakesStream ? take_descriptor(call) : 1;
-    OpenFile* file = find_file(call, descriptor);
-    take_back_buffer(call, file);
-    const auto& locks = call.process.runtime_locks;
-    const bool is_locked = locks.contains(kFirstStreamLock + descriptor) || locks.contains(stream_of(call, descriptor));
-    if (!is_locked || file == nullptr || !file->stream || !file->writes || file->held.size() >= kMostHeld)
-        return put(call, file, {&c, 1}, static_cast<u8>(c));
-    file->held += c;
-    if (call.process.threads.size() == 1) lend_buffer(call, descriptor);
-    return static_cast<u8>(c);
+    return put(call, take_stream(call), {&c, 1}, static_cast<u8>(c));
 }
 
 u64 serve_fputs(ImportContext& call) {
@@ -140,7 +130,7 @@ u64 serve_fputs(ImportContext& call) {
 
 u64 serve_fwrite(ImportContext& call) {
     const auto [start, size, count] = call.words<3>();
-    return status_of(call, write_file(call, take_stream(call), start, size * count)) == 0 && size != 0 ? count : 0;
+    return status_of(call, write_stream(call, take_stream(call), start, size * count)) == 0 && size != 0 ? count : 0;
 }
 
 u64 serve_write(ImportContext& call) {
@@ -330,17 +320,30 @@ u64 open_securely(ImportContext& call) {
     return stream != 0 ? 0 : call.load(call.errno_place(), 4);
 }
 
-// C lets a stream write sooner than it must, so only the arguments matter.
-u64 set_buffering(ImportContext& call) {
+// The program's own buffer and size are not used: C lets a stream write sooner than it must.
+u64 choose_buffering(ImportContext& call, OpenFile* file, bool is_unbuffered) {
+    flush(call, file);
+    if (file != nullptr && !call.failed()) file->is_unbuffered = is_unbuffered;
+    return 0;
+}
+
+u64 serve_setbuf(ImportContext& call) {
+    OpenFile* file = take_stream(call);
+    return choose_buffering(call, file, call.word() == 0);
+}
+
+// On Windows, buffering by lines is full buffering.
+u64 serve_setvbuf(ImportContext& call) {
     constexpr u32 kFull = 0, kNone = 4, kByLines = 0x40;
-    const OpenFile* file = take_stream(call);
+    OpenFile* file = take_stream(call);
     const auto [buffer, word, size] = call.words<3>();
     const auto mode = static_cast<u32>(word);
     const bool is_valid = mode == kNone || ((mode == kFull || mode == kByLines) && size >= 2 && size <= INT32_MAX);
-    return file != nullptr && is_valid ? 0 : refuse_parameter(call, EINVAL, kEnd);
+    return file != nullptr && is_valid ? choose_buffering(call, file, mode == kNone)
+                                       : refuse_parameter(call, EINVAL, kEnd);
 }
 
-// The places of _base, _ptr and _cnt, which always say that nothing is buffered.
+// The places of _base, _ptr and _cnt.
 u64 get_buffer_pointers(ImportContext& call) {
     const Address stream = call.word();
     for (const u64 field : {2, 0, 1})
@@ -356,9 +359,9 @@ constexpr Import kRows[] = {
     {"_wopen", serve_open<true>},
     {"fclose", serve_fclose},
     {"_close", [](ImportContext& call) { return status_of(call, close_file(call, call.integer())); }},
-    {"fputc", put_character<true>},
+    {"fputc", put_character},
     {"putc"},
-    {"putchar", put_character<false>},
+    {"putchar"},
     {"fputs", serve_fputs},
     {"puts", [](ImportContext& call) { return put(call, find_file(call, 1), call.text() + '\n', 0); }},
     {"fwrite", serve_fwrite},
@@ -387,11 +390,11 @@ constexpr Import kRows[] = {
     {"ferror", get_flag<&OpenFile::has_error>},
     {"clearerr", [](ImportContext& call) { return clear_flags(take_stream(call)); }},
     {"fflush", serve_fflush},
-    {"setbuf", returns<0>},
-    {"setvbuf", set_buffering},
+    {"setbuf", serve_setbuf},
+    {"setvbuf", serve_setvbuf},
     {"_fileno", [](ImportContext& call) -> u64 { return take_descriptor(call); }},
     {"_fdopen", serve_fdopen},
-    {"__acrt_iob_func", [](ImportContext& call) { return stream_of(call, call.integer()); }},
+    {"__acrt_iob_func"},
     {"_get_osfhandle", get_handle},
     {"_setmode", set_mode},
     {"_set_fmode", set_default_mode},

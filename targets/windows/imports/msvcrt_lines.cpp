@@ -2,6 +2,7 @@
 #include <bit>
 #include <cstdio>
 
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"

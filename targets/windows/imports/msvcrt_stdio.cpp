@@ -1,4 +1,5 @@
 // Formatted input and output.
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/scan.hpp"
 #include "targets/windows/imports/table.hpp"
@@ -51,7 +52,7 @@ u64 print(ImportContext& call) {
     Arguments<kForm> arguments(call);
     OpenFile* file = kTakesStream ? take_stream(call) : find_file(call, 1);
     const std::string text = arguments.format();
-    const files::Error error = arguments.kIsWide ? write_wide(call, file, text) : write_file(call, file, text);
+    const files::Error error = arguments.kIsWide ? write_wide(call, file, text) : write_stream(call, file, text);
     if (error != files::kOk) return call.fail_errno(error);
     return arguments.kIsWide ? encode(text, true).size() : text.size();
 }
@@ -115,8 +116,8 @@ u64 scan_text(ImportContext& call) {
 }
 
 constexpr Import kRows[] = {
-    {"printf", print<kPlain, false>},
-    {"fprintf", print<kPlain, true>},
+    {"printf"},
+    {"fprintf"},
     {"printf_s", print<kPlain, false>},
     {"fprintf_s", print<kPlain, true>},
     {"sprintf"},

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "targets/windows/buffers.hpp"
 #include "targets/windows/gui/messages.hpp"
 #include "targets/windows/imports/print.hpp"
 #include "targets/windows/imports/table.hpp"
@@ -14,7 +15,7 @@ u64 message_box(ImportContext& call) {
     constexpr std::array<u64, 8> kFirstButtons{kOk, kOk, kAbort, kYes, kYes, kRetry, kCancel, kOk};
     const auto [owner, text, caption, style] = call.words<4>();
     const std::string title = caption == 0 ? "Error" : call.text_at(caption, kIsWide);
-    call.print(1, fmt::format("[{}] {}\n", title, text == 0 ? "" : call.text_at(text, kIsWide)));
+    print_after_stdout(call, fmt::format("[{}] {}\n", title, text == 0 ? "" : call.text_at(text, kIsWide)));
     return kFirstButtons[style % kFirstButtons.size()];
 }
 
