@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "cpu/block_log.hpp"
+#include "cpu/instrument.hpp"
 
 namespace cpu {
 namespace {
@@ -25,6 +26,10 @@ BlockFormer::BlockFormer(const TranslationInput& input, ir::Block& block)
       pc_(block.start),
       checks_own_bytes_(input.rules == nullptr || input.rules->is_unprotected(block.start)) {
     if (input.rules != nullptr && input.rules->has_host_x87()) ir_.use_host_x87(*input.architecture.traits().x87);
+    if (input.instrument != nullptr) {
+        ir_.set_listener(*input.instrument);
+        input.instrument->begin_block(ir_);
+    }
     // The region's entry has checked its own.
     if (input.rules != nullptr && input.memory.virtual_memory() != nullptr && block.start != input.state.pc)
         checked_pages_.push_back(align_down(input.state.pc, kPageSize));
@@ -57,7 +62,7 @@ bool BlockFormer::is_mapped(Address address) const { return input_.memory.is_map
 ir::Flow BlockFormer::add_instruction() {
     const Traits& traits = input_.architecture.traits();
     const Address start = pc_;
-    ir_.begin_instruction(start);
+    ir_.begin_instruction(start, input_.instrument != nullptr ? input_.instrument->begin_instruction(start) : 0);
     check_page(start);
     const ir::Index next_page_check = check_page(start + kLongestInstruction);
     const bool is_outside_window = input_.rules != nullptr && input_.rules->reaches_outside_window(start);
@@ -75,6 +80,7 @@ ir::Flow BlockFormer::add_instruction() {
     is_at_cut_ = block_.counted && block_.ticks >= kTicksBeforeCut && start / kCutSpacing != pc_ / kCutSpacing;
     ir::Flow flow = ir_.end_instruction(pc_);
     if (is_outside_window) ir_.end_outside_window(flow);
+    if (input_.instrument != nullptr) input_.instrument->end_instruction(pc_, flow);
     return flow;
 }
 
@@ -93,6 +99,7 @@ bool BlockFormer::can_go_on() {
 }
 
 void BlockFormer::finish(ir::Value computed_target) {
+    if (input_.instrument != nullptr) input_.instrument->end_block();
     ir_.exit(computed_target ? computed_target : ir_.address(pc_));
     // An instruction on its own runs seldom, and blocks are made of the same ones.
     if (block_.alone || verifies_all_blocks()) {

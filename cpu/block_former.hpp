@@ -11,6 +11,7 @@ struct TranslationInput {
     const Memory& memory;
     const State& state;
     const BlockRules* rules;  // null for an instruction that runs alone
+    Instrument* instrument;   // may be null
 };
 
 // Lifts instructions into a block, along the path that its user chooses.

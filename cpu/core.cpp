@@ -5,6 +5,7 @@
 
 #include "cpu/digest.hpp"
 #include "cpu/dispatcher_pool.hpp"
+#include "cpu/instrument.hpp"
 #include "cpu/memory/shared_memory.hpp"
 
 namespace cpu {
@@ -41,9 +42,22 @@ Stop Core::run(Tick limit, const Probes& probes) {
     const Tick start = state_.tick;
     clear_up(pause_.near != Pause().near && limit > start + 1);
     if (is_clearing_up()) return {};
-    const Stop stop = space_->run(limit, probes, pause_);
+    const Stop stop = space_->run(instrument_ != nullptr ? instrument_->before_run(limit) : limit, probes, pause_);
+    if (instrument_ != nullptr) instrument_->after_run();
     if (memory().address_bits() == 64 && !supervisor_) note_ticks(state_.tick - start);
     return stop;
+}
+
+Stop Core::step(const Probes& probes) {
+    if (instrument_ != nullptr) instrument_->before_run(state_.tick + 1);
+    const Stop stop = space_->step(probes);
+    if (instrument_ != nullptr) instrument_->after_run();
+    return stop;
+}
+
+void Core::set_instrument(Instrument* instrument) {
+    instrument_ = instrument;
+    dispatchers_->set_instrument(instrument);
 }
 
 void Core::make_space(SpaceId id, const Architecture& architecture, WindowLayout best) {

@@ -33,8 +33,10 @@ public:
     // Runs until state().tick is `limit`, or something else stops it. A breakpoint at the first pc stops it too.
     Stop run(Tick limit, const Probes& probes);
     // Runs one tick, past any breakpoint or intercept. Kind::Limit if nothing stopped it.
-    Stop step(const Probes& probes) { return space_->step(probes); }
+    Stop step(const Probes& probes);
     void set_pause(const Pause& pause) { pause_ = pause; }
+    // For every run from now on, whatever its probes. Like them it is no part of the machine. Null takes it away.
+    void set_instrument(Instrument* instrument);
 
     // Ends the present tick at `next`, for whoever served a trap or an intercept.
     void retire(Address next) {
@@ -86,6 +88,7 @@ private:
     State state_;
     CallStack calls_;
     Pause pause_;
+    Instrument* instrument_ = nullptr;
     Recorder recorder_;
     std::unique_ptr<SharedMemory> shared_memory_;
     Backplane backplane_;

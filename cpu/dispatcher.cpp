@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "cpu/block_log.hpp"
+#include "cpu/instrument.hpp"
 #include "cpu/paged_block_store.hpp"
 #include "cpu/shared_block_store.hpp"
 #include "cpu/supervisor.hpp"
@@ -44,6 +45,12 @@ void Dispatcher::enter(CodeView& view, const AddressSet& intercepts, const Known
     view_ = &view;
     intercepts_ = &intercepts;
     known_code_ = &known_code;
+}
+
+void Dispatcher::set_instrument(Instrument* instrument) {
+    parts_.instrument = instrument;
+    store_->clear();
+    stepper_.clear();
 }
 
 void Dispatcher::split_blocks_at(const AddressSet& wanted, AddressSet& done) {
@@ -88,7 +95,7 @@ bool Dispatcher::provide_block(const Probes& probes) {
     const Address pc = parts_.state.pc;
     if (must_run_alone(pc) || !store_->enable(pc)) return false;
     if (store_->resume(pc)) return true;
-    translate(parts_.architecture, *parts_.memory, parts_.state, *this, translation_);
+    translate(parts_, *this, translation_);
     if (prints_blocks()) std::fputs(print_region(translation_, parts_.architecture, *parts_.memory).c_str(), stderr);
     if (probes.on_code && translation_.entry().counted) {
         for (const ir::Inst& inst : translation_.entry().insts) {
@@ -168,6 +175,8 @@ bool Dispatcher::can_run_blocks(Tick limit) const {
 Engine::Exit Dispatcher::run_blocks(Tick end) {
     store_->adapt(*view_, watched_);
     const Engine::Exit exit = store_->engine().run(std::min<Tick>(end - parts_.state.tick, low_bits(62)));
+    if (State& state = parts_.state; state.uncounted != 0)
+        parts_.instrument->note_uncounted(state.pc - std::exchange(state.uncounted, 0), state.pc);
     if (exit == Engine::Exit::Hot) store_->drop(parts_.state.pc);
     return exit;
 }

@@ -21,6 +21,7 @@ public:
     void enter(CodeView& view, const AddressSet& intercepts, const KnownCode& known_code);
     Stop run(Tick limit, const Probes& probes, const Pause& pause);
     Stop step(const Probes& probes);
+    void set_instrument(Instrument* instrument);
     const BlockStore& store() const { return *store_; }
 
 private:

@@ -17,6 +17,11 @@ std::pair<Address, std::string> program_in(const Memory& memory) {
 
 }  // namespace
 
+void DispatcherPool::set_instrument(Instrument* instrument) {
+    instrument_ = instrument;
+    for (Entry& entry : entries_) entry.dispatcher->set_instrument(instrument);
+}
+
 std::shared_ptr<Dispatcher> DispatcherPool::take(Entry& entry) {
     entry.last_taken = ++takings_;
     return entry.dispatcher;
@@ -48,7 +53,7 @@ std::shared_ptr<Dispatcher> DispatcherPool::unused(const CodeForm& form, Memory&
         }
         entries_.remove_if([&](const Entry& entry) { return &entry == &stalest; });
     }
-    const EngineContext parts{*form.architecture, state_, &memory, calls_, supervisor_};
+    const EngineContext parts{*form.architecture, state_, &memory, calls_, supervisor_, instrument_};
     return take(entries_.emplace_back(Entry{form, program, std::make_shared<Dispatcher>(parts, form.engine)}));
 }
 

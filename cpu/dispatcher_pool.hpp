@@ -12,6 +12,7 @@ class DispatcherPool {
 public:
     DispatcherPool(State& state, CallStack& calls) : state_(state), calls_(calls) {}
     void set_supervisor(Supervisor* supervisor) { supervisor_ = supervisor; }
+    void set_instrument(Instrument* instrument);
     void clear() { entries_.clear(); }
 
     std::shared_ptr<Dispatcher> shared(const CodeForm& form, Memory& memory);  // with the spaces of the same program
@@ -34,6 +35,7 @@ private:
     State& state_;
     CallStack& calls_;
     Supervisor* supervisor_ = nullptr;
+    Instrument* instrument_ = nullptr;
     std::list<Entry> entries_;  // the oldest first
     u64 takings_ = 0;
 };

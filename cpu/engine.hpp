@@ -8,6 +8,8 @@
 
 namespace cpu {
 
+class Instrument;
+
 // Lets a run return Stop::Kind::Limit early, at a place that is cheap to go on from.
 struct Pause {
     Tick near = ~Tick{0};
@@ -32,6 +34,7 @@ struct EngineContext {
     Memory* memory;
     CallStack& calls;
     Supervisor* supervisor = nullptr;
+    Instrument* instrument = nullptr;
 };
 
 // Runs blocks, one after another, for as long as nothing needs attention.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/instrument.hpp"
+
 namespace cpu {
 namespace {
 
@@ -29,6 +31,10 @@ void CodeView::forget_store() {
 SharedBlockStore::SharedBlockStore(const EngineContext& parts, EngineKind kind) : parts_(parts), kind_(kind) {
     add_mode();
     engine_ = blocks().engine.get();
+}
+
+u64 SharedBlockStore::origin_of(Address page) const {
+    return parts_.instrument != nullptr ? parts_.instrument->origin_of(page) : 0;
 }
 
 void SharedBlockStore::add_mode() { modes_.push_back({.engine = make_engine(parts_, kind_)}); }
@@ -126,7 +132,8 @@ bool SharedBlockStore::is_in_view(Address address, const Page& page) {
     const auto known = view_->versions_.find(address);
     if (known != view_->versions_.end() && known->second == page.version) return true;
     std::array<u8, kPageSize> bytes;
-    if (parts_.memory->fetch(address, bytes) != kPageSize || (bytes != page.bytes && !is_unprotected(address)))
+    if (parts_.memory->fetch(address, bytes) != kPageSize || (bytes != page.bytes && !is_unprotected(address)) ||
+        origin_of(address) != page.origin)
         return false;
     put_in_view(address, page);
     return true;
@@ -159,6 +166,7 @@ bool SharedBlockStore::enable(Address address) {
         if (u8 byte = 0; parts_.memory->fetch(address, {&byte, 1}) == 0) return false;
         place = pages_.try_emplace(address).first;
         parts_.memory->fetch(address, place->second.bytes);
+        place->second.origin = origin_of(address);
         drop_page(address, place->second);
         put_in_view(address, place->second);
     }

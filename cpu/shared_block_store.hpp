@@ -60,6 +60,7 @@ public:
 private:
     struct Page {
         std::array<u8, kPageSize> bytes;
+        u64 origin = 0;  // as an Instrument sees it
         u64 version = 0;
         bool is_enabled = false;
     };
@@ -93,6 +94,7 @@ private:
 
     ModeBlocks& blocks() { return modes_.front(); }
     Address page_of(Address address) const { return align_down(parts_.memory->canonical(address), kPageSize); }
+    u64 origin_of(Address page) const;
     void add_mode();
     void choose_mode();
     void adapt_pages();

@@ -49,6 +49,7 @@ struct State {
     Tick tick = 0;
     u32 mode = 0;  // whatever changes how bytes are lifted; each value has its own translations
     u32 float_status = float_status::kDefault;
+    u32 uncounted = 0;  // of the instruction that an engine has just left before, as its Begin says; else 0
     alignas(16) std::array<u8, 1504> storage{};  // the CPU's own Registers
     std::array<Vector, 2> scratch{};             // carries vectors to and from helpers; dead between instructions
 

@@ -171,16 +171,15 @@ void form_counted(const TranslationInput& input, ir::CodeRegion& region) {
 
 }  // namespace
 
-void translate(const Architecture& architecture, const Memory& memory, const State& state, const BlockRules& rules,
-               ir::CodeRegion& region) {
-    const TranslationInput input{architecture, memory, state, &rules};
-    const Profile* profile = rules.profile(state.pc);
+void translate(const EngineContext& parts, const BlockRules& rules, ir::CodeRegion& region) {
+    const TranslationInput input{parts.architecture, *parts.memory, parts.state, &rules, parts.instrument};
+    const Profile* profile = rules.profile(parts.state.pc);
     profile != nullptr && profile->is_hot() ? RegionFormer(input, region).form() : form_counted(input, region);
 }
 
-ir::Block translate_alone(const Architecture& architecture, const Memory& memory, const State& state) {
-    ir::Block block{.start = state.pc, .alone = true};
-    BlockFormer former({architecture, memory, state, nullptr}, block);
+ir::Block translate_alone(const EngineContext& parts) {
+    ir::Block block{.start = parts.state.pc, .alone = true};
+    BlockFormer former({parts.architecture, *parts.memory, parts.state, nullptr, parts.instrument}, block);
     former.finish_after(former.add_instruction());
     return block;
 }

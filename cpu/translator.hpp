@@ -6,9 +6,8 @@ namespace cpu {
 
 // From the state's pc. Most code runs seldom, so a first translation is one short block, which is counted. Once that is
 // hot, it is the entry of a region. What `region` held is replaced, and its memory used again.
-void translate(const Architecture& architecture, const Memory& memory, const State& state, const BlockRules& rules,
-               ir::CodeRegion& region);
+void translate(const EngineContext& parts, const BlockRules& rules, ir::CodeRegion& region);
 // One tick, for the slow path. It checks its own bytes.
-ir::Block translate_alone(const Architecture& architecture, const Memory& memory, const State& state);
+ir::Block translate_alone(const EngineContext& parts);
 
 }  // namespace cpu

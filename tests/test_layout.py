@@ -58,7 +58,7 @@ ORDER = """
     cpu/engine.
     cpu/profile
     cpu/block_log
-    cpu/architecture cpu/supervisor
+    cpu/architecture cpu/supervisor cpu/instrument
     cpu/ir/ cpu/memory/ cpu/float/
     cpu/
 """

@@ -41,7 +41,12 @@ private:
         switch (inst.op) {
             case Op::Nop: return 0;
             case Op::Forget: std::erase_if(latest_, [&](size_t put) { return is_to(put, inst.imm); }); return 0;
-            case Op::Begin: made_.pcs_.push_back(inst.imm); return 0;
+            case Op::Begin:
+                made_.pcs_.push_back(inst.imm);
+                if (inst.detail == 0) return 0;
+                made_.uncounted_.resize(made_.pcs_.size());
+                made_.uncounted_.back() = inst.detail;
+                return 0;
             case Op::Const:
                 return add_words(inst.type == Type::V128 ? block_.vectors[inst.imm] : Vector{inst.imm}, inst.type);
             case Op::ZeroExtend:
@@ -157,6 +162,7 @@ void ThreadedBlock::end_early(const Step& last, State& state) const {
     }
     state.tick += last.ticks - 1;
     state.pc = pcs_[last.ticks - 1];
+    if (last.ticks <= uncounted_.size() && last.end != Step::End::Restart) state.uncounted = uncounted_[last.ticks - 1];
 }
 
 bool ThreadedBlock::is_stale(const Memory& memory) const {

@@ -110,6 +110,7 @@ private:
     std::vector<Step> steps_;
     std::vector<u64> words_;  // constants stay in theirs
     std::vector<Address> pcs_;
+    Bytes uncounted_;  // beside those, up to the last that has any
     std::vector<ir::TrapInfo> traps_;
     std::vector<LaneOperation> lane_operations_;
     std::vector<ir::CodeRange> code_;

@@ -1,5 +1,6 @@
 #include "cpu/interpreter/stepper.hpp"
 
+#include "cpu/instrument.hpp"
 #include "cpu/supervisor.hpp"
 #include "cpu/translator.hpp"
 
@@ -7,14 +8,17 @@ namespace cpu::interpreter {
 
 Stepper::Lifted& Stepper::lift() {
     constexpr size_t kMaxLifted = 8192;
-    const auto& [architecture, state, memory, calls, supervisor] = context_.parts;
+    const State& state = parts_.state;
+    const u64 origin = parts_.instrument != nullptr ? parts_.instrument->origin_of(state.pc) : 0;
     const std::unique_ptr<Lifted>* place = lifted_.find(state.pc);
     Lifted* known = place != nullptr ? place->get() : nullptr;
-    if (known != nullptr && known->mode == state.mode && !known->program.is_stale(*memory)) return *known;
+    if (known != nullptr && known->mode == state.mode && known->origin == origin &&
+        !known->program.is_stale(*parts_.memory))
+        return *known;
     if (place == nullptr && ++lifted_count_ % kMaxLifted == 0) lifted_.clear();
-    const ir::Block block = translate_alone(architecture, *memory, state);
+    const ir::Block block = translate_alone(parts_);
     return *(lifted_[state.pc] =
-                 std::make_unique<Lifted>(Lifted{ThreadedBlock(block), state.mode, block.code[0].size}));
+                 std::make_unique<Lifted>(Lifted{ThreadedBlock(block), state.mode, block.code[0].size, origin}));
 }
 
 Stop Stepper::step(bool stop_at_bad_return) {
@@ -34,6 +38,8 @@ Stop Stepper::run_instruction() {
 
     const bool finished = lifted.program.run(context_).end != Step::End::Leave;
     Stop stop = context_.stop;
+    if (parts_.instrument != nullptr && stop.kind == Stop::Kind::Trap)
+        parts_.instrument->note_trap(stop, pc, pc + lifted.size);
     if ((state.mode & State::kSkipTrapMode) != 0) {
         state.mode &= ~State::kSkipTrapMode;
     } else if (finished && traps_after) {

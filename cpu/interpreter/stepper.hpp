@@ -15,6 +15,7 @@ public:
 
     Stop step(bool stop_at_bad_return);
     Stop interrupt();  // that is due: a supervisor takes it, and any other CPU stops for it
+    void clear() { lifted_.clear(); }
     bool failed_to_fetch() const { return failed_to_fetch_; }
     bool went_outside_window() const { return context_.outside_window; }
 
@@ -23,6 +24,7 @@ private:
         ThreadedBlock program;
         u32 mode;
         u32 size;
+        u64 origin;
     };
 
     Lifted& lift();

@@ -139,6 +139,14 @@ Step* call_helper_unless(Step* step, u64* words, Context& context) {
     return next(step, words, context);
 }
 
+template <class Counter>
+Step* count(Step* step, u64* words, Context& context) {
+    Counter& counter = *reinterpret_cast<Counter*>(step->imm + words[step->a]);
+    const auto sum = static_cast<Counter>(counter + words[step->b]);
+    counter = sum + (sizeof(Counter) == 1 && sum < counter);
+    return next(step, words, context);
+}
+
 Step* call_microcode(Step* step, u64* words, Context& context) {
     const auto& microcode = *reinterpret_cast<const ir::Microcode*>(step->imm);
     const std::optional<u64> result =
@@ -343,6 +351,7 @@ Step::Handler handler_for(const ir::Inst& inst, const ir::Block& block) {
         case Op::GetFloatStatus: return get_float_status;
         case Op::PutFloatStatus: return put_float_status;
         case Op::Helper: return inst.flags == ir::kUnlessGuessed ? call_helper_unless : call_helper;
+        case Op::Count: return inst.detail == 1 ? count<u8> : count<u64>;
         case Op::Load:
         case Op::Probe:
         case Op::Store: return memory_handler_for(inst, block);

@@ -74,7 +74,9 @@ using Index = u16;  // of an Inst in its Block, and so of its value; 0 is "none"
 struct Inst {
     Op op = Op::Nop;
     Type type = Type::None;  // of the result
-    u8 detail = 0;           // a Lane, a Condition, the scale of an index, or the destination of an exit
+    // A Lane, a Condition, the scale of an index, the destination of an exit, or of a Begin the bytes of code before it
+    // that an Instrument has yet to count.
+    u8 detail = 0;
     u8 flags = 0;
     Index a = 0, b = 0, c = 0;
     u64 imm = 0;

@@ -159,7 +159,9 @@ Value Builder::guessed(Value target) {
     const std::optional<Address> expected = std::exchange(expected_target_, std::nullopt);
     if (!expected || target.constant() || stored_) return target;
     const Value guess = constant(target.type, *expected);
-    emit({.op = Op::RestartIf, .a = ne(target, guess).index});
+    const Value is_wrong = ne(target, guess);
+    if (listener_ != nullptr) listener_->before_restart(is_wrong);
+    emit({.op = Op::RestartIf, .a = is_wrong.index});
     // MIPS code works out where its data lie from the register that it was called through.
     std::replace(known_.begin(), known_.end(), target.index, guess.index);
     return guess;
@@ -237,7 +239,7 @@ void Builder::trap_if_idle(Address pc) {
     const bool jumps = flow_.kind == Flow::Kind::Jump || flow_.kind == Flow::Kind::Branch;
     if (!jumps || flow_.target.constant() != pc || !pending_.empty()) return;
     const auto does_more = [](const Inst& inst) {
-        return inst.op != Op::DelaySlot && inst.op != Op::CheckPage && inst.op != Op::TrapIf &&
+        return inst.op != Op::DelaySlot && inst.op != Op::Count && inst.op != Op::CheckPage && inst.op != Op::TrapIf &&
                inst.op != Op::LeaveIf && effects_of(inst) != kPure;
     };
     if (std::any_of(block_.insts.begin() + instruction_start_ + 1, block_.insts.end(), does_more)) return;
@@ -271,6 +273,7 @@ void Builder::leave_if(Value condition) {
 }
 
 void Builder::finish_early_if(Value condition, Address next) {
+    if (listener_ != nullptr) listener_->before_early_finish(condition, next);
     for (PendingPut& put : pending_) {
         if (put.value == 0) continue;
         const Value old = emit({.op = Op::Get, .type = put.slot.type, .imm = put.slot.offset});
@@ -290,6 +293,7 @@ void Builder::jump(Value target) {
 }
 
 void Builder::branch(Value condition, Address target) {
+    if (listener_ != nullptr) listener_->on_branch();
     if (condition.constant() == 0) return;
     jump(address(target));
     if (condition.constant() == 1) return;
@@ -305,8 +309,25 @@ void Builder::return_to(Value target, Value stack_pointer) {
     flow_ = {Flow::Kind::Return, target, {}, stack_pointer, {}, flow_.ends_block};
 }
 
-void Builder::begin_instruction(Address pc) {
-    instruction_start_ = emit({.op = Op::Begin, .imm = pc}).index;
+void Builder::add_count(const void* place, u8 size, Value index, Value condition) {
+    if (condition && condition.constant() == 0) return;
+    const Value amount = condition ? zext(Type::I64, condition) : constant(Type::I64, 1);
+    emit({.op = Op::Count,
+          .detail = size,
+          .a = index.index,
+          .b = amount.index,
+          .imm = reinterpret_cast<uintptr_t>(place)});
+}
+
+void Builder::count(u64& counter, Value condition) { add_count(&counter, sizeof(counter), {}, condition); }
+
+void Builder::count(u8* bytes, Value index, Value condition) {
+    const std::optional<u64> known = index.constant();
+    add_count(bytes + known.value_or(0), 1, known ? Value{} : zext(Type::I64, index), condition);
+}
+
+void Builder::begin_instruction(Address pc, u8 uncounted) {
+    instruction_start_ = emit({.op = Op::Begin, .detail = uncounted, .imm = pc}).index;
     ++block_.ticks;
     flow_ = {};
     return_slot_ = {};

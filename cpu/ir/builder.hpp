@@ -59,6 +59,16 @@ struct Outlook {
     const State* state = nullptr;  // on one entry to the region
 };
 
+// Hears what the finished IR of an instruction may no longer show, and can add IR at that place.
+class Listener {
+public:
+    virtual ~Listener() = default;
+    virtual void on_branch() {}  // even one whose condition is known
+    virtual void on_comparison(Value /*a*/, Value /*b*/) {}
+    virtual void before_early_finish(Value /*condition*/, Address /*next*/) {}
+    virtual void before_restart(Value /*condition*/) {}
+};
+
 // Appends to a Block, folding constants and forwarding registers as it goes.
 //
 // `put` takes effect for `get` at once, but reaches State only when the instruction ends. So a lifter may write in the
@@ -121,6 +131,14 @@ public:
     void call(Value target, Value stack_pointer, Value return_slot, Value condition = {});
     void return_to(Value target, Value stack_pointer);
     void note_return_slot(Value slot) { return_slot_ = slot; }
+    // The instruction compares these integers, or is one that compilers use for that.
+    void note_comparison(Value a, Value b) {
+        if (listener_ != nullptr) listener_->on_comparison(a, b);
+    }
+
+    // For an Instrument. Each adds one, if the condition holds. A byte goes from 255 to 1.
+    void count(u64& counter, Value condition = {});
+    void count(u8* bytes, Value index, Value condition = {});
 
     // Integers; the free functions below read better. Narrow operands of I32 operations are widened as needed.
     Value binary(Op op, Value a, Operand b);
@@ -145,7 +163,8 @@ public:
     void use_host_x87(const Helper& scope) { host_x87_ = &scope; }  // which touches the slots that it takes over
     void expect_target(std::optional<Address> target) { expected_target_ = target; }
     void expect_return(std::optional<Address> address) { expected_return_ = address; }  // of a call in the region
-    void begin_instruction(Address pc);
+    void set_listener(Listener& listener) { listener_ = &listener; }
+    void begin_instruction(Address pc, u8 uncounted = 0);
     Index check_page(PageCheck check) { return emit({.op = Op::CheckPage, .imm = std::bit_cast<u64>(check)}).index; }
     // Writes the registers and the shadow stack; `next` is the address that follows the instruction.
     Flow end_instruction(Address next);
@@ -187,6 +206,7 @@ private:
     Value narrow_binary(Op op, Value a, Value b);
     Inst memory_access(Op op, Value address, u8 flags) const;
     bool is_fresh(Index index) const { return index > instruction_start_; }
+    void add_count(const void* place, u8 size, Value index, Value condition);
     void stage_put(Slot slot, Index index);
     void commit_puts();
     void forget_slots(size_t begin, size_t end);
@@ -197,6 +217,7 @@ private:
     u8 order_flag_;
     Outlook outlook_;
     const Helper* host_x87_ = nullptr;
+    Listener* listener_ = nullptr;
     std::optional<Address> expected_target_;
     std::optional<Address> expected_return_;
     std::vector<Slot> written_;  // in a hot block, the integer slots that may hold constants or truths

@@ -105,6 +105,7 @@ enum Effects : u8 {
     X(GetFloatStatus, 0, kPure)                                                                                       \
     X(PutFloatStatus, 1, kChanges)                                                                                    \
     X(Helper, 3, kKept)             /* imm points to a Helper, which states its effects */                            \
+    X(Count, 2, kKept)              /* adds b to an Instrument's counter of `detail` bytes, at the host's imm + a */  \
     /* Memory. The address is a + (b << scale) + imm, wrapped to a's width; b is optional. */                         \
     X(Load, 2, kMayLeave)                                                                                             \
     X(Store, 3, kMayLeave)          /* stores c */                                                                    \

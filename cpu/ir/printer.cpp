@@ -34,6 +34,7 @@ std::string immediate(const Block& block, const Inst& inst, const Legend& legend
         case Op::Put: return legend.slot(static_cast<u16>(inst.imm));
         case Op::TrapIf: return fmt::format("trap {}", static_cast<int>(block.traps[inst.imm].trap));
         case Op::VShuffle: return vector_text(block.vectors[inst.imm]);
+        case Op::Count:
         case Op::ExitIf:
         case Op::Call:
         case Op::CallIf:

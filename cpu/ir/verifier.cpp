@@ -28,6 +28,7 @@ bool has_right_types(const Block& block, const Inst& inst) {
     }
     switch (inst.op) {
         case Op::Put: return a >= Type::I32;
+        case Op::Count: return (a == Type::None || a == Type::I64) && b == Type::I64;
         case Op::PutFloatStatus: return a == Type::I32;
         case Op::Load: return is_word(a) && (b == Type::None || b == a) && inst.type > Type::I1;
         case Op::Store: return is_word(a) && (b == Type::None || b == a) && c > Type::I1;

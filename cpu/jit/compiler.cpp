@@ -112,6 +112,7 @@ void Compiler::emit(const Inst& inst) {
         case Op::CheckPage: return emit_page_check(inst);
         case Op::Begin:
             pc_ = inst.imm;
+            uncounted_ = inst.detail;
             --credit_;
             return;
 
@@ -119,6 +120,7 @@ void Compiler::emit(const Inst& inst) {
         case Op::Put:
         case Op::Forget: return emit_slot_access(inst);
         case Op::Tick: return emit_tick(general_result());
+        case Op::Count: return emit_counter(inst);
         case Op::X87:
         case Op::X87Access: return emit_x87(inst);
         case Op::GetFloatStatus:
@@ -170,7 +172,10 @@ void Compiler::emit_code_check(const ir::Block& block) {
 
 // Before the present instruction.
 u32 Compiler::add_site() {
-    return add_site(pc_, credit_ + 1, [&](auto visit) { allocator_.for_each_dirty(visit); });
+    return add_site(pc_, credit_ + 1, [&](auto visit) {
+        allocator_.for_each_dirty(visit);
+        if (uncounted_ != 0) visit(Binding{.slot = {offsetof(State, uncounted), ir::Type::I32}, .addend = uncounted_});
+    });
 }
 
 const u8* Compiler::leaving_stub(u32 site, const u8* thunk) {
@@ -199,6 +204,18 @@ void Compiler::emit_tick(const x64::Gp& result) {
     hot_.mov(result, in_frame(offsetof(HostFrame, shared.end_tick)));
     hot_.sub(result, kBudgetRegister);
     hot_.sub(result, credit_ + 1);
+}
+
+// It keeps rax, which has the call site between a Return and its Jump.
+void Compiler::emit_counter(const Inst& inst) {
+    const std::optional<i32> known = plan_.immediate(inst.b);
+    const asmjit::Operand amount = known ? asmjit::Operand(asmjit::Imm(*known))
+                                         : exact(allocator_.in_register(inst.b), ir::type_of_width(8 * inst.detail));
+    const x64::Mem counter = inst.a != 0 ? x64::ptr(x64::rdx, general_operand(inst.a), 0, 0, inst.detail)
+                                         : x64::ptr(x64::rdx, 0, inst.detail);
+    hot_.mov(x64::rdx, inst.imm);
+    hot_.emit(x64::Inst::kIdAdd, counter, amount);
+    if (inst.detail == 1) hot_.adc(counter, 0);
 }
 
 void Compiler::emit_helper(const Inst& inst) {

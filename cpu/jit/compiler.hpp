@@ -74,6 +74,7 @@ private:
     void emit_leave_if(const Inst& inst);
     void emit_slot_access(const Inst& inst);
     void emit_tick(const x64::Gp& result);
+    void emit_counter(const Inst& inst);
     void emit_helper(const Inst& inst);
     void call_preserving(CodeBuffer& code, uintptr_t function);
     void emit_helper_unless(const Inst& inst);
@@ -228,6 +229,7 @@ private:
     // Of the block.
     ir::Index now_ = 0;
     Address pc_ = 0;
+    u8 uncounted_ = 0;
     u32 credit_ = 0;
     float weight_ = 0;  // how often this place is reached for each entry to the region
     X87Place x87_ = X87Place::Unknown;

@@ -220,8 +220,11 @@ std::optional<i32> BlockPlan::slot_offset(Index call) const {
 
 bool BlockPlan::jumps_to_target(Index index) const {
     const ir::Inst& last = block_->insts.back();
-    const auto is_put = [](const ir::Inst& later) { return later.op == Op::Put || later.op == Op::Nop; };
-    return last.a == inst(index).a && std::all_of(block_->insts.begin() + index + 1, block_->insts.end() - 1, is_put);
+    const auto keeps_rax = [](const ir::Inst& later) {
+        return later.op == Op::Put || later.op == Op::Nop || later.op == Op::Count || later.op == Op::Const;
+    };
+    return last.a == inst(index).a &&
+           std::all_of(block_->insts.begin() + index + 1, block_->insts.end() - 1, keeps_rax);
 }
 
 Test BlockPlan::test_of(Index comparison) const {

@@ -95,7 +95,7 @@ public:
     std::optional<i32> distance(Index from, Index to) const;  // if one value is the other plus constants
     // Of a Call: how far from its stack pointer the block goes on to store the return address.
     std::optional<i32> slot_offset(Index call) const;
-    // Of a Return: whether the block does no more than put slots and go there.
+    // Of a Return: whether the block does no more than put slots, count, and go there.
     bool jumps_to_target(Index index) const;
 
     // Of a Store: the vector whose low lane it stores, if the lane is needed for nothing else.

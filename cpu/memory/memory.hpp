@@ -215,6 +215,7 @@ private:
     void save(Address granule, Granule& contents) const override;
     bool still_holds(Address granule, const Granule& contents) const override;
     void restore(Address granule, const Granule* contents) override;
+    WriteTracker::CopyBack copy_back(Address granule, const Granule* contents) override;
 
     unsigned address_bits_;
     ByteOrder order_;

@@ -32,7 +32,7 @@ WriteTracker* Recorder::tracker_of(u64 key) const {
 UndoLog Recorder::begin_epoch() {
     for (const auto& [number, tracker] : trackers_) tracker->end_epoch();
     is_recording_ = true;
-    bytes_ = 0;
+    bytes_ = needless_comparisons_ = 0;
     return std::exchange(log_, {});
 }
 
@@ -47,19 +47,46 @@ void Recorder::join_epoch(UndoLog earlier) {
     for (const auto& [number, tracker] : trackers_) tracker->open_dirty();
 }
 
+// What cannot be copied back is restored as usual, and leaves the log. So does everything once comparing granules that
+// runs no longer write has cost more than it would to find out again which they do write.
+void Recorder::copy_back() {
+    constexpr u64 kComparisonsPerFault = 64;
+    using enum WriteTracker::CopyBack;
+    u64 changed = 0;
+    const size_t logged = log_.size();
+    for (auto entry = log_.begin(); entry != log_.end();) {
+        const auto& [key, saved] = *entry;
+        WriteTracker* tracker = tracker_of(key);
+        const Address granule = align_down(key, kGranuleSize);
+        const auto outcome =
+            tracker != nullptr && !saved.loan ? tracker->copy_back(granule, saved.copy.get()) : Refused;
+        ++(outcome == Unchanged ? needless_comparisons_ : changed);
+        if (outcome == Refused) restore(key, saved);
+        if (outcome == Refused && saved) bytes_ -= kGranuleSize;
+        entry = outcome == Refused ? log_.erase(entry) : std::next(entry);
+    }
+    if (log_.size() != logged) {
+        for (const auto& [number, tracker] : trackers_) tracker->protect_restored();
+    }
+    if (needless_comparisons_ > (changed + 4) * kComparisonsPerFault) begin_epoch();
+}
+
+void Recorder::restore(u64 key, const SavedGranule& saved) {
+    WriteTracker* tracker = tracker_of(key);
+    if (tracker == nullptr) return;
+    const auto lent = saved.loan ? std::make_unique_for_overwrite<Granule>() : nullptr;
+    if (lent) saved.loan->read_whole(*lent);
+    tracker->restore(align_down(key, kGranuleSize), lent ? lent.get() : saved.copy.get());
+}
+
 void Recorder::rewind(std::span<const UndoLog* const> newest_first) {
+    if (is_repeating_ && newest_first.empty()) return copy_back();
     std::unordered_map<u64, const SavedGranule*> oldest;
     for (const auto& [key, contents] : log_) oldest[key] = &contents;
     for (const UndoLog* log : newest_first) {
         for (const auto& [key, contents] : *log) oldest[key] = &contents;
     }
-    const auto lent = std::make_unique_for_overwrite<Granule>();
-    for (const auto& [key, saved] : oldest) {
-        WriteTracker* tracker = tracker_of(key);
-        if (tracker == nullptr) continue;
-        if (saved->loan) saved->loan->read_whole(*lent);
-        tracker->restore(align_down(key, kGranuleSize), saved->loan ? lent.get() : saved->copy.get());
-    }
+    for (const auto& [key, saved] : oldest) restore(key, *saved);
     stop();
     begin_epoch();
 }

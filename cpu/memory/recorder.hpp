@@ -43,6 +43,9 @@ public:
     // Undoes this epoch, and then each log. Starts a new epoch. The layouts must have been put back first.
     void rewind(std::span<const UndoLog* const> newest_first);
     void stop();
+    // For many short runs from one checkpoint. A rewind of just this epoch then copies the old contents back, and goes
+    // on with the epoch, so the next run can write there without the host's help.
+    void set_repeating(bool is_repeating) { is_repeating_ = is_repeating; }
 
     bool is_recording() const { return is_recording_; }
     void limit_epoch(u64 bytes) { limit_ = bytes; }  // an epoch that needs more stops the recording
@@ -64,12 +67,16 @@ private:
     // Notes the first change of a granule in this epoch. Gives the place for its contents, if those are wanted.
     Granule* add(u64 key, bool is_zeros);
     void add(u64 key, const std::shared_ptr<Loan>& loan);
+    void restore(u64 key, const SavedGranule& saved);
+    void copy_back();
     WriteTracker* tracker_of(u64 key) const;
 
     std::map<u16, WriteTracker*> trackers_;
     std::array<u64, 2> loan_copies_{};
     UndoLog log_;
     bool is_recording_ = false;
+    bool is_repeating_ = false;
+    u64 needless_comparisons_ = 0;  // by copy_back, in this epoch
     bool saves_huge_pages_whole_ = false;
     u64 bytes_ = 0;
     u64 limit_ = ~u64{0};

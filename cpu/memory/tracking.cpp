@@ -10,6 +10,8 @@
 namespace cpu {
 namespace {
 
+constexpr std::array<u8, kPageSize> kZeros{};
+
 bool is_plain_data(const Region& region) { return region.file == kNoFile && (region.access & kWrite) != 0; }
 
 }  // namespace
@@ -114,9 +116,26 @@ void Memory::restore(Address granule, const Granule* contents) {
     });
 }
 
+WriteTracker::CopyBack Memory::copy_back(Address granule, const Granule* contents) {
+    using enum WriteTracker::CopyBack;
+    const WriteTracker::State state = tracker_.state_at(granule);
+    auto outcome = Unchanged;
+    for_each_private_part(
+        regions_, granule, granule + kGranuleSize, [&](const Region& region, Address from, Address to) {
+            for (Address page = from; page < to && outcome != Refused; page += kPageSize) {
+                if (region.file != kNoFile && !state.has_page(page)) continue;
+                const u8* old = contents != nullptr ? &contents->bytes[page - granule] : kZeros.data();
+                const bool is_readable = region.access != kNoAccess && backing_->has(page);
+                if (is_readable && std::memcmp(backing_->host(page), old, kPageSize) == 0) continue;
+                outcome = is_readable && (region.access & kWrite) != 0 && !code_pages_.contains(page) ? Done : Refused;
+                if (outcome == Done) std::memcpy(backing_->host(page), old, kPageSize);
+            }
+        });
+    return outcome;
+}
+
 // Pages of zeros are left out, since whether they were ever touched depends on the engine and on history.
 void Memory::add_to(Digest& digest) const {
-    static constexpr std::array<u8, kPageSize> kZeros{};
     std::array<u8, kPageSize> page;
     for (const auto& [start, region] : regions_) {
         if (region.kind == Region::Kind::Transient) continue;

@@ -187,4 +187,23 @@ void WriteTracker::restore(Address granule, const Granule* contents) {
     dirty_.push_back(granule);
 }
 
+WriteTracker::CopyBack WriteTracker::copy_back(Address granule, const Granule* contents) {
+    const State state = state_at(granule);
+    const bool has_same_pages = state.present == (contents != nullptr ? contents->present : 0);
+    return state.is_dirty && has_same_pages ? store_.copy_back(granule, contents) : CopyBack::Refused;
+}
+
+// After `restore` in an epoch that goes on. Those granules are listed as dirty, but are not.
+void WriteTracker::protect_restored() {
+    const auto first_kept =
+        std::partition(dirty_.begin(), dirty_.end(), [&](Address granule) { return !state_at(granule).is_dirty; });
+    std::vector<Address> kept(first_kept, dirty_.end());
+    dirty_.erase(first_kept, dirty_.end());
+    apply_protection_to_dirty();
+    std::sort(kept.begin(), kept.end());
+    dirty_.assign(kept.begin(), std::unique(kept.begin(), kept.end()));
+    dirty_runs_ =
+        std::ranges::count_if(dirty_, [&](Address granule) { return !state_at(granule - kGranuleSize).is_dirty; });
+}
+
 }  // namespace cpu

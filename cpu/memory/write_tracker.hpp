@@ -11,6 +11,8 @@ namespace cpu {
 // undo log. The host lets generated code write only to dirty ones, so the first write to any other comes here.
 class WriteTracker {
 public:
+    enum class CopyBack : u8 { Unchanged, Done, Refused };
+
     // Whoever holds the bytes.
     class Store {
     public:
@@ -19,6 +21,8 @@ public:
         virtual void save(Address granule, Granule& contents) const = 0;
         virtual bool still_holds(Address /*granule*/, const Granule& /*contents*/) const { return false; }  // for sure
         virtual void restore(Address granule, const Granule* contents) = 0;
+        // Likewise for a dirty granule with the same pages, unless that would take a change of protection.
+        virtual CopyBack copy_back(Address /*granule*/, const Granule* /*contents*/) { return CopyBack::Refused; }
         virtual void apply_protection(Address start, Address end) = 0;
         virtual std::shared_ptr<Loan> borrowed(Address /*granule*/) const { return nullptr; }
         virtual void end_loan(Address /*granule*/, bool /*keeps_contents*/) {}  // before one changes
@@ -76,6 +80,8 @@ private:
     void note_saved(Address granule);
     void open_dirty();
     void restore(Address granule, const Granule* contents);
+    CopyBack copy_back(Address granule, const Granule* contents);
+    void protect_restored();
 
     bool takes_huge_page(Address address) const;
     void save(Address granule, const State& state, bool is_zeros);

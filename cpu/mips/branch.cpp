@@ -25,6 +25,7 @@ void branch_and_link(Lifter& l, const Decoded& d, Value taken, u32 variant) {
 // It compares as many registers as it has, with zero for the others.
 void compare(Lifter& l, const Decoded& d, u32 variant) {
     const auto side = [&](size_t index) { return index + 1 < d.count() ? l.read(d[index]) : l.constant(0); };
+    if (d.count() == 3) l.ir().note_comparison(l.read(d[0]), l.read(d[1]));
     branch_and_link(l, d, l.ir().compare(static_cast<Condition>(variant & 0xff), side(0), side(1)), variant);
 }
 

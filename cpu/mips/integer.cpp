@@ -24,7 +24,9 @@ void move(Lifter& l, const Decoded& d, u32 variant) { l.write(d[0], source(l, d[
 
 void binary(Lifter& l, const Decoded& d, u32 variant) {
     const Value b = source(l, d.last(), variant) + ((variant & kBy32More) != 0 ? 32 : 0);
-    l.write(d[0], l.ir().binary(op_of(variant), source(l, d.left(), variant), b));
+    const Value a = source(l, d.left(), variant);
+    if (op_of(variant) == Op::Xor) l.ir().note_comparison(a, b);
+    l.write(d[0], l.ir().binary(op_of(variant), a, b));
 }
 
 void nor(Lifter& l, const Decoded& d, u32 /*variant*/) { l.write(d[0], ~(l.read(d[1]) | l.read(d[2]))); }
@@ -57,7 +59,9 @@ void trapping(Lifter& l, const Decoded& d, u32 variant) {
 }
 
 void set_if(Lifter& l, const Decoded& d, u32 condition) {
-    l.write(d[0], zext(l.type(), l.ir().compare(static_cast<Condition>(condition), l.read(d[1]), l.read(d[2]))));
+    const Value b = l.read(d[2]), a = l.read(d[1]);
+    l.ir().note_comparison(a, b);
+    l.write(d[0], zext(l.type(), l.ir().compare(static_cast<Condition>(condition), a, b)));
 }
 
 Value tested(Lifter& l, const Decoded& d, u32 condition) {

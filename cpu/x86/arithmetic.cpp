@@ -25,6 +25,7 @@ void sub(Lifter& l, u32 with_borrow) {
     const Value a = l.read(0);
     const Value b = read_source(l, a);
     const Value borrow = with_borrow != 0 ? l.flags().carry() : Value{};
+    if (!borrow) l.ir().note_comparison(a, b);
     const Value difference = borrow ? a - b - zext(a.type, borrow) : a - b;
     l.write(0, difference);
     l.flags().set(FlagKind::Sub, difference, b.index == a.index ? l.ir().constant(a.type, 0) : b, borrow);
@@ -32,7 +33,9 @@ void sub(Lifter& l, u32 with_borrow) {
 
 void cmp(Lifter& l, u32 /*variant*/) {
     const Value a = l.read(0);
-    l.flags().set(FlagKind::Compare, a, read_source(l, a));
+    const Value b = read_source(l, a);
+    l.ir().note_comparison(a, b);
+    l.flags().set(FlagKind::Compare, a, b);
 }
 
 Value combine(Lifter& l, Op op) {

@@ -188,12 +188,36 @@ Argument parse_earlier_result(const std::string& text, std::span<const Invocatio
     return {.result_of = number};
 }
 
+// A buffer that the user has named so comes first.
+bool is_about_input(std::string_view text, const BufferNames& names) {
+    const std::string_view word = text == "ref(size)" ? "size" : text;
+    return (word == "input" || word == "size") && !names.contains(word);
+}
+
+CallInput place_input(Machine& machine, const std::function<Bytes()>& read_input) {
+    if (!read_input)
+        throw std::runtime_error("only --call has `input` and `size`; for a symbol's address, put & before it");
+    const Bytes bytes = read_input();
+    const u64 room = std::max<u64>(bytes.size(), CallInput::kLeastRoom) + cpu::kPageSize;
+    const Address start = map_for_calls(machine.memory(), room, cpu::kRead | cpu::kWrite, "[input]");
+    if (!bytes.empty()) machine.memory().poke(start, bytes);
+    return {start, bytes.size()};
+}
+
+Argument parse_input_word(const Machine& machine, std::string_view text, const CallInput& input) {
+    if (text == "input") return {.value = {.bits = input.start}};
+    Argument size = parse_value_in(machine, text == "size" ? "0" : "ref(0)");
+    size.is_input_size = true;
+    return size;
+}
+
 std::vector<Argument> parse_arguments(const Machine& machine, const CallText& call, const BufferNames& names,
-                                      std::span<const Invocation> earlier) {
+                                      std::span<const Invocation> earlier, const CallInput& input) {
     std::vector<Argument> arguments;
     for (const std::string& text : call.arguments) {
-        Argument argument =
-            text.starts_with('$') ? parse_earlier_result(text, earlier) : parse_value_in(machine, text, names);
+        Argument argument = text.starts_with('$')         ? parse_earlier_result(text, earlier)
+                            : is_about_input(text, names) ? parse_input_word(machine, text, input)
+                                                          : parse_value_in(machine, text, names);
         argument.name = call.names[arguments.size()];
         if (!argument.name.empty() &&
             (argument.kind == Argument::Kind::Plain || argument.bytes.size() > kLargestBuffer)) {
@@ -223,21 +247,27 @@ Argument parse_value_in(const Machine& machine, std::string_view text, const Buf
 }
 
 // All are prepared first, so that a mistake shows at once, and no later tick reads a host file.
-void enter_calls(Machine& machine, std::span<const CallText> texts) {
+void enter_calls(Machine& machine, std::span<const CallText> texts, const std::function<Bytes()>& read_input) {
     BufferNames names;
+    CallInput input;
     if (const CallSequence* running = hooks_of(machine).calls()) {
         for (const Invocation& call : running->calls()) add_names(names, call);
+        input = running->input();
     }
     std::vector<Invocation> calls;
     for (const CallText& text : texts) {
         const abi::Convention& convention = text.abi.empty()
                                                 ? hooks_of(machine).convention()
                                                 : abi::find_convention(text.abi, machine.traits().model.abi);
-        const std::vector<Argument> arguments = parse_arguments(machine, text, names, calls);
+        const bool takes_input =
+            std::ranges::any_of(text.arguments, [&](const std::string& one) { return is_about_input(one, names); });
+        if (takes_input && input.start == 0) input = place_input(machine, read_input);
+        const std::vector<Argument> arguments = parse_arguments(machine, text, names, calls, input);
         calls.push_back(prepare(machine, convention, locate(machine, text.function), arguments, text.result));
+        calls.back().takes_input = takes_input;
         add_names(names, calls.back());
     }
-    hooks_of(machine).await(CallSequence(machine, std::move(calls)));
+    hooks_of(machine).await(CallSequence(machine, std::move(calls), input));
 }
 
 void run_to_finish(Machine& machine, std::string_view what, int seconds) {

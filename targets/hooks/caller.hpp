@@ -19,8 +19,9 @@ using BufferNames = std::map<std::string, Address, std::less<>>;
 // An argument, which may name one of those buffers or any of the machine's symbols.
 Argument parse_value_in(const Machine& machine, std::string_view text, const BufferNames& buffers = {});
 
-// Puts the machine at the first function's first instruction. The others follow as it runs.
-void enter_calls(Machine& machine, std::span<const CallText> texts);
+// Puts the machine at the first function's first instruction. The others follow as it runs. `read_input` is asked once,
+// if they have the words `input` or `size`; without it, those mean what they do in the calls that are running.
+void enter_calls(Machine& machine, std::span<const CallText> texts, const std::function<Bytes()>& read_input = {});
 inline void enter_call(Machine& machine, const CallText& call) { enter_calls(machine, {&call, 1}); }
 
 // Runs until the machine is Finished. `what` names the code for a message, in case something else ends it or

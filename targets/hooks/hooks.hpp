@@ -37,6 +37,7 @@ public:
     // ---- Calls. The machine is Finished when the last returns, and exits if it goes on from there.
     void await(CallSequence calls);
     const CallSequence* calls() const { return state_.calls ? &*state_.calls : nullptr; }
+    void give_input(Machine& machine, ByteView bytes) { state_.calls->give_input(machine, bytes); }
     std::optional<CallResults> result(const Machine& machine) const;              // if it stands at that return
     void forget_ticks() { state_.stopped_at = state_.logged_at = std::nullopt; }  // when the clock is set back
 

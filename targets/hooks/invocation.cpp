@@ -26,13 +26,7 @@ u64 room_for(const Argument& argument) {
 Address map_room(cpu::Memory& memory, const std::vector<Argument>& arguments) {
     u64 size = kAlignment;
     for (const Argument& argument : arguments) size += room_for(argument);
-    size = cpu::align_up(size, cpu::kPageSize);
-    const auto start = memory.find_free_up(size, kLowestPlace, kHighestPlace, cpu::kGranuleSize);
-    if (!start || !memory.map({*start, *start + size, cpu::kRead | cpu::kWrite | cpu::kExecute, "[call]"})) {
-        throw std::runtime_error(fmt::format("the arguments need {} bytes, and there is no such room in {:#x}-{:#x}",
-                                             size, kLowestPlace, kHighestPlace));
-    }
-    return *start;
+    return map_for_calls(memory, size, cpu::kRead | cpu::kWrite | cpu::kExecute, "[call]");
 }
 
 std::optional<std::string> peek_text(const cpu::Memory& memory, Address start) {
@@ -86,6 +80,16 @@ void set_global_pointer(Machine& machine, const abi::Convention& convention, Add
 
 }  // namespace
 
+Address map_for_calls(cpu::Memory& memory, u64 size, cpu::Access access, const std::string& name) {
+    size = cpu::align_up(size, cpu::kPageSize);
+    const auto start = memory.find_free_up(size, kLowestPlace, kHighestPlace, cpu::kGranuleSize);
+    if (!start || !memory.map({*start, *start + size, access, name})) {
+        throw std::runtime_error(fmt::format("the arguments need {} bytes, and there is no such room in {:#x}-{:#x}",
+                                             size, kLowestPlace, kHighestPlace));
+    }
+    return *start;
+}
+
 Bytes Invocation::Buffer::read(const cpu::Memory& memory) const {
     Bytes bytes(size);
     memory.peek(start, bytes);
@@ -117,14 +121,21 @@ Invocation::Invocation(Machine& machine, const abi::Convention& convention, Addr
                                 is_output});
         }
         if (!argument.bytes.empty()) machine.memory().poke(next, argument.bytes);
+        if (argument.is_input_size && argument.kind == Reference) size_places_.push_back(next);
         next += room_for(argument);
     }
 }
 
-bool Invocation::enter(Machine& machine, Address stack_pointer, std::span<const CallResult> earlier) const {
+bool Invocation::enter(Machine& machine, Address stack_pointer, std::span<const CallResult> earlier,
+                       u64 input_size) const {
     std::vector<abi::Scalar> values;
-    for (const Argument& one : values_)
+    values.reserve(values_.size());
+    for (const Argument& one : values_) {
         values.push_back(one.result_of == 0 ? one.value : earlier[one.result_of - 1].scalar);
+        if (one.is_input_size) values.back().bits = input_size;
+    }
+    for (const Address place : size_places_)
+        machine.memory().write_integer(place, machine.traits().word_size(), input_size);
     if (global_pointer) set_global_pointer(machine, *convention_, *global_pointer);
     return abi::enter(machine.core(), *convention_, function_, values, return_address_, stack_pointer - kRedZone);
 }

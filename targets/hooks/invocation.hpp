@@ -18,6 +18,9 @@ struct CallResult {
     std::string text;            // all of it but the named buffers, in lines
 };
 
+// Maps RAM for calls, clear of what a program maps by itself. Throws if there is no room.
+Address map_for_calls(cpu::Memory& memory, u64 size, cpu::Access access, const std::string& name);
+
 // A call that emustub makes of one of the guest's functions.
 class Invocation {
 public:
@@ -38,7 +41,7 @@ public:
                const std::vector<Argument>& arguments, ResultType type = {});
 
     // Puts the machine at the function's first instruction. False if there is no RAM below the stack pointer.
-    bool enter(Machine& machine, Address stack_pointer, std::span<const CallResult> earlier) const;
+    bool enter(Machine& machine, Address stack_pointer, std::span<const CallResult> earlier, u64 input_size) const;
     CallResult result(const Machine& machine) const;
 
     Address function() const { return function_; }
@@ -47,6 +50,7 @@ public:
     const std::vector<Buffer>& buffers() const { return buffers_; }  // those that are output, or have names
 
     std::optional<Address> global_pointer;
+    bool takes_input = false;
 
 private:
     const abi::Convention* convention_;
@@ -55,6 +59,7 @@ private:
     Address return_address_;
     std::vector<Argument> values_;  // all plain
     std::vector<Buffer> buffers_;
+    std::vector<Address> size_places_;  // of `ref(size)`
 };
 
 }  // namespace targets::hooks

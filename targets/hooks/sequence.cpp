@@ -13,14 +13,24 @@ std::string lack_of_stack(Address stack_pointer) {
 
 }  // namespace
 
-CallSequence::CallSequence(Machine& machine, std::vector<Invocation> calls)
+CallSequence::CallSequence(Machine& machine, std::vector<Invocation> calls, const CallInput& input)
     : calls_(std::make_shared<const std::vector<Invocation>>(std::move(calls))),
-      stack_pointer_(machine.architecture().stack_pointer(machine.state())) {
+      stack_pointer_(machine.architecture().stack_pointer(machine.state())),
+      input_(input) {
     for (const Invocation& call : *calls_) machine.core().intercepts().insert(call.return_address());
     if (!enter(machine)) throw std::runtime_error(lack_of_stack(stack_pointer_));
 }
 
-bool CallSequence::enter(Machine& machine) const { return present().enter(machine, stack_pointer_, *earlier_); }
+bool CallSequence::enter(Machine& machine) const {
+    return present().enter(machine, stack_pointer_, *earlier_, input_.size);
+}
+
+void CallSequence::give_input(Machine& machine, ByteView bytes) {
+    input_.size = bytes.size();
+    if (!bytes.empty()) machine.memory().poke(input_.start, bytes);
+    --machine.core().calls().top();
+    enter(machine);
+}
 
 std::optional<Address> CallSequence::next_function() const {
     const size_t next = earlier_->size() + 1;

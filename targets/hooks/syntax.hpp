@@ -38,8 +38,9 @@ struct Argument {
     Kind kind = Kind::Plain;
     abi::Scalar value;
     Bytes bytes;
-    std::string name;      // by which later calls know the buffer
-    size_t result_of = 0;  // the call, counting from 1, whose result takes the place of `value`
+    std::string name;            // by which later calls know the buffer
+    size_t result_of = 0;        // the call, counting from 1, whose result takes the place of `value`
+    bool is_input_size = false;  // that takes its place
 };
 std::optional<std::string> file_in(std::string_view argument);  // the PATH of file:PATH
 using FindSymbol = std::function<std::optional<Address>(std::string_view)>;

@@ -93,8 +93,8 @@ TEST_CASE("a region is as large as before when breakpoints have come and gone") 
 
 TEST_CASE("a block is printed with its guest instructions and registers") {
     X86<EngineKind::Interpreter> cpu({0x48, 0x8b, 0x44, 0xcb, 0xf8});  // mov rax, [rbx+rcx*8-8]
-    const std::string text =
-        print_block(translate_alone(cpu.architecture(), cpu.memory(), cpu.state()), cpu.architecture(), cpu.memory());
+    const std::string text = print_block(translate_alone({cpu.architecture(), cpu.state(), &cpu.memory(), cpu.calls()}),
+                                         cpu.architecture(), cpu.memory());
     for (const char* part : {"0x400000: mov rax, ", ":i64 = Get rbx\n", "*8 - 0x8]\n", "Put rax, %", "Jump 0x400005\n"})
         CHECK_MESSAGE(text.find(part) != std::string::npos, text);
 }
