@@ -18,11 +18,11 @@ i64 RepeatableSource::time(int clock) {
     if (!wanted_.counts_ticks) return HostSource::time(clock);
     const auto ticks = static_cast<i64>(clock_);
     if (clock == CLOCK_PROCESS_CPUTIME_ID) return ticks;
-    return ticks + slept_ + (clock == CLOCK_MONOTONIC ? kUptime : kDate);
+    return ticks + progress_.slept + (clock == CLOCK_MONOTONIC ? kUptime : kDate);
 }
 
 Tick RepeatableSource::tick_of(i64 time) const {
-    return wanted_.counts_ticks ? std::max<i64>(time - slept_ - kUptime, 0) : HostSource::tick_of(time);
+    return wanted_.counts_ticks ? std::max<i64>(time - progress_.slept - kUptime, 0) : HostSource::tick_of(time);
 }
 
 // Whoever may give input lives in real time, so a wait for that takes as long as it says.
@@ -30,16 +30,16 @@ i64 RepeatableSource::host_time_of(i64 time, bool expects_input) {
     if (!wanted_.counts_ticks) return time;
     const i64 left = std::max<i64>(time - this->time(CLOCK_MONOTONIC), 0);
     const i64 host_now = HostSource::time(CLOCK_MONOTONIC);
-    if (expects_input && real_sleep_.first != time) real_sleep_ = {time, host_now + left};
-    if (expects_input && host_now < real_sleep_.second) return real_sleep_.second;
-    slept_ += left;
+    if (expects_input && progress_.real_sleep.first != time) progress_.real_sleep = {time, host_now + left};
+    if (expects_input && host_now < progress_.real_sleep.second) return progress_.real_sleep.second;
+    progress_.slept += left;
     return host_now;
 }
 
 Bytes RepeatableSource::random(u64 count) {
-    draws_ = {clock_, draws_.first == clock_ ? draws_.second + 1 : 1};
+    progress_.draws = {clock_, progress_.draws.first == clock_ ? progress_.draws.second + 1 : 1};
     const u64 seed = wanted_.seed.value_or(0);
-    std::seed_seq words{seed, seed >> 32, clock_, clock_ >> 32, u64{draws_.second}};
+    std::seed_seq words{seed, seed >> 32, clock_, clock_ >> 32, u64{progress_.draws.second}};
     std::mt19937 dice(words);
     Bytes bytes(count);
     std::generate(bytes.begin(), bytes.end(), [&] { return static_cast<u8>(dice()); });

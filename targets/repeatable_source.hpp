@@ -15,12 +15,18 @@ public:
     i64 host_time_of(i64 time, bool expects_input) override;
     Bytes random(u64 count) override;
 
+    // To be put back with the machine, where no journal replays its answers.
+    struct Progress {
+        i64 slept = 0;
+        std::pair<i64, i64> real_sleep;  // the time that it is for, and when the host's clock ends it
+        std::pair<Tick, u32> draws;      // how many that tick has had
+    };
+    Progress& progress() { return progress_; }
+
 private:
     const Tick& clock_;
     Repeatability wanted_;
-    i64 slept_ = 0;
-    std::pair<i64, i64> real_sleep_;  // the time that it is for, and when the host's clock ends it
-    std::pair<Tick, u32> draws_;      // how many that tick has had
+    Progress progress_;
 };
 
 }  // namespace targets

@@ -11,7 +11,7 @@ from guests import ROOT
 ORDER = """
     stub/main
     stub/commands/
-    stub/debugger/
+    stub/debugger/ stub/fuzz/
     stub/monitor/
     stub/explain/crash/
     stub/explain/trace/
@@ -19,7 +19,7 @@ ORDER = """
     stub/explain/frames/
     stub/explain/code/
     stub/
-    stub/host/
+    stub/host/ stub/coverage/
     stub/report/
     stub/debugger/registers/
     targets/launch/ gdbproto/conform/

@@ -32,6 +32,7 @@ int serve_command(CommandLine& line);
 int debug_command(CommandLine& line);
 int run_command(CommandLine& line);
 int trace_command(CommandLine& line);
+int fuzz_command(CommandLine& line);
 int inspect_command(CommandLine& line);
 int conform_command(CommandLine& line);
 int examples_command(CommandLine& line);

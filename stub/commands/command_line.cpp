@@ -33,6 +33,7 @@ constexpr Subcommand kSubcommands[] = {
     {"run", "FILE [ARGS...]", run_command, "Run a program to its end, with no debugger"},
     {"trace", "FILE [ARGS...]", trace_command,
      "Run a program and show its calls, or write a page that steps through it"},
+    {"fuzz", "FILE [ARGS...]", fuzz_command, "Be a target for afl-fuzz, or by itself judge the one input on stdin"},
     {"inspect", "FILE", inspect_command, "List what a file or a firmware image holds, and how to run each part"},
     {"conform", "[ENDPOINT]", conform_command, "Check any stub against the protocol"},
     {"examples", "[NAME]", examples_command, "List the built-in programs, or print the source of one"},

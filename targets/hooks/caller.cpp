@@ -15,6 +15,7 @@
 #include "targets/analysis/symbols.hpp"
 #include "targets/config/path.hpp"
 #include "targets/config/plan.hpp"
+#include "targets/files/standard_streams.hpp"
 #include "targets/hooks/hooks.hpp"
 #include "targets/hooks/sites.hpp"
 
@@ -268,6 +269,30 @@ void enter_calls(Machine& machine, std::span<const CallText> texts, const std::f
         add_names(names, calls.back());
     }
     hooks_of(machine).await(CallSequence(machine, std::move(calls), input));
+}
+
+Bytes read_whole_input(Machine& machine, const LaunchOptions& options) {
+    constexpr u64 kPieceSize = 64 << 10;
+    const std::shared_ptr<files::HostStream> stream = files::open_input(options);
+    Bytes whole;
+    if (!stream) return whole;
+    if (stream->is_terminal())
+        throw std::runtime_error("`input` and `size` come from stdin, which is a terminal; add --stdin FILE");
+    for (u64 bookmark = stream->first_offset(); whole.size() <= kLargestBuffer;) {
+        const files::Result<Bytes> piece = stream->read(machine.journal(), bookmark, kPieceSize);
+        if (piece && piece->empty()) return whole;
+        if (piece) {
+            whole.insert(whole.end(), piece->begin(), piece->end());
+        } else if (piece.error() != files::Error::resource_unavailable_try_again) {
+            throw std::runtime_error("cannot read `input` from stdin: " +
+                                     std::make_error_code(piece.error()).message());
+        } else if (!machine.journal().replaying()) {
+            wait_for({.readable = {stream->descriptor(), quit_descriptor}});
+            if (pollfd quit{quit_descriptor, POLLIN, 0}; poll(&quit, 1, 0) > 0)
+                throw std::runtime_error("a signal has ended the reading of `input`");
+        }
+    }
+    throw std::runtime_error("`input` may have up to 64M");
 }
 
 void run_to_finish(Machine& machine, std::string_view what, int seconds) {

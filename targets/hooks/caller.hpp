@@ -1,5 +1,6 @@
 #pragma once
 
+#include "targets/config/launch_options.hpp"
 #include "targets/hooks/invocation.hpp"
 
 // Calls the guest's functions, on a machine that has a Hooks. These run it directly, so no history may be recording.
@@ -23,6 +24,8 @@ Argument parse_value_in(const Machine& machine, std::string_view text, const Buf
 // if they have the words `input` or `size`; without it, those mean what they do in the calls that are running.
 void enter_calls(Machine& machine, std::span<const CallText> texts, const std::function<Bytes()>& read_input = {});
 inline void enter_call(Machine& machine, const CallText& call) { enter_calls(machine, {&call, 1}); }
+
+Bytes read_whole_input(Machine& machine, const LaunchOptions& options);  // the guest's stdin, up to its end
 
 // Runs until the machine is Finished. `what` names the code for a message, in case something else ends it or
 // `seconds` pass.

@@ -103,7 +103,8 @@ void reset_clock(Machine& machine) {
     hooks_of(machine).forget_ticks();
 }
 
-void start_in_call(Machine& machine, const Plan& plan, Address windows_start) {
+void start_in_call(Machine& machine, const LaunchOptions& options, Address windows_start) {
+    const Plan& plan = options.plan;
     std::vector<CallText> calls;
     for (const std::string& text : plan.calls) {
         calls.push_back(parse_call(text));
@@ -112,7 +113,7 @@ void start_in_call(Machine& machine, const Plan& plan, Address windows_start) {
     hooks_of(machine).follow_loader(machine);
     if (windows_start != 0) run_to(machine, windows_start);
     initialise(machine);
-    enter_calls(machine, calls);
+    enter_calls(machine, calls, [&] { return read_whole_input(machine, options); });
     const cpu::CallFrame frame = *machine.core().calls().top();
     machine.core().calls() = {};
     machine.core().calls().push(frame);
@@ -142,7 +143,8 @@ void set_register(Machine& machine, const std::string& name, const std::string& 
         machine.state(), index, is_general ? abi::slot_bits(hooks_of(machine).convention(), scalar) : scalar.bits);
 }
 
-void carry_out(Machine& machine, const Plan& plan, Address windows_start) {
+void carry_out(Machine& machine, const LaunchOptions& options, Address windows_start) {
+    const Plan& plan = options.plan;
     const auto set_registers = [&](bool stack_pointer) {
         for (const auto& setting : plan.registers) {
             for_option("--reg", [&] {
@@ -152,7 +154,7 @@ void carry_out(Machine& machine, const Plan& plan, Address windows_start) {
         }
     };
     set_registers(true);  // the call's arguments go on the user's stack
-    if (!plan.calls.empty()) for_option("--call", [&] { start_in_call(machine, plan, windows_start); });
+    if (!plan.calls.empty()) for_option("--call", [&] { start_in_call(machine, options, windows_start); });
     if (!plan.until.empty()) for_option("--until", [&] { add_end(machine, plan.until); });
     set_registers(false);
     if (cpu::Supervisor* supervisor = machine.core().supervisor()) supervisor->resync();
@@ -174,7 +176,7 @@ void begin(Machine& machine, const LaunchOptions& options) {
         if (!options.entry.empty()) machine.state().pc = find_entry(machine, options);
         reset_clock(machine);
     }
-    carry_out(machine, plan, windows_start);
+    carry_out(machine, options, windows_start);
     if (!plan.calls.empty()) reset_clock(machine);
 }
 
@@ -203,7 +205,7 @@ void begin_followed(Machine& machine, const LaunchOptions& options) {
         for_option("--hook",
                    [&] { is_address(hook.at) ? add_hook(machine, hook) : hooks_of(machine).add(machine, hook); });
     }
-    carry_out(machine, options.plan, 0);
+    carry_out(machine, options, 0);
 }
 
 }  // namespace targets
