@@ -41,11 +41,7 @@ std::optional<u32> receive() {
 
 }  // namespace
 
-std::span<u8> attach_edge_map() {
-    const std::span<u8> map = attach("__AFL_SHM_ID");
-    if (!map.empty() && map.size() < kMapSize) throw std::runtime_error("AFL_MAP_SIZE must be at least 65536");
-    return map;
-}
+std::span<u8> attach_edge_map() { return attach("__AFL_SHM_ID"); }
 
 // Both of afl-fuzz's fork servers are told of the map, and this tells the one that is to fill it.
 std::span<u8> attach_comparison_map() {
@@ -77,10 +73,10 @@ void ForkServer::send(std::initializer_list<u32> words) const {
     [[maybe_unused]] const ssize_t count = write(kStatus, words.begin(), words.size() * sizeof(u32));
 }
 
-void ForkServer::greet(bool may_share) {
+void ForkServer::greet(size_t map_size, bool may_share) {
     std::signal(SIGTERM, SIG_DFL);  // which is how it is ended, with nothing to clear up
     if (may_share) test_cases_ = attach("__AFL_SHM_FUZZ_ID");
-    send({kHasOptions | kHasMapSize | u32{kMapSize - 1} << 1 | kHasNewComparisonLog |
+    send({kHasOptions | kHasMapSize | static_cast<u32>(map_size - 1) << 1 | kHasNewComparisonLog |
           (test_cases_.empty() ? 0 : kSharesTestCases)});
     if (!test_cases_.empty()) receive();
 }

@@ -10,8 +10,6 @@
 // take.
 namespace stub::fuzz {
 
-constexpr size_t kMapSize = 1 << 16;
-
 // Each is empty where the tool that started this process has not given one.
 std::span<u8> attach_edge_map();
 std::span<u8> attach_comparison_map();
@@ -27,7 +25,7 @@ public:
     ~ForkServer();
 
     // Says that it is ready. It takes test cases in shared memory if it `may_share`, and the tool can.
-    void greet(bool may_share);
+    void greet(size_t map_size, bool may_share);
     bool await_run();                           // false when the tool has gone
     std::optional<ByteView> test_case() const;  // if it is in shared memory
     bool is_timed_out();                        // to be asked now and then during a long run

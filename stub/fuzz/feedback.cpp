@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
-#include "stub/fuzz/afl.hpp"
 #include "targets/config/path.hpp"
 #include "targets/hooks/hooks.hpp"
 
@@ -14,9 +14,6 @@ using cpu::ir::Flow;
 using cpu::ir::Helper;
 using cpu::ir::Type;
 using cpu::ir::Value;
-
-constexpr unsigned kHashShift = 16;  // leaves an index into either map
-static_assert(kMapSize == size_t{1} << (32 - kHashShift));
 
 // How the names of glibc's, musl's and uClibc's files begin, and those of emustub's own DLLs. Their paths mostly show
 // lengths and alignments, and would fill the queue with inputs that do nothing new.
@@ -35,6 +32,18 @@ u32 hash_of(Address pc) {
     return (product ^ product >> 32) * kOdd >> 32;
 }
 
+// The fuzzer clears and scans the whole map at each run, so calls into little code get a small one. A whole program may
+// load more code.
+size_t map_size_for(const targets::Machine& machine, bool takes_libraries) {
+    constexpr u64 kSmallest = 1 << 12, kLargest = 1 << 16;
+    if (targets::hooks::hooks_of(machine).calls() == nullptr) return kLargest;
+    u64 bytes = 0;
+    for (const targets::Module& module : machine.inspection().modules(machine)) {
+        if (takes_libraries || !is_runtime(module.path)) bytes += module.end - module.start;
+    }
+    return std::bit_ceil(std::clamp(bytes / 2, kSmallest, kLargest));
+}
+
 }  // namespace
 
 bool is_runtime(std::string_view path) {
@@ -43,7 +52,10 @@ bool is_runtime(std::string_view path) {
 }
 
 Feedback::Feedback(targets::Machine& machine, std::span<u8> edges, std::span<u8> comparisons, bool takes_libraries)
-    : machine_(machine), edges_(edges), takes_libraries_(takes_libraries) {
+    : machine_(machine), takes_libraries_(takes_libraries) {
+    const size_t size = map_size_for(machine, takes_libraries);
+    if (edges.size() < size) throw std::runtime_error("AFL_MAP_SIZE must be at least " + std::to_string(size));
+    edges_ = edges.first(size);
     if (!comparisons.empty()) comparisons_.emplace(comparisons);
     machine_.core().set_instrument(this);
 }
@@ -59,7 +71,7 @@ u8 Feedback::begin_instruction(Address pc) {
 
 Value Feedback::edge_to(Value target) const {
     constexpr u32 kOdd = 0x9e37'79b1;
-    return (trunc(Type::I32, target) * kOdd + hash_) >> kHashShift;
+    return (trunc(Type::I32, target) * kOdd + hash_) >> (32 - std::countr_zero(edges_.size()));
 }
 
 void Feedback::before_early_finish(Value condition, Address next) {
@@ -77,7 +89,7 @@ void Feedback::end_instruction(Address next, const Flow& flow) {
 }
 
 Value Feedback::site(unsigned size) {
-    const auto place = static_cast<u16>(hash_ >> kHashShift);
+    const auto place = static_cast<u16>(hash_);
     const Site& site = sites_[{place, size}] = {this, place, size};
     return ir_->constant(Type::I64, reinterpret_cast<uintptr_t>(&site));
 }

@@ -19,7 +19,8 @@ public:
     Feedback(const Feedback&) = delete;
     ~Feedback() override;
 
-    void begin_run() { edges_[0] = 1; }  // AFL++ takes an empty map for a failure
+    size_t map_size() const { return edges_.size(); }  // of the part of `edges` that it uses
+    void begin_run() { edges_[0] = 1; }                // AFL++ takes an empty map for a failure
 
 private:
     // What a helper needs to know of the instruction that calls it.

@@ -73,8 +73,19 @@ std::optional<Outcome> Runner::run_to(Address address) {
 }
 
 void Runner::skip_results() {
-    if (const auto* sequence = calls_of(guest_.machine()))
-        observer_.probes.breakpoints.insert(sequence->calls().back().return_address());
+    Machine& machine = guest_.machine();
+    const auto* sequence = calls_of(machine);
+    if (sequence == nullptr) return;
+    observer_.probes.breakpoints.insert(sequence->calls().back().return_address());
+    // Firmware's code map notes each place that is new to it, and undoing that would drop all translated code. So it
+    // is shown the return addresses now, where the machine pauses before it runs anything.
+    const Address pc = machine.state().pc;
+    for (const targets::hooks::Invocation& call : sequence->calls()) {
+        machine.state().pc = call.return_address();
+        if (!machine.core().known_code().contains(machine.state().pc))
+            guest_.timeline().run(machine.now() + 1, {.each_tick = true});
+    }
+    machine.state().pc = pc;
 }
 
 Outcome Runner::run() {
