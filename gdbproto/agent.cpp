@@ -9,25 +9,28 @@ namespace gdbproto {
 namespace {
 
 using Signed = std::int64_t;
+using Failure = Expression::Failure;
 
 struct Evaluation {
     Target& target;
+    Collector* collector;
     size_t next = 0;
     size_t depth = 0;
-    bool failed = false;
+    Failure failure = Failure::None;
     std::array<Word, Expression::kMaxDepth> stack;
 
-    explicit Evaluation(Target& subject) : target(subject) {}
+    Evaluation(Target& subject, Collector* sink) : target(subject), collector(sink) {}
 
-    Word fail() {
-        failed = true;
+    bool failed() const { return failure != Failure::None; }
+    Word fail(Failure why = Failure::Invalid) {
+        if (!failed()) failure = why;
         return 0;
     }
     Word pop() { return depth == 0 ? fail() : stack[--depth]; }
     Word pick(Word index) { return index < depth ? stack[depth - 1 - index] : fail(); }
     void push(Word value) {
         if (depth == stack.size()) fail();
-        if (!failed) stack[depth++] = value;
+        if (!failed()) stack[depth++] = value;
     }
 };
 
@@ -39,8 +42,8 @@ void binary(Evaluation& e, Word /*operand*/) {
 
 template <auto kOperation>
 void division(Evaluation& e, Word operand) {
-    if (e.pick(0) == 0) e.fail();
-    if (!e.failed) binary<kOperation>(e, operand);
+    if (e.pick(0) == 0) e.fail(Failure::DivisionByZero);
+    if (!e.failed()) binary<kOperation>(e, operand);
 }
 
 Word add(Word a, Word b) { return a + b; }
@@ -71,7 +74,7 @@ void ref(Evaluation& e, Word /*operand*/) {
     const auto range = description.range({e.pop(), kSize});
     std::array<Byte, kSize> bytes{};
     const bool readable = range && e.target.read_memory(range->start, bytes) == kSize;
-    e.push(readable ? description.decode(bytes) : e.fail());
+    e.push(readable ? description.decode(bytes) : e.fail(Failure::BadAddress));
 }
 
 void reg(Evaluation& e, Word number) {
@@ -91,8 +94,31 @@ template <size_t kCount>
 void rotate(Evaluation& e, Word /*operand*/) {
     e.pick(kCount - 1);
     Word* const top = e.stack.data() + e.depth;
-    if (!e.failed) std::rotate(top - kCount, top - 1, top);
+    if (!e.failed()) std::rotate(top - kCount, top - 1, top);
 }
+
+void collect(Evaluation& e, Range range, bool is_string) {
+    if (e.collector == nullptr) e.fail();
+    if (!e.failed()) e.collector->collect_memory(range, is_string);
+}
+
+template <bool kIsString>
+void trace(Evaluation& e, Word /*operand*/) {
+    const Word size = e.pop();
+    collect(e, {e.pop(), size}, kIsString);
+}
+
+void trace_quick(Evaluation& e, Word size) { collect(e, {e.pick(0), size}, false); }
+
+template <auto kOperation>
+void with_variable(Evaluation& e, Word number) {
+    Word* const value = e.collector == nullptr ? nullptr : e.collector->variable(number);
+    value == nullptr ? void(e.fail()) : kOperation(e, number, *value);
+}
+
+void getv(Evaluation& e, Word /*number*/, Word& value) { e.push(value); }
+void setv(Evaluation& e, Word /*number*/, Word& value) { value = e.pick(0); }
+void tracev(Evaluation& e, Word number, Word& value) { e.collector->collect_variable(number, value); }
 
 struct Opcode {
     Bytecode code{};
@@ -113,6 +139,8 @@ constexpr Opcode kOpcodes[] = {
     {Lsh, 0, binary<lsh>},
     {RshSigned, 0, binary<rsh_signed>},
     {RshUnsigned, 0, binary<rsh_unsigned>},
+    {Trace, 0, trace<false>},
+    {TraceQuick, 1, trace_quick},
     {LogNot, 0, [](Evaluation& e, Word) { e.push(e.pop() == 0); }},
     {BitAnd, 0, binary<bit_and>},
     {BitOr, 0, binary<bit_or>},
@@ -138,6 +166,11 @@ constexpr Opcode kOpcodes[] = {
     {Pop, 0, [](Evaluation& e, Word) { e.pop(); }},
     {ZeroExt, 1, zero_ext},
     {Swap, 0, rotate<2>},
+    {Getv, 2, with_variable<getv>},
+    {Setv, 2, with_variable<setv>},
+    {Tracev, 2, with_variable<tracev>},
+    {Tracenz, 0, trace<true>},
+    {Trace16, 2, trace_quick},
     {Pick, 1, [](Evaluation& e, Word index) { e.push(e.pick(index)); }},
     {Rot, 0, rotate<3>},
 };
@@ -179,16 +212,17 @@ Expression::Instruction Expression::instruction_at(size_t offset) const {
     return {opcode.code, operand_of(code_, offset), offset + 1 + opcode.operand_size};
 }
 
-std::optional<Word> Expression::evaluate(Target& target) const {
-    Evaluation e(target);
-    for (size_t steps = 0; steps < kMaxSteps && !e.failed; ++steps) {
+Expression::Result Expression::run(Target& target, Collector* collector) const {
+    Evaluation e(target, collector);
+    for (size_t steps = 0; steps < kMaxSteps && !e.failed(); ++steps) {
         const Opcode& opcode = kByCode[code_[e.next]];
-        if (opcode.code == End) return e.depth == 0 ? std::nullopt : std::optional(e.pop());
+        if (opcode.code == End) return {e.depth == 0 ? std::nullopt : std::optional(e.pop())};
         const Word operand = operand_of(code_, e.next);
         e.next += 1 + opcode.operand_size;
         opcode.execute(e, operand);
     }
-    return std::nullopt;
+    e.fail(Failure::TooLong);
+    return {.failure = e.failure};
 }
 
 }  // namespace gdbproto

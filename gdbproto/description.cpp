@@ -50,4 +50,8 @@ Word Description::decode(ByteView bytes) const {
     return value;
 }
 
+void Description::encode(std::span<Byte> bytes, Word value) const {
+    for (size_t i = 0; i < bytes.size(); ++i, value >>= 8) bytes[big_endian ? bytes.size() - 1 - i : i] = value & 0xff;
+}
+
 }  // namespace gdbproto

@@ -44,6 +44,7 @@ struct Description {
     // The same for a range, which must not wrap.
     std::optional<Range> range(Range sent) const;
     Word decode(ByteView bytes) const;
+    void encode(std::span<Byte> bytes, Word value) const;
 };
 
 }  // namespace gdbproto

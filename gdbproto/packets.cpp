@@ -7,26 +7,37 @@
 namespace gdbproto {
 namespace {
 
-enum class Needs : Byte { Nothing, Process, History, StaticData };
+enum class Needs : Byte { Nothing, Process, History, StaticData, Tracing, TracedProcess };
+
+// What a packet does while a trace frame is selected.
+enum class InFrame : Byte {
+    Present,  // it is about the present, to which the target returns meanwhile
+    Shows,    // it is about the frame
+    Either,   // it does not look at the machine
+    Refused,  // it would change the machine
+    Leaves,   // it ends the selection
+};
 
 struct Packet {
     std::string_view name;
     Reply (*handle)(Session&, Parser);
     Needs needs = Needs::Process;
     std::string_view advertises;
+    InFrame in_frame = InFrame::Present;
 };
 
 using namespace handlers;
+using enum InFrame;
 
 constexpr Packet kPackets[] = {
-    {"g", read_registers},
-    {"G", write_registers},
-    {"p", read_register},
-    {"P", write_register},
-    {"m", read_memory},
-    {"x", read_memory_binary, Needs::Process, "binary-upload+"},
-    {"M", write_memory},
-    {"X", write_memory_binary},
+    {"g", read_registers, Needs::Process, "", Shows},
+    {"G", write_registers, Needs::Process, "", Refused},
+    {"p", read_register, Needs::Process, "", Shows},
+    {"P", write_register, Needs::Process, "", Refused},
+    {"m", read_memory, Needs::Process, "", Shows},
+    {"x", read_memory_binary, Needs::Process, "binary-upload+", Shows},
+    {"M", write_memory, Needs::Process, "", Refused},
+    {"X", write_memory_binary, Needs::Process, "", Refused},
 
     {"Z", insert_point, Needs::Process, "swbreak+;hwbreak+;ConditionalBreakpoints+"},
     {"z", remove_point, Needs::Nothing},
@@ -35,27 +46,27 @@ constexpr Packet kPackets[] = {
 
     {"?", report_stop, Needs::Nothing},
     {"vCont?", list_resume_actions, Needs::Nothing, "vContSupported+"},
-    {"vCont", resume_threads},
-    {"c", continue_plain},
-    {"C", continue_with_signal},
-    {"s", step_plain},
-    {"S", step_with_signal},
-    {"bs", reverse_step, Needs::History, "ReverseStep+"},
-    {"bc", reverse_continue, Needs::History, "ReverseContinue+"},
+    {"vCont", resume_threads, Needs::Process, "", Refused},
+    {"c", continue_plain, Needs::Process, "", Refused},
+    {"C", continue_with_signal, Needs::Process, "", Refused},
+    {"s", step_plain, Needs::Process, "", Refused},
+    {"S", step_with_signal, Needs::Process, "", Refused},
+    {"bs", reverse_step, Needs::History, "ReverseStep+", Refused},
+    {"bc", reverse_continue, Needs::History, "ReverseContinue+", Refused},
 
     {"qSupported", negotiate, Needs::Nothing, "multiprocess+;fork-events+;vfork-events+;exec-events+;no-resumed+"},
     {"QStartNoAckMode", start_no_ack, Needs::Nothing, "QStartNoAckMode+"},
     {"!", enable_extended, Needs::Nothing},
-    {"vAttach", attach, Needs::Nothing},
-    {"D", detach},
-    {"k", kill, Needs::Nothing},
-    {"vKill", kill_process},
+    {"vAttach", attach, Needs::Nothing, "", Leaves},
+    {"D", detach, Needs::Process, "", Leaves},
+    {"k", kill, Needs::Nothing, "", Leaves},
+    {"vKill", kill_process, Needs::Process, "", Leaves},
     {"qAttached", query_attached, Needs::Nothing},
     {"qOffsets", query_offsets},
     {"qSymbol", decline_symbols, Needs::Nothing},
-    {"qRcmd", monitor, Needs::Nothing},
+    {"qRcmd", monitor, Needs::Nothing, "", Shows},
 
-    {"vRun", run_program, Needs::Nothing},
+    {"vRun", run_program, Needs::Nothing, "", Leaves},
     {"QStartupWithShell", use_shell, Needs::Nothing, "QStartupWithShell+"},
     {"QEnvironmentReset", reset_variables, Needs::Nothing, "QEnvironmentReset+"},
     {"QEnvironmentHexEncoded", set_variable, Needs::Nothing, "QEnvironmentHexEncoded+"},
@@ -74,9 +85,9 @@ constexpr Packet kPackets[] = {
     {"qXfer:threads:read", read_threads, Needs::Nothing, "qXfer:threads:read+"},
     {"qXfer:exec-file:read", read_exec_file, Needs::Nothing, "qXfer:exec-file:read+"},
     {"qXfer:auxv:read", read_auxv, Needs::Process, "qXfer:auxv:read+"},
-    {"qXfer:statictrace:read", read_static_data, Needs::StaticData, "qXfer:statictrace:read+"},
-    {"qXfer:siginfo:read", read_siginfo, Needs::Process, "qXfer:siginfo:read+"},
-    {"qXfer:siginfo:write", write_siginfo, Needs::Process, "qXfer:siginfo:write+"},
+    {"qXfer:statictrace:read", read_static_data, Needs::StaticData, "qXfer:statictrace:read+", Shows},
+    {"qXfer:siginfo:read", read_siginfo, Needs::Process, "qXfer:siginfo:read+", Shows},
+    {"qXfer:siginfo:write", write_siginfo, Needs::Process, "qXfer:siginfo:write+", Refused},
     {"qXfer:libraries-svr4:read", read_libraries, Needs::Process, "qXfer:libraries-svr4:read+"},
 
     {"vFile:setfs", file_setfs, Needs::Nothing},
@@ -87,6 +98,31 @@ constexpr Packet kPackets[] = {
     {"vFile:readlink", file_readlink, Needs::Nothing},
     {"vFile:pwrite", file_refuse_change, Needs::Nothing},
     {"vFile:unlink", file_refuse_change, Needs::Nothing},
+
+    {"QTinit", clear_tracepoints, Needs::Tracing, "", Leaves},
+    {"QTDP", define_tracepoint, Needs::Tracing, "ConditionalTracepoints+;InstallInTrace+;tracenz+"},
+    {"QTDPsrc", define_source, Needs::Tracing, "TracepointSource+"},
+    {"QTDV", define_variable, Needs::Tracing, "TraceStateVariables+"},
+    {"QTro", define_read_only, Needs::Tracing},
+    {"QTEnable", enable_tracepoint, Needs::Tracing, "EnableDisableTracepoints+", Either},
+    {"QTDisable", disable_tracepoint, Needs::Tracing, "", Either},
+    {"qTMinFTPILen", shortest_fast_tracepoint, Needs::Tracing, "FastTracepoints+", Either},
+    {"qTfP", first_tracepoint, Needs::Tracing, "", Either},
+    {"qTsP", next_upload, Needs::Tracing, "", Either},
+    {"qTfV", first_variable, Needs::Tracing, "", Either},
+    {"qTsV", next_upload, Needs::Tracing, "", Either},
+    {"QTStart", start_trace, Needs::TracedProcess, "", Leaves},
+    {"QTStop", stop_trace, Needs::Tracing, "", Either},
+    {"qTStatus", trace_status, Needs::Tracing, "", Either},
+    {"qTP", tracepoint_status, Needs::Tracing, "", Either},
+    {"QTBuffer", set_trace_buffer, Needs::Tracing, "QTBuffer:size+", Either},
+    {"QTNotes", set_trace_notes, Needs::Tracing, "", Either},
+    {"QTDisconnected", set_disconnected_tracing, Needs::Tracing, "DisconnectedTracing+", Either},
+    {"qTBuffer", read_trace_buffer, Needs::Tracing, "", Either},
+    {"QTSave", refuse_trace_save, Needs::Tracing, "", Either},
+    {"QTFrame", select_frame, Needs::Tracing, "", Either},
+    {"qTV", read_variable, Needs::Tracing, "", Either},
+    {"qXfer:traceframe-info:read", read_frame_info, Needs::Tracing, "qXfer:traceframe-info:read+", Shows},
 
     // lldb's own. QThreadSuffixSupported is left out: lldb takes it to mean native signal numbers in place of GDB's.
     {"qHostInfo", host_info, Needs::Nothing},
@@ -100,8 +136,8 @@ constexpr Packet kPackets[] = {
     {"QSetSTDOUT", set_output, Needs::Nothing},
     {"QSetSTDERR", set_errors, Needs::Nothing},
     {"qLaunchSuccess", launch_success},
-    {"_M", allocate_memory},
-    {"_m", deallocate_memory},
+    {"_M", allocate_memory, Needs::Process, "", Refused},
+    {"_m", deallocate_memory, Needs::Process, "", Refused},
 };
 
 // The arguments of a word-like name begin with a separator, which keeps `qC` apart from `qCRC`. One of
@@ -112,9 +148,10 @@ bool matches(std::string_view name, std::string_view packet) {
     return !is_word || packet == name || std::string_view(":;,").find(packet[name.size()]) != std::string_view::npos;
 }
 
-bool is_offered(const Packet& row, const Target& target) {
+bool is_offered(const Packet& row, Target& target) {
     return (row.needs != Needs::History || target.can_reverse()) &&
-           (row.needs != Needs::StaticData || target.has_static_data());
+           (row.needs != Needs::StaticData || target.has_static_data()) &&
+           ((row.needs != Needs::Tracing && row.needs != Needs::TracedProcess) || target.tracing() != nullptr);
 }
 
 }  // namespace
@@ -122,13 +159,18 @@ bool is_offered(const Packet& row, const Target& target) {
 Reply dispatch(Session& session, std::string_view packet) {
     for (const Packet& row : kPackets) {
         if (!matches(row.name, packet) || !is_offered(row, session.target)) continue;
-        if (row.needs != Needs::Nothing && !session.has_process()) return Error::NoProcess;
+        if (row.needs != Needs::Nothing && row.needs != Needs::Tracing && !session.has_process())
+            return Error::NoProcess;
+        if (session.frame && row.in_frame == Refused) return Error::Refused;
+        if (row.in_frame == Present) show_present(session);
+        if (row.in_frame == Shows) show_frame(session);
+        if (row.in_frame == Leaves) leave_frame(session);
         return row.handle(session, Parser(packet.substr(row.name.size())));
     }
     return Reply::unsupported();
 }
 
-std::string supported_features(const Target& target) {
+std::string supported_features(Target& target) {
     std::string features = fmt::format("PacketSize={:x}", kMaxPacketSize);
     for (const Packet& row : kPackets) {
         if (!row.advertises.empty() && is_offered(row, target)) features.append(";").append(row.advertises);

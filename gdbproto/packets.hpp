@@ -14,6 +14,6 @@ class Target;
 Reply dispatch(Session& session, std::string_view packet);
 
 // The features of the packets that this target can answer, for `qSupported`.
-std::string supported_features(const Target& target);
+std::string supported_features(Target& target);
 
 }  // namespace gdbproto

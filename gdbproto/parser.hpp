@@ -27,12 +27,12 @@ public:
     Range range();                     // start,length
     std::string_view until(char end);  // leaves `end` unread; takes everything if there is none
     std::string_view rest();
+    std::string_view hex_digits();
     Bytes hex_bytes();  // as many pairs of digits as there are
     std::string hex_text();
     Bytes binary();  // the rest, unescaped
 
 private:
-    std::string_view hex_digits();
     Bytes take(std::optional<Bytes> decoded);
 
     std::string_view rest_;

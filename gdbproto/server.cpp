@@ -65,8 +65,7 @@ void Server::talk(const Client& client) {
         session.answer(*packet);
         run_free();
     }
-    session.link.flush();
-    target_.forget_client();
+    session.close();
 }
 
 void Server::run_free() {

@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <chrono>
 
+#include "gdbproto/handlers/handlers.hpp"
 #include "gdbproto/packets.hpp"
+#include "gdbproto/trace/run.hpp"
 
 namespace gdbproto {
 namespace {
@@ -56,6 +58,14 @@ bool Session::await_inferior(bool reassures) {
     }
     target.interrupt();
     return false;
+}
+
+void Session::close() {
+    handlers::leave_frame(*this);
+    link.flush();
+    if (Tracing* tracing = target.tracing(); tracing != nullptr && !tracing->run.outlives_client)
+        tracing->run.stop(TraceRun::State::Disconnected);
+    target.forget_client();
 }
 
 void Session::forget_process(Word process) {

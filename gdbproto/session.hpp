@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <map>
 #include <memory>
 #include <set>
@@ -33,6 +34,7 @@ public:
     bool interrupted() override;
     bool belongs_to_lldb() const override { return is_lldb; }
 
+    void close();  // the client has gone
     void forget_process(Word process);
     bool has_process() const { return !awaits_launch && target.has_inferior(); }
 
@@ -63,6 +65,14 @@ public:
         std::string reason;
     };
     std::optional<StagedStop> staged_stop;
+    struct SelectedFrame {
+        size_t number = 0;
+        bool is_shown = false;  // and else the target is in the present for a while
+        bool is_whole = false;  // the target is at its moment
+    };
+    std::optional<SelectedFrame> frame;  // of a trace run
+    bool has_told_of_lost_frame = false;
+    std::deque<std::string> uploads;  // the rest of the list that `qTfP` or `qTfV` began
     bool extended = false;
     bool awaits_launch = false;  // the client wants a stub with no process, until it starts one or attaches
     bool finished = false;       // the stub is to hang up

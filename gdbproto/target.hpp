@@ -13,6 +13,8 @@
 
 namespace gdbproto {
 
+class Tracing;
+
 // Signals carry GDB's own numbers, which are the same for every target.
 using Signal = Byte;
 constexpr Signal kNoSignal = 0;
@@ -246,6 +248,8 @@ public:
     // Memory for the expressions that lldb compiles.
     virtual std::optional<Address> allocate(Word size, Permissions permissions) = 0;
     virtual bool deallocate(Address address) = 0;
+
+    virtual Tracing* tracing() { return nullptr; }  // if it has tracepoints
 
     // Runs a `monitor` command and says whether it succeeded.
     virtual bool monitor(std::string_view command, Console& console) = 0;

@@ -47,6 +47,7 @@ std::span<const Check> breakpoint_checks();
 std::span<const Check> execution_checks();
 std::span<const Check> thread_checks();
 std::span<const Check> process_checks();
+std::span<const Check> tracepoint_checks();
 std::span<const Check> exit_checks();
 std::span<const Check> session_checks();
 

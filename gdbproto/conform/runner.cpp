@@ -31,7 +31,7 @@ std::vector<Check> all_checks() {
     std::vector<Check> checks;
     for (const auto family :
          {framing_checks, query_checks, register_checks, memory_checks, object_checks, lldb_checks, breakpoint_checks,
-          execution_checks, thread_checks, process_checks, exit_checks, session_checks}) {
+          execution_checks, thread_checks, process_checks, tracepoint_checks, exit_checks, session_checks}) {
         for (const Check& check : family()) checks.push_back(check);
     }
     return checks;

@@ -25,12 +25,7 @@ std::vector<Expression> read_conditions(Parser& args) {
     std::vector<Expression> conditions;
     while (args.more()) {
         args.skip(";");
-        const Word size = args.expect("X").number();
-        Bytes code = args.expect(",").hex_bytes();
-        args.require(code.size() == size);
-        auto condition = Expression::parse(std::move(code));
-        args.require(condition.has_value());
-        if (condition) conditions.push_back(std::move(*condition));
+        if (auto condition = read_expression(args)) conditions.push_back(std::move(*condition));
     }
     return conditions;
 }
@@ -72,6 +67,15 @@ Reply change_point(Session& session, Parser args, bool insert) {
 }
 
 }  // namespace
+
+std::optional<Expression> read_expression(Parser& args) {
+    const Word size = args.expect("X").number();
+    Bytes code = args.expect(",").hex_bytes();
+    args.require(code.size() == size);
+    auto expression = Expression::parse(std::move(code));
+    args.require(expression.has_value());
+    return expression;
+}
 
 Reply insert_point(Session& session, Parser args) { return change_point(session, args, true); }
 

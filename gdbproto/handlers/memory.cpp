@@ -10,7 +10,9 @@ Reply read(Session& session, Range asked, std::string (*encode)(ByteView)) {
     const auto range = session.target.description().range(asked);
     if (!range) return Error::BadAddress;
     Bytes bytes(std::min<Word>(range->length, kMaxReplyData));
-    bytes.resize(session.target.read_memory(range->start, bytes));  // a short read is a valid reply
+    // A short read is a valid reply.
+    bytes.resize(session.frame ? read_frame_memory(session, range->start, bytes)
+                               : session.target.read_memory(range->start, bytes));
     if (bytes.empty() && range->length != 0) return Error::BadAddress;
     return encode(bytes);
 }

@@ -10,6 +10,8 @@ namespace {
 
 constexpr const char* kBadRequest = "E00";  // the manual's reply to a malformed request or an unknown annex
 
+}  // namespace
+
 Reply send_part(Parser args, std::string_view annex, std::string_view object) {
     const Range part = args.expect(":").expect(annex).expect(":").range();
     if (!args.complete()) return kBadRequest;
@@ -17,8 +19,6 @@ Reply send_part(Parser args, std::string_view annex, std::string_view object) {
     const std::string_view data = object.substr(part.start, std::min<Word>(part.length, kMaxReplyData - 1));
     return (part.start + data.size() == object.size() ? "l" : "m") + escape(as_bytes(data));
 }
-
-}  // namespace
 
 Reply read_features(Session& session, Parser args) {
     session.client.assumes_layout = false;
@@ -46,7 +46,9 @@ Reply read_exec_file(Session& session, Parser args) {
 
 Reply read_auxv(Session& session, Parser args) { return send_part(args, "", as_text(session.target.auxv())); }
 
-Reply read_static_data(Session& session, Parser args) { return send_part(args, "", session.target.static_data()); }
+Reply read_static_data(Session& session, Parser args) {
+    return send_part(args, "", session.frame && !session.frame->is_whole ? "" : session.target.static_data());
+}
 
 Reply read_siginfo(Session& session, Parser args) { return send_part(args, "", as_text(session.target.siginfo())); }
 

@@ -86,6 +86,10 @@ Reply monitor(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
     session.link.flush();  // the acknowledgement, ahead of a command that may take long
     if (Parser request(command); session.is_lldb && request.skip("lldb ")) return script_request(session, request);
+    if (session.frame && !session.frame->is_whole) {
+        session.print("emustub: history does not hold this trace frame's tick; `tfind none` leaves the frame\n");
+        return Error::Refused;
+    }
     return Reply::ok_or(session.target.monitor(command, session), Error::Refused);
 }
 

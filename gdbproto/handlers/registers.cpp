@@ -3,14 +3,18 @@
 namespace gdbproto::handlers {
 namespace {
 
+void append_shown_register(std::string& out, Session& session, unsigned number) {
+    session.frame ? append_frame_register(out, session, number) : append_register(out, session.target, number);
+}
+
+}  // namespace
+
 // A gdb that was built without XML gives up on a `g` reply that is longer than it expects.
 std::span<const Register> known_registers(const Session& session) {
     const Description& description = session.target.description();
     const size_t unknown = session.client.assumes_layout ? description.optional_registers : 0;
     return std::span(description.registers).first(description.registers.size() - unknown);
 }
-
-}  // namespace
 
 void append_register(std::string& out, Target& target, unsigned number) {
     Bytes value(target.description().registers[number].size);
@@ -22,7 +26,7 @@ Reply read_registers(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
     std::string out;
     for (unsigned number = 0, count = known_registers(session).size(); number < count; ++number) {
-        append_register(out, session.target, number);
+        append_shown_register(out, session, number);
     }
     return out;
 }
@@ -50,7 +54,7 @@ Reply read_register(Session& session, Parser args) {
     if (!args.complete()) return Error::Malformed;
     if (number >= count) return std::string(size_t{2} * description.pointer_size, 'x');
     std::string out;
-    append_register(out, session.target, number);
+    append_shown_register(out, session, number);
     return out;
 }
 

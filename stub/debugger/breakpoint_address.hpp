@@ -5,6 +5,17 @@
 
 namespace stub {
 
+// The values of the pc at which a point applies: for either encoding, whatever size the client gave it, and wherever
+// its code runs.
+inline std::vector<Address> places_of(Address address, const targets::Machine& machine) {
+    std::vector<Address> places = machine.inspection().aliases_of(address);
+    places.push_back(address);
+    for (size_t i = 0, count = places.size(); i < count; ++i) {
+        if (const Address other = places[i] | machine.traits().isa_bit; other != places[i]) places.push_back(other);
+    }
+    return places;
+}
+
 // The address under which a client has set a breakpoint for this pc, if it has. It may have left the ISA bit out, or
 // have given another address of the same code.
 inline std::optional<Address> breakpoint_address(const gdbproto::Points& points, const targets::Machine& machine,

@@ -163,7 +163,7 @@ bool Debuggee::monitor(std::string_view command, gdbproto::Console& console) {
     const u64 loads = guest_.loads();
     const gdbproto::ThreadId home = selected();
     const Inferiors::Inferior known = inferiors_.latest(machine().inspection().pid());
-    const bool succeeded = monitor::execute(guest_, command, console);
+    const bool succeeded = monitor::execute(guest_, command, console, runner_.collector().is_showing_frame());
     if (guest_.moves != moves) {
         const std::string advice = note_move(home, known, monitor::destination_of(command), console.belongs_to_lldb());
         if (command.find("--json") == std::string_view::npos) console.print(advice);

@@ -75,6 +75,7 @@ public:
 
     std::optional<Address> allocate(u64 size, gdbproto::Permissions permissions) override;
     bool deallocate(Address address) override;
+    gdbproto::Tracing* tracing() override { return &runner_.collector(); }
     bool monitor(std::string_view command, gdbproto::Console& console) override;
 
 private:

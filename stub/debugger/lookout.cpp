@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "stub/debugger/breakpoint_address.hpp"
 #include "stub/debugger/condition_filter.hpp"
 #include "stub/report/signal_numbers.hpp"
 
@@ -16,7 +17,7 @@ cpu::Access to_access(gdbproto::WatchKind kind) {
 
 void add_breakpoint(cpu::Probes& probes, Address pc, const std::vector<gdbproto::Expression>& conditions,
                     const RegisterView& view) {
-    // With a software and a hardware breakpoint at one address, neither's conditions tell all.
+    // With two kinds of point at one address, neither's conditions tell all.
     if (probes.breakpoints.contains(pc)) {
         std::erase_if(probes.filters, [&](const cpu::Filter& filter) { return filter.breakpoint == pc; });
     } else if (auto filter = make_filter(pc, conditions, *view.profile.architecture, view.indices)) {
@@ -25,17 +26,11 @@ void add_breakpoint(cpu::Probes& probes, Address pc, const std::vector<gdbproto:
     probes.breakpoints.insert(pc);
 }
 
-// A breakpoint holds for either encoding, whatever size the client gave it, and wherever its code runs.
-cpu::Probes to_probes(const gdbproto::Points& points, const RegisterView& view, const targets::Inspection& guest) {
-    const Address isa_bit = view.profile.architecture->traits().isa_bit;
+cpu::Probes to_probes(const gdbproto::Points& points, const RegisterView& view, const targets::Machine& machine) {
     cpu::Probes probes;
     for (const auto& [breakpoint, conditions] : points.breakpoints) {
-        std::vector<Address> places = guest.aliases_of(breakpoint.address);
-        places.push_back(breakpoint.address);
-        for (const Address place : places) {
+        for (const Address place : places_of(breakpoint.address, machine))
             add_breakpoint(probes, place, conditions, view);
-            if ((place | isa_bit) != place) add_breakpoint(probes, place | isa_bit, conditions, view);
-        }
     }
     std::ranges::sort(probes.filters, {}, &cpu::Filter::breakpoint);
     for (const gdbproto::Watchpoint& watch : points.watchpoints)
@@ -49,6 +44,7 @@ void Lookout::prepare(const gdbproto::Resume& resume, const gdbproto::Triggers& 
     resume_ = &resume;
     triggers_ = &triggers;
     by_process_.clear();
+    traced_unseen_.clear();
     focused_ = {};
     if (std::exchange(passed_signals_, triggers.passed_signals) != triggers.passed_signals) {
         for (int signal = 1; signal < targets::kSignalCount; ++signal)
@@ -87,13 +83,13 @@ const targets::Observer& Lookout::focus() {
     if (thread != focused_.thread) {
         const bool is_seen = sees_selected();
         const gdbproto::Action* action = is_seen ? resume_->action_for(inferiors_.selected()) : nullptr;
-        focused_ = {action != nullptr ? thread : 0, is_seen ? &observer_of_process() : &unseen_};
+        focused_ = {action != nullptr ? thread : 0, is_seen ? &observer_of_process() : &unseen_observer(), is_seen};
         if (is_seen) focused_.signals = signals_;
         // A step reports every signal, or the debugger would find itself in a handler without knowing why.
         if (action != nullptr && action->step) focused_.signals.set();
     }
     targets::Observer& observer = *focused_.observer;
-    observer.probes.stop_at_bad_return = stops_at_bad_returns && &observer != &unseen_;
+    observer.probes.stop_at_bad_return = stops_at_bad_returns && focused_.is_seen;
     observer.signals = focused_.signals | deliveries_.decided(thread);
     return observer;
 }
@@ -103,15 +99,46 @@ targets::Observer& Lookout::observer_of_process() {
     const auto [entry, is_new] = by_process_.try_emplace(machine.inspection().pid());
     targets::Observer& observer = entry->second;
     if (!is_new) return observer;
-    observer.probes = to_probes(triggers_->points(entry->first), views_.of(machine.architecture(), machine.state()),
-                                machine.inspection());
+    observer.probes =
+        to_probes(triggers_->points(entry->first), views_.of(machine.architecture(), machine.state()), machine);
     observer.probes.condition = condition_;
+    add_tracepoints(observer.probes);
     observer.lifetimes = true;
     if (triggers_->syscalls) {
         observer.all_syscalls = triggers_->syscalls->empty();
         observer.syscalls.assign(triggers_->syscalls->begin(), triggers_->syscalls->end());
     }
     return observer;
+}
+
+targets::Observer& Lookout::unseen_observer() {
+    if (!collector_.run.is_running()) return unseen_;
+    const auto [entry, is_new] = traced_unseen_.try_emplace(guest_.machine().inspection().pid(), unseen_);
+    if (is_new) add_tracepoints(entry->second.probes);
+    return entry->second;
+}
+
+void Lookout::add_tracepoints(cpu::Probes& probes) {
+    TraceCollector::Sites sites = resume_->backwards ? TraceCollector::Sites{} : collector_.sites();
+    if (sites.empty()) return;
+    const targets::Machine& machine = guest_.machine();
+    cpu::AddressSet breakpoints = probes.breakpoints;
+    for (const auto& [pc, tracepoints] : sites) {
+        std::vector<gdbproto::Expression> conditions;
+        for (const gdbproto::Tracepoint* tracepoint : tracepoints) {
+            if (tracepoint->condition) conditions.push_back(*tracepoint->condition);
+        }
+        if (conditions.size() < tracepoints.size()) conditions.clear();
+        add_breakpoint(probes, pc, conditions, views_.of(machine.architecture(), machine.state()));
+    }
+    std::ranges::sort(probes.filters, {}, &cpu::Filter::breakpoint);
+    probes.condition = [this, sites = std::move(sites), breakpoints = std::move(breakpoints)](Address pc) {
+        const auto site = sites.find(pc);
+        const bool pauses = site != sites.end() && collector_.hit(pc, site->second);
+        const bool stops = breakpoints.contains(pc) && condition_(pc);
+        has_paused_for_trace = pauses && !stops;
+        return pauses || stops;
+    };
 }
 
 }  // namespace stub

@@ -2,6 +2,7 @@
 
 #include "stub/debugger/deliveries.hpp"
 #include "stub/debugger/registers/register_view.hpp"
+#include "stub/debugger/trace_collector.hpp"
 
 namespace stub {
 
@@ -10,11 +11,12 @@ class Lookout {
 public:
     // `condition` is asked at each breakpoint.
     Lookout(Guest& guest, const Inferiors& inferiors, const Deliveries& deliveries, RegisterViews& views,
-            std::function<bool(Address)> condition)
+            TraceCollector& collector, std::function<bool(Address)> condition)
         : guest_(guest),
           inferiors_(inferiors),
           deliveries_(deliveries),
           views_(views),
+          collector_(collector),
           condition_(std::move(condition)) {}
 
     // Both stay valid and unchanged until the next call.
@@ -24,16 +26,20 @@ public:
     bool sees_selected() const;  // whether the client is to hear of what that thread does
 
     bool stops_at_bad_returns = false;
+    bool has_paused_for_trace = false;  // the latest Breakpoint event is not for the client
 
 private:
     std::vector<ThreadId> threads_left_out() const;
     const targets::Observer& focus();
     targets::Observer& observer_of_process();
+    targets::Observer& unseen_observer();
+    void add_tracepoints(cpu::Probes& probes);
 
     Guest& guest_;
     const Inferiors& inferiors_;
     const Deliveries& deliveries_;
     RegisterViews& views_;
+    TraceCollector& collector_;
     std::function<bool(Address)> condition_;
     const gdbproto::Resume* resume_ = nullptr;
     const gdbproto::Triggers* triggers_ = nullptr;
@@ -41,10 +47,12 @@ private:
     std::bitset<targets::kSignalCount> signals_;  // the others
     targets::Observer observer_;
     std::map<ProcessId, targets::Observer> by_process_;
+    std::map<ProcessId, targets::Observer> traced_unseen_;
     targets::Observer unseen_{.lifetimes = true};
     struct {
         ThreadId thread = 0;
         targets::Observer* observer = nullptr;
+        bool is_seen = false;
         std::bitset<targets::kSignalCount> signals;
     } focused_;
 };

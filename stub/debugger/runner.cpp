@@ -49,7 +49,8 @@ Runner::Runner(Guest& guest, gdbproto::Target& target, Inferiors& inferiors, Reg
     : guest_(guest),
       target_(target),
       inferiors_(inferiors),
-      lookout_(guest, inferiors, deliveries_, views, [this](Address address) { return breakpoint_holds(address); }),
+      lookout_(guest, inferiors, deliveries_, views, collector_,
+               [this](Address address) { return breakpoint_holds(address); }),
       steps_(guest, target, views) {}
 
 void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& triggers) {
@@ -150,10 +151,13 @@ std::optional<Event> Runner::go_forward() {
     const targets::HostTime end = targets::host_now() + kSliceTime;
     if (steps_.is_over()) return Event{};
     for (unsigned round = 1;; ++round) {
-        lookout_.observer().switches = !steps_.empty() || !lookout_.held().empty();
-        const bool is_stepped = steps_.contains(machine.scheduler().running());
+        lookout_.observer().switches = !steps_.empty() || !lookout_.held().empty() || collector_.has_steps();
+        const ThreadId running = machine.scheduler().running();
+        const bool is_stepped = steps_.contains(running) || collector_.is_stepping(running);
+        const bool was_tracing = collector_.run.is_running();
         const Tick before = machine.now();
-        const Event event = steps_.must_give_way() ? give_way() : run_until(is_stepped ? before + 1 : ~Tick{0});
+        Event event = steps_.must_give_way() ? give_way() : run_until(is_stepped ? before + 1 : ~Tick{0});
+        if (was_tracing) follow_trace(event);
         if (event.kind != Event::Kind::Blocked && is_for_client(event)) return event;
         if (steps_.is_over() || is_none_resumed()) return Event{};
         if (event.kind == Event::Kind::Blocked) return event;
@@ -165,6 +169,13 @@ std::optional<Event> Runner::go_forward() {
         const bool was_quick = is_stepped && machine.now() == before + 1 && round % kStepsPerClockRead != 0;
         if (!was_quick && targets::host_now() >= end) return std::nullopt;
     }
+}
+
+// The tracepoints are placed anew when the trace run has stopped, or a process has another program.
+void Runner::follow_trace(Event& event) {
+    if (std::exchange(lookout_.has_paused_for_trace, false) && event.kind == Event::Kind::Breakpoint) event = {};
+    if (collector_.has_steps() && !event.is_exit()) collector_.collect_steps();
+    if (!collector_.run.is_running() || event.kind == Event::Kind::Executed) lookout_.prepare(resume_, *triggers_);
 }
 
 // The running thread is held for the one tick that a switch takes.

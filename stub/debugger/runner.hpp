@@ -20,6 +20,7 @@ public:
     void forget_stop();
     void note_move();  // that the debugger did not ask for
     Deliveries& deliveries() { return deliveries_; }
+    TraceCollector& collector() { return collector_; }
 
     // A debugger knows a breakpoint by the pc. So at one that it set on another address of the running code, it is
     // shown that address. It tells a step into a call by the return address, so a register with that moves alike.
@@ -41,6 +42,7 @@ private:
     std::optional<targets::Event> advance(gdbproto::Console& console);
     bool has_new_modules() const;
     std::optional<targets::Event> go_forward();
+    void follow_trace(targets::Event& event);
     targets::Event give_way();
     targets::Event run_until(Tick tick);
     targets::Event run_checked(Tick tick);
@@ -60,6 +62,7 @@ private:
     gdbproto::Target& target_;
     Inferiors& inferiors_;
     Deliveries deliveries_{guest_, inferiors_};
+    TraceCollector collector_{guest_, target_};
     Lookout lookout_;
     Steps steps_;
     explain::LifetimeReporter report_lifetime_{guest_};

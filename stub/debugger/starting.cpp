@@ -66,6 +66,7 @@ void Debuggee::show_stand_in() {
 void Debuggee::note_load() {
     runner_.forget_stop();
     runner_.deliveries().clear();
+    runner_.collector().note_load();
     if (on_program_for_lldb) on_program_for_lldb("");
     allocations_.clear();
     left_behind_.clear();

@@ -47,7 +47,12 @@ Report frames(const Request& request);
 Report writer(const Request& request);
 Report checks(const Request& request);
 
+// lists.cpp
+Report writes(const Request& request);
+Report calls(const Request& request);
+
 // moves.cpp
+Tick tick_named(Timeline& timeline, const std::string& word);  // as `goto` takes it
 Report now(const Request& request);
 Report digest(const Request& request);
 Report go_to(const Request& request);

@@ -3,10 +3,8 @@
 
 #include <fmt/core.h>
 
-#include "gdbproto/text.hpp"
-#include "stub/explain/frames/writer.hpp"
 #include "stub/monitor/command.hpp"
-#include "stub/monitor/operands.hpp"
+#include "stub/monitor/write.hpp"
 #include "stub/report/crash.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/config/numbers.hpp"
@@ -14,7 +12,7 @@
 namespace stub::monitor {
 namespace {
 
-constexpr u64 kDefaultFrames = 1000, kMostFrames = 100'000, kLongestWatch = u64{1} << 20;
+constexpr u64 kDefaultFrames = 1000, kMostFrames = 100'000;
 
 Json json_word(std::optional<u64> value) { return value ? Json(Request::json_word(*value)) : Json(); }
 
@@ -68,59 +66,18 @@ Report list_frames(explain::Inspector& inspector, size_t limit) {
     return report;
 }
 
-Bytes contents(const targets::Machine& machine, Address start, u64 size) {
-    Bytes bytes(size);
-    bytes.resize(machine.memory().peek(start, bytes));
-    return bytes;
-}
-
-std::string show(const targets::Machine& machine, ByteView bytes) {
-    if (bytes.size() <= sizeof(u64))
-        return fmt::format("{:#x}", cpu::decode_integer(bytes, machine.traits().byte_order));
-    constexpr size_t kShown = 32;
-    return gdbproto::to_hex(bytes.first(std::min(bytes.size(), kShown))) + (bytes.size() > kShown ? "..." : "");
-}
-
-// A device's register need not read as it was written, so only the store tells its value.
-std::optional<Bytes> sent_to_device(explain::Inspector& inspector, Address start) {
-    const cpu::Memory& memory = inspector.machine.memory();
-    const cpu::Region* region = memory.find(start);
-    const explain::Effects effects = inspector.decoder.next();
-    if (region == nullptr || region->kind != cpu::Region::Kind::Device || effects.stores.empty() ||
-        !effects.stores[0].value.number)
-        return std::nullopt;
-    Bytes bytes(effects.stores[0].size);
-    cpu::encode_integer(bytes, memory.byte_order(), *effects.stores[0].value.number);
-    return bytes;
-}
-
 // The machine stands before the write.
-Report report_write(explain::Inspector& inspector, const explain::Writer& writer, Address start, const Bytes& present) {
-    constexpr std::string_view kKinds[] = {"instruction", "syscall", "signal", "hook", "machine"};
+Report report_write(explain::Inspector& inspector, Address start, const Bytes& present) {
     constexpr size_t kFramesShown = 32;
-    const targets::Machine& machine = inspector.machine;
     const Report frames = list_frames(inspector, kFramesShown);
-    const std::string author = writer.describe(inspector);
-    const Bytes before = contents(machine, start, present.size());
-    const targets::ThreadId thread = machine.thread();
-    const std::optional<Bytes> sent = sent_to_device(inspector, start);
-    inspector.subject.replay_tick();
-    const Bytes after = sent.value_or(contents(machine, start, present.size()));
-    const std::string change =
-        sent ? fmt::format("it sent {} ({}) to the device", show(machine, after), explain::quoted(after))
-             : fmt::format("from {} to {}", show(machine, before), show(machine, after));
-    std::string text = fmt::format("written at tick {} by {}\n{}\n{}", writer.tick, author, change, frames.text);
-    if (!sent && after != present)
-        text += fmt::format("since then a debugger or a new mapping has made it {}\n", show(machine, present));
-    return {text + fmt::format("`monitor goto {}` goes to just before the write\n", writer.tick),
-            {{"tick", writer.tick},
-             {"thread", thread},
-             {"pc", json_word(writer.pc)},
-             {"kind", kKinds[static_cast<size_t>(writer.kind)]},
-             {"writer", writer.what},
-             {"before", sent ? Json() : Json(gdbproto::to_hex(before))},
-             {"after", gdbproto::to_hex(after)},
-             {"frames", frames.json["frames"]}}};
+    Write write = replay_write(inspector, {start, present.size()}, false);
+    std::string text =
+        fmt::format("written at tick {} by {}\n{}\n{}", write.tick, write.author, write.change, frames.text);
+    if (write.left && write.left != present)
+        text += fmt::format("since then a debugger or a new mapping has made it {}\n",
+                            show_bytes(inspector.machine, present));
+    write.json["frames"] = frames.json["frames"];
+    return {text + fmt::format("`monitor goto {}` goes to just before the write\n", write.tick), write.json};
 }
 
 }  // namespace
@@ -139,11 +96,9 @@ Report writer(const Request& request) {
     if (request.words.empty()) throw std::runtime_error("usage: monitor writer ADDR [LEN]");
     Timeline& timeline = request.recorded_timeline();
     explain::Inspector inspector(request.guest);
-    const Address start = address_in(inspector, request.words[0]);
-    const u64 size = request.words.size() > 1 ? targets::parse_number(request.words[1]) : size_at(inspector, start);
-    if (size == 0 || size > kLongestWatch)
-        throw std::runtime_error(fmt::format("LEN must be from 1 to {}", kLongestWatch));
-    const Bytes present = contents(inspector.machine, start, size);
+    const Span span = span_in(inspector, request.words);
+    const Address start = span.start;
+    const Bytes present = contents(inspector.machine, span);
     if (present.empty())
         throw std::runtime_error(fmt::format("nothing is mapped at {:#x}; `monitor map` lists the regions", start));
 
@@ -159,7 +114,7 @@ Report writer(const Request& request) {
         const auto address = explain::go_to_last_write(inspector, start, present.size(), 0, request.on_progress());
         if (!address) return;
         explain::Inspector theirs(request.guest);
-        report = report_write(theirs, explain::writer_of(theirs, *address, present.size()), *address, present);
+        report = report_write(theirs, *address, present);
     });
     return report;
 }

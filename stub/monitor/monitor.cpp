@@ -19,12 +19,15 @@ using targets::trim;
 
 Report help(const Request& request);
 
+enum class Changes : u8 { Nothing, WithArguments, Always };  // the machine, or its place in history
+
 struct Command {
     std::string_view name;
     std::string_view arguments;
     size_t max_words;
     Report (*run)(const Request&);
     std::string_view summary;
+    Changes changes = Changes::Nothing;
 };
 
 constexpr Command kCommands[] = {
@@ -33,23 +36,28 @@ constexpr Command kCommands[] = {
     {"convention", "[FUNC]", 1, convention, "Tell a function's calling convention from what it did"},
     {"checks", "[off|report|stop]", 1, checks, "What a damaged return address does"},
     {"writer", "ADDR [LEN]", 2, writer, "Find the instruction or system call that last wrote there"},
+    {"writes", "ADDR [LEN]", 6, writes, "List every write there in the run, with its tick"},
+    {"calls", "FUNC", 5, calls, "List every call of FUNC in the run, with its tick"},
     {"origin", "NAME|$REG|ADDR", 1, origin, "Follow a value back to where it was made"},
     {"crash", "", 0, crash, "Explain the present crash, however long the search takes"},
     {"now", "", 0, now, "Show the place in history, and how far history reaches"},
     {"digest", "", 0, digest, "Show a hash of the whole machine, which is equal for equal machines"},
-    {"goto", "TICK|MARK", 1, go_to, "Go to a tick or mark, +N or -N ticks away, or to the start or end"},
+    {"goto", "TICK|MARK", 1, go_to, "Go to a tick or mark, +N or -N ticks away, or to the start or end",
+     Changes::Always},
     {"mark", "[NAME]", 1, mark, "Name the present tick, or list the marks"},
-    {"restart", "", 0, restart, "Go back to the program's first instruction"},
+    {"restart", "", 0, restart, "Go back to the program's first instruction", Changes::Always},
     {"hints", "[on|off]", 1, hints, "Whether a move tells what to type so that the debugger sees it"},
     {"call", "FUNC(ARGS) [ABI]", ~size_t{0}, call, "Call a function, and then put the machine back as it was"},
-    {"hook", "[FUNC=VALUE]", ~size_t{0}, hook, "List the hooks or add one; `hook delete FUNC` takes one away"},
+    {"hook", "[FUNC=VALUE]", ~size_t{0}, hook, "List the hooks or add one; `hook delete FUNC` takes one away",
+     Changes::WithArguments},
     {"map", "", 0, map, "List the memory regions and devices"},
     {"translate", "[ADDR]", 1, translate, "Show how a board's MMU maps ADDR (the pc)"},
     {"tables", "[NAME]", 1, tables, "List a board's segments, gdt, ldt, tss, idt, pages or tlb"},
     {"physical", "ADDR [LEN]", 2, physical, "Show LEN bytes (64) of a board's physical memory"},
     {"screen", "", 0, screen, "Show the text on a board's screen"},
     {"ps", "", 0, ps, "List the processes and threads, and what each waits for"},
-    {"window", "[ANSWER]", ~size_t{0}, window, "List the windows of a Windows program, or answer the active one"},
+    {"window", "[ANSWER]", ~size_t{0}, window, "List the windows of a Windows program, or answer the active one",
+     Changes::WithArguments},
     {"disas", "[ADDR] [N]", 2, disas, "Disassemble N instructions (10) from ADDR (the pc)"},
     {"help", "", 1, help, "List these commands"},
 };
@@ -65,7 +73,9 @@ Report help(const Request& /*request*/) {
         report.json["commands"].push_back(
             {{"name", command.name}, {"arguments", command.arguments}, {"summary", command.summary}});
     }
-    report.text += "With --json a command prints one line of JSON. ADDR is a symbol or a hexadecimal address.\n";
+    report.text +=
+        "With --json a command prints one line of JSON. ADDR is a symbol or a hexadecimal address.\n"
+        "`writes` and `calls` also take --from TICK|MARK and --count N (100).\n";
     return report;
 }
 
@@ -102,7 +112,8 @@ const Command& find_command(std::string_view name) {
 std::vector<std::string> words_of(std::string_view text, const Command& command) {
     std::istringstream stream{std::string(text)};
     std::vector<std::string> words{std::istream_iterator<std::string>(stream), {}};
-    const bool takes_name = command.arguments.starts_with("[FUNC]") || command.arguments.find("ADDR") <= 1;
+    const bool takes_name =
+        command.arguments == "[FUNC]" || command.arguments == "FUNC" || command.arguments.find("ADDR") <= 1;
     const auto is_number = [](const std::string& word) {
         return word.find_first_of("-0123456789") == 0 && word.find_first_of(",>") == std::string::npos;
     };
@@ -112,13 +123,19 @@ std::vector<std::string> words_of(std::string_view text, const Command& command)
     return words;
 }
 
-std::string run(Guest& guest, std::string_view line, gdbproto::Console& console) {
+std::string run(Guest& guest, std::string_view line, gdbproto::Console& console, bool is_in_trace_frame) {
     const std::string_view name = line.substr(0, line.find_first_of(" \t"));
     const Command& command = find_command(name.empty() ? "help" : name);
     std::string_view text = trim(line.substr(name.size()));
     const bool as_json = take_json_option(text);
     const Request request{guest, text, words_of(text, command), console};
     if (request.words.size() > command.max_words) throw std::runtime_error("usage: monitor " + usage(command));
+    if (is_in_trace_frame &&
+        (command.changes == Changes::Always || (command.changes == Changes::WithArguments && !text.empty()))) {
+        throw std::runtime_error(fmt::format(
+            "a trace frame is only for looking at; `tfind none` leaves it, and `monitor goto {}` then goes to its tick",
+            guest.machine().now()));
+    }
 
     const Report report = command.run(request);
     return as_json ? report.json.dump(-1, ' ', true, Json::error_handler_t::replace) + "\n" : harmless(report.text);
@@ -152,9 +169,9 @@ Destination destination_of(std::string_view line) {
     return !text.empty() && std::isdigit(static_cast<u8>(text[0])) != 0 ? Destination::Tick : Destination::Name;
 }
 
-bool execute(Guest& guest, std::string_view line, gdbproto::Console& console) {
+bool execute(Guest& guest, std::string_view line, gdbproto::Console& console, bool is_in_trace_frame) {
     try {
-        console.print(run(guest, trim(line), console));
+        console.print(run(guest, trim(line), console, is_in_trace_frame));
         return true;
     } catch (const std::runtime_error& error) {
         console.print(fmt::format("emustub: {}\n", harmless(error.what())));

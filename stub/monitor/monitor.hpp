@@ -7,8 +7,9 @@
 
 namespace stub::monitor {
 
-// Runs what the user typed after `monitor`, and says whether it succeeded.
-bool execute(Guest& guest, std::string_view line, gdbproto::Console& console);
+// Runs what the user typed after `monitor`, and says whether it succeeded. In a trace frame, nothing may move or
+// change the machine.
+bool execute(Guest& guest, std::string_view line, gdbproto::Console& console, bool is_in_trace_frame);
 
 // How a line that has moved the machine gave the place.
 enum class Destination : u8 { Distance, Name, Tick };

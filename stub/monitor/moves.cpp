@@ -16,20 +16,6 @@ bool is_number(const std::string& word) {
     return std::isdigit(static_cast<u8>(word[0])) != 0 || word[0] == '+' || word[0] == '-';
 }
 
-Tick tick_named(Timeline& timeline, const std::string& word) {
-    if (word == "start") return timeline.earliest();
-    if (word == "end") return timeline.latest();
-    if (!is_number(word)) {
-        const auto mark = timeline.marks().find(word);
-        if (mark != timeline.marks().end()) return mark->second;
-        throw std::runtime_error(fmt::format("there is no mark '{}'; `monitor mark` lists them", word));
-    }
-    if (word[0] != '+' && word[0] != '-') return targets::parse_number(word);
-    const Tick now = timeline.now();
-    const u64 distance = targets::parse_number(word.substr(1));
-    return word[0] == '+' ? now + std::min(distance, ~now) : now - std::min(distance, now);
-}
-
 // Debuggers keep the registers and memory that they have read until they resume the guest themselves.
 Report arrival(const Request& request) {
     Guest& guest = request.guest;
@@ -50,6 +36,20 @@ Report arrival(const Request& request) {
 }
 
 }  // namespace
+
+Tick tick_named(Timeline& timeline, const std::string& word) {
+    if (word == "start") return timeline.earliest();
+    if (word == "end") return timeline.latest();
+    if (!is_number(word)) {
+        const auto mark = timeline.marks().find(word);
+        if (mark != timeline.marks().end()) return mark->second;
+        throw std::runtime_error(fmt::format("there is no mark '{}'; `monitor mark` lists them", word));
+    }
+    if (word[0] != '+' && word[0] != '-') return targets::parse_number(word);
+    const Tick now = timeline.now();
+    const u64 distance = targets::parse_number(word.substr(1));
+    return word[0] == '+' ? now + std::min(distance, ~now) : now - std::min(distance, now);
+}
 
 Report now(const Request& request) {
     Guest& guest = request.guest;

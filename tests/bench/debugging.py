@@ -8,10 +8,18 @@ from guests import CPUS, EMUSTUB, compile_guest
 GUESTS = ["x86-64", "mips"]
 MANY = 100_000_000
 
+
+def traced(tracepoint):
+    """The buffer is circular, so that the trace goes on when it is full."""
+    return [tracepoint, "set default-collect x", "set circular-trace-buffer on", "tstart"]
+
+
 # What is set, and how many iterations gdbserver and emustub get.
 CASES = {
     "a breakpoint nearby that is not hit": (["break unreached"], MANY, MANY),
     "a false condition on the function": (["break step if x < 0"], 10_000, 10_000_000),
+    "a tracepoint on it that collects its argument": (traced("trace step"), 5_000, 500_000),
+    "a tracepoint on it with a false condition": (traced("trace step if x < 0"), 10_000, 10_000_000),
     "a watchpoint beside the hot store": (["watch beside"], MANY, MANY),
     "a watchpoint beside it on the stack": (["watch -location local_beside"], MANY, MANY),
 }

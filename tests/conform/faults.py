@@ -131,6 +131,7 @@ def from_second_connection(act):
 
 XML = "qXfer:features:read:target.xml"
 STEP_ONE = "vCont;s:([^;]*)"
+SELECTS_NO_FRAME = says("QTFrame:0", "F0T1")
 STACK = "7ff[0-9a-f]{9}"
 
 FAULTS = {
@@ -330,6 +331,35 @@ FAULTS = {
     "exec/event": edits("c", "exec:[^;]*", "exec:/bin/spinner"),
     "exec/not-offered": does("qSupported:(.*)", r"qSupported:\1;exec-events+"),
     "exec/drops-breakpoints": on("Z0.*|c", insert_again),
+
+    "trace/status": says("qTStatus", "OK"),
+    "trace/start": says("QTStart", "OK"),
+    "trace/stop": says("QTStop", "OK"),
+    "trace/hit": says("QTDP:.*", "OK"),
+    "trace/counts-frames": edits("qTStatus", "tframes:3", "tframes:2"),
+    "trace/init-clears": says("QTinit", "OK"),
+    "trace/absent-frame": edits("QTFrame:.*", "F-1", "E01"),
+    "trace/find-pc": does("QTFrame:pc:.*", "QTFrame:0"),
+    "trace/find-tracepoint": does("QTFrame:tdp:(.*)", r"QTFrame:\1"),
+    "trace/find-range": says("QTFrame:range:.*", "F-1"),
+    "trace/find-outside": does("QTFrame:outside:(.*)", r"QTFrame:range:\1"),
+    "trace/find-goes-on": does("QTFrame:outside:.*", "QTFrame:ffffffff", r"\g<0>"),
+    "trace/registers": SELECTS_NO_FRAME,
+    "trace/leave-frame": says("QTFrame:ffffffff", "OK"),
+    "trace/memory": SELECTS_NO_FRAME,
+    "trace/expression": SELECTS_NO_FRAME,
+    "trace/string": says("QTDP:-.*2f27", "E01"),
+    "trace/frame-info": says("qXfer:traceframe-info:.*", "l"),
+    "trace/buffer": says("qTBuffer:.*", "l"),
+    "trace/true-condition": does("(QTDP:.*):X.*", r"\1:X3,220027"),
+    "trace/false-condition": does("(QTDP:.*):X.*", r"\1"),
+    "trace/pass-count": does("(QTDP:.*:E:0):1", r"\1:0"),
+    "trace/defined-disabled": does("(QTDP:.*):D:(.*)", r"\1:E:\2"),
+    "trace/disable": says("QTDisable:.*", "OK"),
+    "trace/while-stepping": does("(QTDP:.*:E):1:(.*)", r"\1:0:\2"),
+    "trace/variable": does("QTDV:2:5:(.*)", r"QTDV:2:0:\1"),
+    "trace/variable-in-frame": SELECTS_NO_FRAME,
+    "trace/upload": says("qTfP", "l"),
 
     "exit/status": edits("c", "^W..", "W"),
     "exit/names-process": edits("c", "process:.*", "process:77777"),

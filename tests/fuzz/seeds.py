@@ -25,6 +25,10 @@ MIPS_CODE = bytes.fromhex("27bdfff8 afbf0004 0c004007 00000000 8fbf0004 03e00008
 CONVERSATIONS = [
     "qSupported:multiprocess+;swbreak+;hwbreak+\nQStartNoAckMode\n!\n?\ng\np1\nP1=01000000\nm401000,20\nx401000,8\n"
     "M401000,1:90\nX401000,1:}]\nHg0\nT1\nqC\nqfThreadInfo\nqOffsets\nqAttached\nqSymbol::\nD",
+    "QTinit\nQTDV:2:5:0:6e\nQTDP:1:401005:E:2:9:X5,2600011327-\nQTDP:-1:401005:R03M7,fff8,8X7,2c00022d000227-\n"
+    "QTDP:-1:401005:SX7,26000722402f27\nQTDPsrc:1:401005:at:0:1:66\nQTro:401000,402000\nQTBuffer:circular:1\n"
+    "QTBuffer:size:1000\nQTNotes:user:61;\nQTStart\ns\ns\ns\ns\nqTStatus\nQTFrame:0\ng\nm401000,10\nqTV:2\n"
+    "qXfer:traceframe-info:read::0,fff\nQTFrame:range:0:ffffff\nqTBuffer:0,100\nQTFrame:ffffffff\nqTfP\nqTsP\nQTStop",
     "Z0,401005,1;X5,2600011327\nZ2,7fffffffe000,1000\nZ4,400000,4\nvCont?\nvCont;r401000,401010:p1092.1092;c\ns\nc\n"
     "bs\nbc\nz0,401005,1\nC0b\nQPassSignals:e;f\nQCatchSyscalls:1;3c\nvCont;s\nvKill;1092\n!\nvRun;;61",
     "qXfer:features:read:target.xml:0,fff\nqXfer:auxv:read::0,100\nqXfer:exec-file:read::0,100\n"

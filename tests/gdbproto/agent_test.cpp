@@ -74,7 +74,7 @@ TEST_CASE("an evaluation that goes wrong, or on for ever, gives nothing") {
 }
 
 TEST_CASE("unsound bytecode is refused at once") {
-    for (const char* code : {"", "22", "2201", "2400 27", "01 27", "0c 27", "ff 27", "210001 27", "210009 27"}) {
+    for (const char* code : {"", "22", "2201", "2400 27", "01 27", "34 27", "ff 27", "210001 27", "210009 27"}) {
         CAPTURE(code);
         CHECK(!parse(code));
     }

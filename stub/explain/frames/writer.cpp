@@ -20,24 +20,19 @@ std::optional<Address> address_of(const targets::Machine& machine, cpu::FileId f
     return std::nullopt;
 }
 
-std::optional<Address> go_to_shared_write(Inspector& inspector, cpu::FileId file, u64 offset, u64 size, Tick floor,
-                                          const Timeline::ProgressCallback& on_progress) {
-    targets::Observer watcher;
-    const auto focus = [&](const targets::Machine& machine) -> const targets::Observer& {
-        watcher.probes.watches.clear();
-        if (const auto address = address_of(machine, file, offset))
-            watcher.probes.watches = {{*address, size, cpu::kWrite}};
-        return watcher;
+WriteWatch watch_shared(const targets::Machine& machine, cpu::FileId file, u64 offset, u64 size) {
+    const auto address = [&machine, file, offset] { return address_of(machine, file, offset); };
+    const auto watcher = std::make_shared<targets::Observer>();
+    const auto focus = [watcher, address, size](const targets::Machine&) -> const targets::Observer& {
+        watcher->probes.watches.clear();
+        if (const auto start = address()) watcher->probes.watches = {{*start, size, cpu::kWrite}};
+        return *watcher;
     };
-    if (!inspector.guest.timeline().find_last({.focus = focus}, floor, on_progress)) return std::nullopt;
-    inspector.machine.select_thread(inspector.machine.scheduler().running());
-    return address_of(inspector.machine, file, offset);
+    return {{.focus = focus}, 0, address};
 }
 
 // The same address means other memory in another task, and the same memory may have other addresses.
-std::optional<Address> go_to_physical_write(Inspector& inspector, Address start, u64 size, Tick floor,
-                                            const Timeline::ProgressCallback& on_progress) {
-    const cpu::Memory& memory = inspector.machine.memory();
+WriteWatch watch_physical(const cpu::Memory& memory, Address start, u64 size) {
     const Address first = memory.canonical(start);
     std::vector<cpu::Watch> watches;
     for (u64 done = 0, count = 0; done < size; done += count) {
@@ -47,9 +42,7 @@ std::optional<Address> go_to_physical_write(Inspector& inspector, Address start,
     const bool is_one_piece = std::ranges::all_of(watches, [&, next = first](const cpu::Watch& watch) mutable {
         return watch.start == std::exchange(next, watch.start + watch.size);
     });
-    if (!inspector.guest.timeline().find_last({.probes = {.watches = watches}}, floor, on_progress))
-        return std::nullopt;
-    return is_one_piece ? first : start;
+    return {{.probes = {.watches = watches}}, 0, [address = is_one_piece ? first : start] { return address; }};
 }
 
 // What the CPU does in a tick shows only afterwards.
@@ -76,17 +69,26 @@ std::string Writer::describe(Inspector& inspector) const {
     return fmt::format("{}{} at {}{}", kind == Kind::Syscall ? "the system call " : "", what, place, whose);
 }
 
+WriteWatch watch_writes(Inspector& inspector, Address start, u64 size) {
+    const targets::Machine& machine = inspector.machine;
+    const cpu::Region* region = machine.memory().find(start);
+    if (region != nullptr && region->is_shared())
+        return watch_shared(machine, region->file, region->offset_of(start), size);
+    if (inspector.is_on_board()) return watch_physical(machine.memory(), start, size);
+    const Tick since = inspector.subject.since();
+    const auto address = [&machine, start, since] {
+        return machine.inspection().lineage().back().since <= since ? std::optional(start) : std::nullopt;
+    };
+    return {inspector.subject.with_its_memory({.watches = {{start, size, cpu::kWrite}}}), since, address};
+}
+
 std::optional<Address> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,
                                         const Timeline::ProgressCallback& on_progress) {
-    const cpu::Region* region = inspector.machine.memory().find(start);
-    if (region != nullptr && region->is_shared())
-        return go_to_shared_write(inspector, region->file, region->offset_of(start), size, floor, on_progress);
-    if (inspector.is_on_board()) return go_to_physical_write(inspector, start, size, floor, on_progress);
-    const targets::Observer watcher = inspector.subject.with_its_memory({.watches = {{start, size, cpu::kWrite}}});
-    if (!inspector.guest.timeline().find_last(watcher, std::max(floor, inspector.subject.since()), on_progress))
+    const WriteWatch watch = watch_writes(inspector, start, size);
+    if (!inspector.guest.timeline().find_last(watch.observer, std::max(floor, watch.since), on_progress))
         return std::nullopt;
     inspector.machine.select_thread(inspector.machine.scheduler().running());
-    return start;
+    return watch.address();
 }
 
 Writer writer_of(Inspector& inspector, Address start, u64 size) {

@@ -18,6 +18,16 @@ struct Writer {
     std::string describe(Inspector& inspector) const;
 };
 
+// Stops for writes to some bytes of the selected thread's memory, whichever thread makes them. It must not outlive its
+// inspector.
+struct WriteWatch {
+    targets::Observer observer;
+    Tick since = 0;  // before which there was no such memory
+    // Of the bytes, as the thread that is then selected sees them. Nothing once an exec has replaced them.
+    std::function<std::optional<Address>()> address;
+};
+WriteWatch watch_writes(Inspector& inspector, Address start, u64 size);
+
 // Goes back to just before the last write to these bytes of the selected thread's memory, whichever thread made it, and
 // selects that. Gives their address as the writer sees them. If it finds none, it leaves the machine anywhere.
 std::optional<Address> go_to_last_write(Inspector& inspector, Address start, u64 size, Tick floor,

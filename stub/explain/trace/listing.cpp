@@ -21,7 +21,9 @@ Json to_json(const explain::ShownValue& value) {
             {"guess", value.is_guess()}};
 }
 
-Json to_json(const TracedCall& call, const targets::ThreadInfo& thread) {
+}  // namespace
+
+Json call_as_json(const TracedCall& call, const targets::ThreadInfo& thread) {
     constexpr std::string_view kKinds[] = {"call", "tail-call", "signal", "handler", "return", "gadget"};
     constexpr std::string_view kEnds[] = {"never", "returned", "unwound", "unseen", "diverted"};
     Json arguments = Json::array();
@@ -37,8 +39,6 @@ Json to_json(const TracedCall& call, const targets::ThreadInfo& thread) {
             {"arguments", std::move(arguments)},
             {"result", call.result ? to_json(*call.result) : Json()}};
 }
-
-}  // namespace
 
 std::string signature(const TracedCall& call) {
     constexpr std::string_view kKinds[] = {"", " [tail call]",           " [signal handler]",
@@ -74,7 +74,7 @@ std::string tree_as_text(const std::vector<TracedThread>& threads, targets::Thre
 Json tree_as_json(const std::vector<TracedThread>& threads) {
     Json list = Json::array();
     for (const auto& [thread, calls] : threads) {
-        for (const TracedCall& call : *calls) list.push_back(to_json(call, thread));
+        for (const TracedCall& call : *calls) list.push_back(call_as_json(call, thread));
     }
     return list;
 }

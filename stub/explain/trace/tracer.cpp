@@ -18,7 +18,8 @@ using Match = targets::analysis::NamePattern::Match;
 // By then a library function has looked at its arguments, and the rest of it runs at full speed.
 constexpr Tick kLongestUnseen = 20'000;
 
-// The variant that glibc chooses for this CPU, of a function such as strlen. It is where a call would begin.
+}  // namespace
+
 Address chosen_variant(Guest& guest, const std::string& name) {
     Address variant = 0;
     guest.timeline().run_and_undo([&] {
@@ -27,8 +28,6 @@ Address chosen_variant(Guest& guest, const std::string& name) {
     });
     return variant;
 }
-
-}  // namespace
 
 Tracer::Tracer(explain::Inspector& inspector, FreeRun& run, const Options& options)
     : inspector_(inspector), run_(run), options_(options), own_code_(inspector, options.libraries) {

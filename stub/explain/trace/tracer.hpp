@@ -12,6 +12,9 @@ struct Options {
     bool libraries = false;
 };
 
+// The variant that glibc chooses for this CPU, of a function such as strlen. It is where a call would begin.
+Address chosen_variant(Guest& guest, const std::string& name);
+
 // Steps a guest through the calls that are asked for, and lets it run freely elsewhere. It follows the threads and the
 // children of the process that it begins in, for as long as they run the same program.
 class Tracer {
