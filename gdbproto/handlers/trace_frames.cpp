@@ -59,6 +59,17 @@ void list_memory(std::string& xml, const Description& description, Range range) 
     }
 }
 
+// A string ends where its action's limit cut it, as `tdump` has to show. So that one byte is left out of a whole frame.
+void list_around(std::string& xml, const Description& description, Range range, std::vector<Address> cuts) {
+    std::ranges::sort(cuts);
+    for (const Address cut : cuts) {
+        if (!range.contains(cut)) continue;
+        list_memory(xml, description, {range.start, cut - range.start});
+        range = {cut + 1, range.length - (cut + 1 - range.start)};
+    }
+    list_memory(xml, description, range);
+}
+
 }  // namespace
 
 void show_frame(Session& session) {
@@ -115,6 +126,7 @@ void append_frame_register(std::string& out, Session& session, unsigned number) 
 size_t read_frame_memory(Session& session, Address address, std::span<Byte> bytes) {
     const TraceRun& run = trace_run(session);
     Word known = session.frame->is_whole ? bytes.size() : 0;
+    for (const Address cut : selected_frame(session).cuts) known = std::min(known, cut - address);
     for (const Range& range : run.read_only) {
         if (range.contains(address)) known = std::max(known, range.length - (address - range.start));
     }
@@ -139,14 +151,13 @@ Reply read_frame_info(Session& session, Parser args) {
     const Collected contents = collected(session);
     std::string xml = "<traceframe-info>";
     if (session.frame->is_whole) {
-        const std::vector<Region> regions = session.target.regions();
+        std::vector<Region> regions = session.target.regions();
         if (regions.empty() && description.pointer_size > 4) return Error::TooBig;
-        if (regions.empty()) list_memory(xml, description, {0, Word{1} << 32});
-        for (const Region& region : regions) list_memory(xml, description, region.range);
-    } else {
-        for (const auto& [address, bytes] : contents.memory)
-            list_memory(xml, description, {description.address(address).value(), bytes.size()});
+        if (regions.empty()) regions.push_back({{0, Word{1} << 32}});
+        for (const Region& region : regions) list_around(xml, description, region.range, selected_frame(session).cuts);
     }
+    for (const auto& [address, bytes] : contents.memory)
+        list_memory(xml, description, {description.address(address).value(), bytes.size()});
     for (const auto& [number, value] : contents.variables) xml += fmt::format(R"(<tvar id="{}"/>)", number);
     return send_part(args, "", xml + "</traceframe-info>");
 }

@@ -20,12 +20,13 @@ struct TraceFrame {
     std::optional<Moment> moment;  // none once it belongs to a future that was discarded
     Bytes blocks;                  // what was collected, as in a file (GDB manual, "Trace File Format")
     std::vector<Word> variables;   // all of them, in the run's order, after the actions
+    std::vector<Address> cuts;     // the byte after each string that was longer than its action allowed
 
     void add_memory(const Description& description, Address address, ByteView bytes);
     void add_variable(const Description& description, Word number, Word value);
     std::span<Byte> add_registers(size_t size);  // to be filled in
 
-    size_t cost() const { return sizeof(TraceFrame) + blocks.size() + variables.size() * sizeof(Word); }
+    size_t cost() const { return sizeof(TraceFrame) + blocks.size() + (variables.size() + cuts.size()) * sizeof(Word); }
 };
 
 // A frame's blocks, taken apart.

@@ -44,6 +44,7 @@ public:
             if (!bytes.empty()) frame.add_memory(run_.description, sent.start + done, bytes);
             if (is_last) return;
             done += bytes.size();
+            if (is_string && done == sent.length) frame.cuts.push_back(*start + done);
         }
     }
 

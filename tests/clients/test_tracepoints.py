@@ -60,6 +60,15 @@ def test_a_frame_shows_everything_and_a_file_what_was_collected(cpu, engine, act
         ("print uncollected", "<unavailable>"))
 
 
+def test_a_string_ends_at_the_limit_of_its_action(actions, tmp_path):
+    (tmp_path / "input").write_text("hello")
+    debug(
+        ["--stdin", tmp_path / "input", program(), "calls"],
+        "break done", "trace clear", actions("collect/s3 bytes"), "tstart", "continue", "tstop", "tfind 0",
+        ("print bytes", '"hel"<'), ("print line", "'l', <unavailable>, 111 'o'"),
+    )
+
+
 def test_steps_and_pass_counts(cpu, actions):
     session = debug(
         [program(cpu), "sum"],
