@@ -7,6 +7,7 @@
 #include <filesystem>
 
 #include "cpu/digest.hpp"
+#include "stub/coverage/coverage.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/files/homes.hpp"
 #include "targets/files/keeping.hpp"
@@ -135,7 +136,12 @@ void Closing::name_unkept_changes(const Changes& changes) {
     }
 }
 
+void Closing::add_coverage(const std::string& path, const LaunchOptions& launch) {
+    coverage_ = std::make_unique<coverage::Coverage>(path, launch);
+}
+
 void Closing::begin_run(targets::Machine& machine) {
+    if (coverage_) coverage_->attach(machine);
     said_.clear();
     kept_.clear();
     machine.before_leaving_present = [this, &machine] {
@@ -147,6 +153,7 @@ void Closing::close_run(targets::Machine& machine, bool failed) {
     for (const std::string& note : machine.inspection().closing_notes(failed)) say_once(note);
     for (const std::string& note : machine.notes_of_hooks()) say_once(note);
     save_files(machine);
+    if (coverage_ && !coverage_->write()) any_failure = true;
 }
 
 void Closing::save_files(targets::Machine& machine) {

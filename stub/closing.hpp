@@ -4,11 +4,18 @@
 
 #include "targets/machine.hpp"
 
+namespace targets {
+struct LaunchOptions;
+}
 namespace targets::files {
 struct Changes;
 }
 
 namespace stub {
+
+namespace coverage {
+class Coverage;
+}
 
 // Where the files that the guest wrote are put. With neither, in a new folder in the temporary directory.
 struct KeepOptions {
@@ -22,6 +29,7 @@ public:
     explicit Closing(KeepOptions options);  // throws if its folder cannot take files
     ~Closing();
 
+    void add_coverage(const std::string& path, const targets::LaunchOptions& launch);  // throws likewise
     void begin_run(targets::Machine& machine);
     // Call however a run ends. A repeat does and says only what is new.
     void close_run(targets::Machine& machine, bool failed);
@@ -36,6 +44,7 @@ private:
 
     static inline bool any_failure = false;
     KeepOptions options_;
+    std::unique_ptr<coverage::Coverage> coverage_;
     // The files at the furthest tick that the run has reached. Going back does not undo what the guest did on the host,
     // where it may have removed the only other copy.
     std::unique_ptr<targets::files::View> furthest_;

@@ -26,6 +26,11 @@ std::string program_of(const targets::Machine& machine) {
 Guest::Guest(GuestOptions options, bool for_debugger) : options_(std::move(options)) {
     constexpr std::string_view kExample = "example:";
     const std::string file = options_.launch.file;
+    if (!options_.coverage.empty()) {
+        targets::LaunchOptions first = options_.launch;
+        if (!options_.follow.empty()) first.symbols.clear();  // they are another program's
+        closing_.add_coverage(options_.coverage, first);
+    }
     if (file.starts_with(kExample)) load_example(file.substr(kExample.size()), for_debugger);
     load(options_.launch);
     const bool jit_possible = cpu::jit_obstacle().empty();

@@ -23,6 +23,7 @@ struct GuestOptions {
     u64 history = u64{1} << 30;
     std::optional<Tick> limit;
     KeepOptions keep;
+    std::string coverage;
     std::string follow;
     std::string saved_target;
 };

@@ -80,7 +80,8 @@ void Recorder::restore(u64 key, const SavedGranule& saved) {
 }
 
 void Recorder::rewind(std::span<const UndoLog* const> newest_first) {
-    if (is_repeating_ && newest_first.empty()) return copy_back();
+    constexpr size_t kMostCopiedBack = 1024;  // after a larger run, the host should get its memory back
+    if (is_repeating_ && newest_first.empty() && log_.size() <= kMostCopiedBack) return copy_back();
     std::unordered_map<u64, const SavedGranule*> oldest;
     for (const auto& [key, contents] : log_) oldest[key] = &contents;
     for (const UndoLog* log : newest_first) {

@@ -13,6 +13,7 @@
 #include "stub/fuzz/runner.hpp"
 #include "stub/report/listing.hpp"
 #include "stub/report/messages.hpp"
+#include "targets/windows/system.hpp"
 
 namespace stub {
 namespace {
@@ -66,6 +67,8 @@ int run_one_input(GuestOptions options) {
     });
     std::optional<Outcome> outcome = runner.run_to_start("");
     if (!outcome) outcome = runner.run();
+    if (const auto* windows = dynamic_cast<const targets::windows::Subsystem*>(&guest.machine().inspection()))
+        print_output(windows->buffered_output(guest.machine()));
     guest.close_run(outcome->kind != Outcome::Kind::Normal);
     if (outcome->kind == Outcome::Kind::Crash) {
         explain_crash(guest, outcome->event);
@@ -86,6 +89,7 @@ int fuzz_command(CommandLine& line) {
     const std::span<u8> edges = fuzz::attach_edge_map();
     if (edges.empty()) return run_one_input(std::move(options));
     refuse_if(!options.launch.input_file.empty(), "AFL++ gives the input; leave --stdin out");
+    refuse_if(!options.coverage.empty(), "--coverage is for one input, outside AFL++");
     if (!fuzz::ForkServer::is_wanted()) return fuzz::serve_one_run(std::move(options), edges);
     fuzz::serve_campaign(std::move(options), edges);
     return 0;

@@ -189,6 +189,8 @@ std::vector<Option> options_for(GuestOptions& guest) {
         {"--env", "NAME=VALUE", "Set a variable for the guest; repeatable",
          [&](Text text) { launch.variables.push_back(parse_variable(text)); }},
         {"--stdin", "FILE", "The guest's input", [&](Text text) { launch.input_file = text; }},
+        {"--coverage", "FILE", "Write which code has run: drcov, or lcov for a name that ends in .info",
+         [&](Text text) { guest.coverage = checked_name(text); }},
         {"--history", "SIZE", "Memory for going backwards (1G); 0 turns recording off",
          [&](Text text) { guest.history = targets::parse_number(text); }},
         {"--limit", "TICKS", "Stop after this many instructions",

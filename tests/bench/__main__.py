@@ -2,8 +2,8 @@
 
 import argparse
 
-from bench import (boards, builds, crashes, debugging, history, operations, processes, scale, snippets, throughput,
-                   vectors, windows)
+from bench import (boards, builds, crashes, debugging, fuzzing, history, operations, processes, scale, snippets,
+                   throughput, vectors, windows)
 from bench.measure import WORK
 
 PARTS = {
@@ -26,6 +26,8 @@ PARTS = {
     "windows": windows.windows,
     "boards": boards.boards,
     "snippets": snippets.snippets,
+    "coverage": fuzzing.coverage,
+    "fuzzing": fuzzing.fuzzing,
     "scale": scale.scale,
 }
 
