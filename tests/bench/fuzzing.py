@@ -52,10 +52,11 @@ def fuzzing(options):
     unicorn = compile_guest("x86-64", PROGRAMS / "unicorn_fuzz.c", "-O2", "-lunicorn")
     with tempfile.TemporaryDirectory() as one, tempfile.TemporaryDirectory() as other:
         ours = runs_per_second(Path(one), parser_image("mipsel", WORK))
-        rates = {"afl-fuzz, `--call` in a raw image": ours,
-                 "afl-fuzz, a whole dynamic program": runs_per_second(Path(other), [compile_guest("mipsel", PARSER, "-O2")])}
+        whole = runs_per_second(Path(other), [compile_guest("mipsel", PARSER, "-O2")])
+        rates = {"afl-fuzz, `--call` in a raw image": ours, "afl-fuzz, a whole dynamic program": whole}
         for name, memory, runs in ("its 1 MiB of RAM", "all", RUNS // 10), ("two pages chosen by hand", "two", RUNS):
             command = [unicorn, "parser.bin", str(runs), memory, *findings(Path(one), "queue")]
-            rates[f"a Unicorn loop in C with no fuzzer, which restores {name}"] = runs / timed(command, options.repeats).cpu
+            seconds = timed(command, options.repeats).cpu
+            rates[f"a Unicorn loop in C with no fuzzer, which restores {name}"] = runs / seconds
     for name, rate in rates.items():
         table.row(name, rate, ours / rate)

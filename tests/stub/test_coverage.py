@@ -122,8 +122,10 @@ def test_a_windows_program_agrees_with_gcov_on_linux(system, tmp_path):
 
 
 BARE = r"""
-    __attribute__((noinline)) int pick(int n) { switch (n % 9) { case 0: return 4; case 1: return n / 3; case 2: return n * n;
-        case 3: return n ^ 77; case 5: return n < 0 ? -n : n + 9; case 12: return 1; default: return n >> 2; } }
+    __attribute__((noinline)) int pick(int n) {
+        switch (n % 9) { case 0: return 4; case 1: return n / 3; case 2: return n * n; case 3: return n ^ 77;
+                         case 5: return n < 0 ? -n : n + 9; case 12: return 1; default: return n >> 2; }
+    }
     char from[64], to[64];
     void ENTRY(void) {
         int sum = 0;
@@ -243,9 +245,9 @@ def test_a_boot_sector(engine, tmp_path):
 def test_a_debugger_and_trace_count_each_tick_once(tmp_path):
     program = compile_guest("mipsel", COVERED, "-g")
     expected = lcov_of(tmp_path, program)["covered.c"]
-    debug(["--coverage", tmp_path / "debug.info", program], "break compare", "continue", "continue 9", "reverse-continue",
-          "reverse-stepi", "delete", "watch sum", "continue", "continue", "delete", "break leap", "continue",
-          "monitor goto 0", "delete", ("continue", "exited normally"))
+    debug(["--coverage", tmp_path / "debug.info", program], "break compare", "continue", "continue 9",
+          "reverse-continue", "reverse-stepi", "delete", "watch sum", "continue", "continue", "delete", "break leap",
+          "continue", "monitor goto 0", "delete", ("continue", "exited normally"))
     assert read_lcov(tmp_path / "debug.info")["covered.c"] == expected
     run([EMUSTUB, "trace", "--coverage", tmp_path / "trace.info", "--call", "fibonacci(5)", program], check=True)
     assert read_lcov(tmp_path / "trace.info")["covered.c"]["fibonacci"] == 15
@@ -262,13 +264,15 @@ def test_it_changes_no_digest(tmp_path):
     program = firmware.link("i386", "int sum; void start(void) { for (;;) sum += sum % 3 ? 1 : 7; }", "-g")
     texts = [debug(["--bare", "--limit", "99999", *options, program], "continue", "monitor digest").text
              for options in ([], ["--coverage", tmp_path / "c.info"])]
-    assert texts[0].splitlines()[-1] == texts[1].splitlines()[-1] and re.search("[0-9a-f]{16}", texts[0].splitlines()[-1])
+    without, with_it = (re.search("0x[0-9a-f]{12,}", text)[0] for text in texts)
+    assert without == with_it
 
 
 def test_the_file_is_written_at_a_limit_and_at_ctrl_c(tmp_path):
     program = compile_guest("x86-64", '#include <unistd.h>\nint main() { write(1, "x", 1); for (;;) {} }', "-g")
     assert lcov_of(tmp_path, "--limit", "1M", program, status=124)["guest.c"]["main"] == 1
-    with subprocess.Popen([EMUSTUB, "run", "--coverage", tmp_path / "int.info", program], stdout=subprocess.PIPE) as child:
+    command = [EMUSTUB, "run", "--coverage", tmp_path / "int.info", program]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as child:
         child.stdout.read(1)
         child.send_signal(signal.SIGINT)
     assert read_lcov(tmp_path / "int.info")["guest.c"]["main"] == 1

@@ -27,7 +27,7 @@ def edges(operands, *cases, option="-r", **variables):
     """afl-showmap's count of each edge for each case, in one fork server. Its order of cases is that of their names."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        result = run(["afl-showmap", option, "-t", "5000", "-i", write_cases(folder / "in", cases), "-o", folder / "maps",
+        result = run(["afl-showmap", option, "-t", "5000", "-i", write_cases(folder / "in", cases), "-o", "maps",
                       "--", EMUSTUB, "fuzz", *operands], env=ENVIRONMENT | variables, cwd=folder, errors="replace")
         assert (folder / "maps/0000").exists(), result.stdout + result.stderr
         return [read_map(path) for path in sorted(folder.glob("maps/*"))]
@@ -234,7 +234,8 @@ def test_a_board_takes_its_input_from_the_keyboard():
 
 
 @pytest.mark.parametrize("options, cause", [
-    (["--publish", "8080:80"], "network"), (["--mount", ".:/data:rw"], ":rw"), (["--devices", "auto"], "--save-target")])
+    (["--publish", "8080:80"], "network"), (["--mount", ".:/data:rw"], ":rw"),
+    (["--devices", "auto"], "--save-target")])
 def test_what_would_reach_the_host_or_vary_is_refused(options, cause):
     status, message = fuzz(*options, "example:callme")
     assert status == 125 and cause in message
