@@ -2,6 +2,7 @@
 
 import os
 import resource
+import sys
 import tempfile
 from pathlib import Path
 
@@ -54,9 +55,11 @@ def fuzzing(options):
         ours = runs_per_second(Path(one), parser_image("mipsel", WORK))
         whole = runs_per_second(Path(other), [compile_guest("mipsel", PARSER, "-O2")])
         rates = {"afl-fuzz, `--call` in a raw image": ours, "afl-fuzz, a whole dynamic program": whole}
-        for name, memory, runs in ("its 1 MiB of RAM", "all", RUNS // 10), ("two pages chosen by hand", "two", RUNS):
-            command = [unicorn, "parser.bin", str(runs), memory, *findings(Path(one), "queue")]
-            seconds = timed(command, options.repeats).cpu
-            rates[f"a Unicorn loop in C with no fuzzer, which restores {name}"] = runs / seconds
+        loops = {"in C, restoring its 1 MiB of RAM": ([unicorn], RUNS // 10, ["all"]),
+                 "in C, restoring two pages chosen by hand": ([unicorn], RUNS, ["two"]),
+                 "in Python, restoring those two": ([sys.executable, PROGRAMS / "unicorn_fuzz.py"], RUNS // 10, [])}
+        for name, (program, runs, memory) in loops.items():
+            command = [*program, "parser.bin", str(runs), *memory, *findings(Path(one), "queue")]
+            rates[f"Unicorn with no fuzzer, {name}"] = runs / timed(command, options.repeats).cpu
     for name, rate in rates.items():
         table.row(name, rate, ours / rate)

@@ -2,19 +2,21 @@
 
 import struct
 from pathlib import Path
+from typing import Any, Optional, Union
 
-from guests import ALL_CPUS, compile_guest, run
+from guests import ALL_CPUS, Cpu, Word, compile_guest, run
 
 BARE = ("-nostdlib", "-static", "-ffreestanding", "-fno-asynchronous-unwind-tables", "-Wl,--build-id=none",
         f"-Wl,-T,{Path(__file__).with_name('image.ld')},--no-warn-rwx-segments")
 
 
-def default_base(cpu) -> int:
+def default_base(cpu: Union[Cpu, str]) -> int:
     cpu = ALL_CPUS[str(cpu)]
-    return 0xffffffff80010000 % 2 ** cpu.bits if cpu.is_mips else 0x400000
+    return 0xffffffff80010000 % (1 << cpu.bits) if cpu.is_mips else 0x400000
 
 
-def link(cpu, source, *flags, base=None, suffix=".c", pic=False) -> Path:
+def link(cpu: Union[Cpu, str], source: Word, *flags: str, base: Optional[int] = None, suffix: str = ".c",
+         pic: bool = False) -> Path:
     """An ELF file whose code begins at `base`."""
     is_mips = ALL_CPUS[str(cpu)].is_mips
     model = ["-fPIC"] if pic else ["-fno-pic", *(["-mno-abicalls", "-G0"] if is_mips else [])]
@@ -22,19 +24,19 @@ def link(cpu, source, *flags, base=None, suffix=".c", pic=False) -> Path:
     return compile_guest(cpu, source, start, *BARE, *model, *flags, suffix=suffix)
 
 
-def assemble(cpu, text, base=None) -> Path:
+def assemble(cpu: Union[Cpu, str], text: str, base: Optional[int] = None) -> Path:
     """The same from assembly, in which MIPS delay slots are written out."""
     heading = ".set noreorder\n.set noat\n" if ALL_CPUS[str(cpu)].is_mips else ""
     return link(cpu, f".globl start\n{heading}start:\n{text}\n", base=base, suffix=".S")
 
 
-def convert(cpu, elf: Path, path: Path, form="binary") -> Path:
+def convert(cpu: Union[Cpu, str], elf: Path, path: Path, form: str = "binary") -> Path:
     """Has objcopy write the file in another form."""
     run([f"{ALL_CPUS[str(cpu)].triplet}-objcopy", "-O", form, elf, path], check=True)
     return path
 
 
-def chain(cpu, *flags, **options) -> Path:
+def chain(cpu: Union[Cpu, str], *flags: str, **options: Any) -> Path:
     return link(cpu, Path("firmware/chain.c"), "-O2", *flags, **options)
 
 
