@@ -96,6 +96,7 @@ void Guest::load(const targets::LaunchOptions& launch) {
         if (!machine->inspection().is_linux()) throw std::runtime_error("--follow needs a Linux program");
         if (awaited.emplace(options_.follow).matches(*machine)) awaited.reset();
     }
+    const i64 input_offset = lseek(launch.input, 0, SEEK_CUR);  // before `input` in a call reads it all
     auto symbols = start_up(*machine, launch, awaited.has_value());
     if (machine_) close_run(false);
     symbols_ = std::move(symbols);
@@ -107,7 +108,7 @@ void Guest::load(const targets::LaunchOptions& launch) {
     first_architecture_ = &machine_->architecture();
     first_process_ = machine_->inspection().pid();
     launch_ = launch;
-    input_offset_ = lseek(launch.input, 0, SEEK_CUR);
+    input_offset_ = input_offset;
     ++loads_;
 }
 
