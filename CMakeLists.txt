@@ -23,6 +23,9 @@ find_package(fmt REQUIRED)
 # A switch that misses a value is an error, so that a new CPU cannot pass a seam unseen (cpu/model.hpp).
 add_compile_options(-Wall -Wextra -Wshadow -Werror=switch -Wno-missing-field-initializers)
 include_directories(${PROJECT_SOURCE_DIR})
+if(NOT host_is_x86_64)
+  add_compile_options(-fsigned-char -ffp-contract=off) # as there, since a recording must replay on any host
+endif()
 if(EMUSTUB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(EMUSTUB_SANITIZE)
@@ -84,5 +87,5 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "gdb-multiarch")
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS
-  "lldb, binutils, binutils-mips-linux-gnu, libc6-i386-cross, libc6-mips-cross, libc6-mipsel-cross")
+  "lldb, binutils, binutils-mips-linux-gnu, libc6-amd64-cross, libc6-i386-cross, libc6-mips-cross, libc6-mipsel-cross")
 include(CPack)

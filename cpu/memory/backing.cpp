@@ -12,6 +12,7 @@
 #include <system_error>
 
 #include "cpu/memory/host_limit.hpp"
+#include "cpu/memory/host_pages.hpp"
 
 namespace cpu {
 namespace {
@@ -50,11 +51,16 @@ void require_room(bool succeeded) {
 
 u8* map_host(uintptr_t at, u64 size, Access access, int flags) {
     void* start = mmap(reinterpret_cast<void*>(at), size, host_protection(access), kAnonymous | flags, -1, 0);
-    return start == MAP_FAILED ? nullptr : static_cast<u8*>(start);
+    if (start == MAP_FAILED) return nullptr;
+    // A relaxed backing would get a huge page at each first touch, and with 64 KiB pages that has 512 MiB.
+    if (!kHostProtectsPages) madvise(start, size, MADV_NOHUGEPAGE);
+    return static_cast<u8*>(start);
 }
 
 bool is_available(WindowLayout layout) {
     if (layout == WindowLayout::Physical) return false;
+    // All of a relaxed window counts against a limit on data.
+    if (!kHostProtectsPages && (layout == WindowLayout::Folded || !host_memory_limit().empty())) return false;
     if (layout == WindowLayout::Folded) return host_use().folded < kMaxFolded;
     // Without room for segments, generated code would be far slower than the interpreter.
     if (rlimit limit{}; layout == WindowLayout::Scattered)
@@ -79,7 +85,7 @@ u8* aligned_within(const Reservation& reservation) {
 
 // Linux joins neighbouring mappings only if they were one when they were first written.
 void keep_joinable(const Reservation& reservation) {
-    if (mprotect(reservation.data(), kPageSize, PROT_READ | PROT_WRITE) != 0) return;
+    if (!kHostProtectsPages || mprotect(reservation.data(), kPageSize, PROT_READ | PROT_WRITE) != 0) return;
     *static_cast<volatile u8*>(reservation.data()) = 0;
     mprotect(reservation.data(), kPageSize, PROT_NONE);
 }
@@ -94,7 +100,8 @@ Reservation::Reservation(u64 size, Access access, uintptr_t at) : size_(size) {
 }
 
 Reservation::Reservation(u64 size, Shareable /*tag*/) : size_(size) {
-    Backing::with_room(nullptr, [&] { return (data_ = map_host(0, size, kWrite, MAP_SHARED)) != nullptr; });
+    constexpr int kSharing = kHostProtectsPages ? MAP_SHARED : MAP_PRIVATE;
+    Backing::with_room(nullptr, [&] { return (data_ = map_host(0, size, kWrite, kSharing)) != nullptr; });
 }
 
 Reservation::~Reservation() {
@@ -102,9 +109,9 @@ Reservation::~Reservation() {
 }
 
 Backing::Backing(WindowLayout layout, const Regions& regions, bool may_lie_at_zero)
-    : layout_(layout), regions_(regions), is_relaxed_(layout == WindowLayout::Physical) {
+    : layout_(layout), regions_(regions), is_relaxed_(layout == WindowLayout::Physical || !kHostProtectsPages) {
     owners_.fill(kNoOwner);
-    if (layout == WindowLayout::Narrow && may_lie_at_zero)
+    if (layout == WindowLayout::Narrow && may_lie_at_zero && kHostProtectsPages)
         window_.emplace(kSegmentSize + kGuard, kNoAccess, kLowestMappable);
     const bool is_at_zero = window_ && window_->data() != nullptr;
     if (!is_at_zero && is_available(layout))
@@ -118,6 +125,7 @@ Backing::Backing(WindowLayout layout, const Regions& regions, bool may_lie_at_ze
         layout == WindowLayout::Scattered ? protect_host(origin_ + kSegmentTable, kSegmentTableSize, kWrite)
                                           : keep_joinable(*window_);
         host_use().folded += layout == WindowLayout::Folded;
+        if (is_relaxed_) protect_all(kWrite);
     }
     host_use().backings.insert(this);
 }
@@ -260,7 +268,7 @@ void Backing::protect(Address start, Address end, Access access) {
 }
 
 void Backing::discard(Address start, Address end) {
-    for_each_extent(start, end, [](Address, u8* host, u64 size) { madvise(host, size, MADV_DONTNEED); });
+    for_each_extent(start, end, [](Address, u8* host, u64 size) { discard_pages(host, size, MADV_DONTNEED); });
 }
 
 // With an old size of 0, mremap maps the same pages a second time.
@@ -283,11 +291,12 @@ void Backing::drop_alias(Address start, Address end) {
 }
 
 void Backing::populate(Address start, Address end) {
-    for_each_extent(start, end, [](Address, u8* host, u64 size) { madvise(host, size, MADV_POPULATE_WRITE); });
+    for_each_extent(start, end,
+                    [](Address, u8* host, u64 size) { advise_whole_pages(host, size, MADV_POPULATE_WRITE); });
 }
 
 void Backing::populate_huge(Address start, Address end) {
-    for_each_extent(start, end, [](Address, u8* host, u64 size) { madvise(host, size, MADV_HUGEPAGE); });
+    for_each_extent(start, end, [](Address, u8* host, u64 size) { advise_whole_pages(host, size, MADV_HUGEPAGE); });
     populate(start, end);
 }
 

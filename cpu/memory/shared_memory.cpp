@@ -5,12 +5,14 @@
 #include <algorithm>
 
 #include "cpu/memory/backing.hpp"
+#include "cpu/memory/host_pages.hpp"
 #include "cpu/memory/memory.hpp"
 
 namespace cpu {
 namespace {
 
-constexpr u16 kTrackerNumber = 0;  // address spaces have the others
+constexpr u16 kTrackerNumber = 0;                                           // address spaces have the others
+constexpr int kDiscard = kHostProtectsPages ? MADV_REMOVE : MADV_DONTNEED;  // only windows need the pieces shared
 
 FileId file_at(Address place) { return static_cast<FileId>(place >> SharedMemory::kOffsetBits); }
 
@@ -135,7 +137,7 @@ void SharedMemory::drop_pages(FileId file, u64 offset, u64 size) {
     tracker_.for_each_present(start, end, [&](Address from, Address to) {
         has_any = true;
         prepare_store(from, to, Region::Sharing::Shared);
-        madvise(host(from), to - from, MADV_REMOVE);
+        discard_pages(host(from), to - from, kDiscard);
         if (const auto before = before_stores_.find(align_down(from, kGranuleSize)); before != before_stores_.end())
             std::fill_n(&before->second->bytes[from % kGranuleSize], to - from, 0);
     });
@@ -195,7 +197,7 @@ void SharedMemory::restore(Address granule, const Granule* contents) {
     release_code(granule, granule + kGranuleSize, false);
     before_stores_.erase(granule);
     if (contents == nullptr) {
-        if (pieces_.contains(align_down(granule, kPieceSize))) madvise(host(granule), kGranuleSize, MADV_REMOVE);
+        if (pieces_.contains(align_down(granule, kPieceSize))) discard_pages(host(granule), kGranuleSize, kDiscard);
         return;
     }
     if (!provide(granule, granule + kGranuleSize)) throw std::bad_alloc();
