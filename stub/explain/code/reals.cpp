@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <cstdlib>
+#include <limits>
 
 namespace stub::explain {
 namespace {
@@ -38,6 +40,18 @@ long double from_quadruple(ByteView bytes, ByteOrder order) {
     return from_parts(static_cast<int>(high >> 48), leading_bit | high << 16 >> 1 | low >> 49);
 }
 
+// The value with the fewest digits that rounds to it at the x87's 64 bits. The host's long double may have more.
+long double shortened(long double real) {
+    constexpr int kBits = 64, kMostDigits = 21;
+    if (std::numeric_limits<long double>::digits == kBits || !std::isnormal(real)) return real;
+    const int scale = kBits - 1 - std::ilogb(real);
+    for (int digits = 1; digits <= kMostDigits; ++digits) {
+        const long double near = std::strtold(fmt::format("{:.{}e}", real, digits - 1).c_str(), nullptr);
+        if (std::nearbyint(std::ldexp(near, scale)) == std::ldexp(real, scale)) return near;
+    }
+    return real;
+}
+
 }  // namespace
 
 // A float leaves the rest of its register clear, as a rule, and no common double does.
@@ -57,8 +71,8 @@ std::string show_rounded(ByteView extended) {
 
 std::string show_long_double(const Inspector& inspector, ByteView bytes) {
     const bool is_quadruple = inspector.convention.assignment == targets::abi::Assignment::BySlot && bytes.size() == 16;
-    return with_point(is_quadruple ? from_quadruple(bytes, inspector.machine.traits().byte_order)
-                                   : from_extended(bytes));
+    return with_point(
+        shortened(is_quadruple ? from_quadruple(bytes, inspector.machine.traits().byte_order) : from_extended(bytes)));
 }
 
 }  // namespace stub::explain

@@ -1,13 +1,83 @@
-// These are the host's, so the last bit may differ from Windows's.
+// The last bit of the host's `sin` depends on its CPU and its C library, and a recording must replay anywhere. So all
+// results here are correctly rounded, and may differ in that bit from Windows's.
 #include <bit>
 #include <cerrno>
 #include <cmath>
+#include <limits>
 
 #include "cpu/x86/state.hpp"
 #include "targets/windows/imports/table.hpp"
 
 namespace targets::windows {
+
+#ifdef __x86_64__
+using Quad = __float128;
+#else
+using Quad = long double;
+#endif
+
+// glibc's headers show its functions of 128 bits only to gcc.
+namespace quad {
+Quad acos(Quad) __asm__("acosf128");
+Quad asin(Quad) __asm__("asinf128");
+Quad atan(Quad) __asm__("atanf128");
+Quad cos(Quad) __asm__("cosf128");
+Quad cosh(Quad) __asm__("coshf128");
+Quad exp(Quad) __asm__("expf128");
+Quad log(Quad) __asm__("logf128");
+Quad log10(Quad) __asm__("log10f128");
+Quad log2(Quad) __asm__("log2f128");
+Quad sin(Quad) __asm__("sinf128");
+Quad sinh(Quad) __asm__("sinhf128");
+Quad tan(Quad) __asm__("tanf128");
+Quad tanh(Quad) __asm__("tanhf128");
+Quad atan2(Quad, Quad) __asm__("atan2f128");
+Quad hypot(Quad, Quad) __asm__("hypotf128");
+Quad pow(Quad, Quad) __asm__("powf128");
+}  // namespace quad
+
 namespace {
+
+// Works with long double, unless that leaves the result too near to halfway between two doubles.
+template <auto kLong, auto kQuad, class... Doubles>
+double rounded(Doubles... arguments) {
+    constexpr long double kLargestError = 8 * std::numeric_limits<long double>::epsilon();
+    const long double near = kLong(arguments...);
+    const auto low = static_cast<double>(near * (1 - kLargestError));
+    const auto high = static_cast<double>(near * (1 + kLargestError));
+    const double result = low == high || std::isnan(near) ? low : static_cast<double>(kQuad(arguments...));
+    if ((std::isinf(result) && std::isfinite(near)) || (result == 0 && near != 0)) errno = ERANGE;
+    return result;
+}
+
+constexpr auto kAcos = rounded<::acosl, quad::acos, double>;
+constexpr auto kAsin = rounded<::asinl, quad::asin, double>;
+constexpr auto kAtan = rounded<::atanl, quad::atan, double>;
+constexpr auto kCos = rounded<::cosl, quad::cos, double>;
+constexpr auto kCosh = rounded<::coshl, quad::cosh, double>;
+constexpr auto kExp = rounded<::expl, quad::exp, double>;
+constexpr auto kLog = rounded<::logl, quad::log, double>;
+constexpr auto kLog10 = rounded<::log10l, quad::log10, double>;
+constexpr auto kLog2 = rounded<::log2l, quad::log2, double>;
+constexpr auto kSin = rounded<::sinl, quad::sin, double>;
+constexpr auto kSinh = rounded<::sinhl, quad::sinh, double>;
+constexpr auto kTan = rounded<::tanl, quad::tan, double>;
+constexpr auto kTanh = rounded<::tanhl, quad::tanh, double>;
+constexpr auto kAtan2 = rounded<::atan2l, quad::atan2, double, double>;
+constexpr auto kHypot = rounded<::hypotl, quad::hypot, double, double>;
+constexpr auto kPow = rounded<::powl, quad::pow, double, double>;
+
+// Hosts differ in their NaNs too. As on x86, it is the first among the arguments, or else the negative indefinite.
+template <auto kFunction, class... Doubles>
+double apply(Doubles... arguments) {
+    constexpr u64 kQuietBit = u64{1} << 51, kIndefinite = 0xfff8'0000'0000'0000;
+    const double result = kFunction(arguments...);
+    if (!std::isnan(result)) return result;
+    for (const double argument : {arguments...}) {
+        if (std::isnan(argument)) return std::bit_cast<double>(std::bit_cast<u64>(argument) | kQuietBit);
+    }
+    return std::bit_cast<double>(kIndefinite);
+}
 
 // What sets the host's errno after this is the function itself.
 double take_double(ImportContext& call) {
@@ -24,46 +94,52 @@ u64 give_double(ImportContext& call, double value) {
 
 template <double (*kFunction)(double)>
 u64 unary(ImportContext& call) {
-    return give_double(call, kFunction(take_double(call)));
+    return give_double(call, apply<kFunction>(take_double(call)));
 }
 
 template <double (*kFunction)(double, double)>
 u64 binary(ImportContext& call) {
     const double first = take_double(call);
-    return give_double(call, kFunction(first, take_double(call)));
+    return give_double(call, apply<kFunction>(first, take_double(call)));
 }
 
-float take_float(ImportContext& call) { return std::bit_cast<float>(static_cast<u32>(call.next(abi::Type::Float))); }
+double take_float(ImportContext& call) { return std::bit_cast<float>(static_cast<u32>(call.next(abi::Type::Float))); }
 
-u64 give_float(ImportContext& call, float value) {
+u64 give_float(ImportContext& call, double value) {
     call.result_type = abi::Type::Float;
-    return std::bit_cast<u32>(value);
+    return std::bit_cast<u32>(static_cast<float>(value));
 }
 
-template <float (*kFunction)(float)>
+template <double (*kFunction)(double)>
 u64 of_floats(ImportContext& call) {
-    return give_float(call, kFunction(take_float(call)));
+    return give_float(call, apply<kFunction>(take_float(call)));
 }
 
-template <float (*kFunction)(float, float)>
+template <double (*kFunction)(double, double)>
 u64 of_floats(ImportContext& call) {
-    const float first = take_float(call);
-    return give_float(call, kFunction(first, take_float(call)));
+    const double first = take_float(call);
+    return give_float(call, apply<kFunction>(first, take_float(call)));
 }
 
 // Microsoft's compiler calls these on i386, with the arguments in xmm0 and xmm1, and the result in xmm0.
 template <double (*kFunction)(double, double)>
 u64 in_registers(ImportContext& call) {
     auto& xmm = cpu::x86::registers(call.machine.state()).xmm;
-    xmm[0] = {std::bit_cast<u64>(kFunction(std::bit_cast<double>(xmm[0].low), std::bit_cast<double>(xmm[1].low))), 0};
+    xmm[0] = {
+        std::bit_cast<u64>(apply<kFunction>(std::bit_cast<double>(xmm[0].low), std::bit_cast<double>(xmm[1].low))), 0};
     return 0;
 }
 
 template <double (*kFunction)(double)>
 u64 in_registers(ImportContext& call) {
     auto& xmm = cpu::x86::registers(call.machine.state()).xmm;
-    xmm[0] = {std::bit_cast<u64>(kFunction(std::bit_cast<double>(xmm[0].low))), 0};
+    xmm[0] = {std::bit_cast<u64>(apply<kFunction>(std::bit_cast<double>(xmm[0].low))), 0};
     return 0;
+}
+
+u64 serve_copysign(ImportContext& call) {
+    const double magnitude = take_double(call);
+    return give_double(call, std::copysign(magnitude, take_double(call)));
 }
 
 u64 serve_frexp(ImportContext& call) {
@@ -92,51 +168,51 @@ u64 classify(ImportContext& call) {
 }
 
 constexpr Import kRows[] = {
-    {"acos", unary<::acos>},
-    {"asin", unary<::asin>},
-    {"atan", unary<::atan>},
-    {"atan2", binary<::atan2>},
+    {"acos", unary<kAcos>},
+    {"asin", unary<kAsin>},
+    {"atan", unary<kAtan>},
+    {"atan2", binary<kAtan2>},
     {"ceil", unary<::ceil>},
-    {"cos", unary<::cos>},
-    {"cosh", unary<::cosh>},
-    {"exp", unary<::exp>},
-    {"fabs", unary<::fabs>},
+    {"cos", unary<kCos>},
+    {"cosh", unary<kCosh>},
+    {"exp", unary<kExp>},
+    {"fabs", [](ImportContext& call) { return give_double(call, std::fabs(take_double(call))); }},
     {"floor", unary<::floor>},
     {"fmod", binary<::fmod>},
     {"frexp", serve_frexp},
     {"ldexp", serve_ldexp},
-    {"log", unary<::log>},
-    {"log10", unary<::log10>},
-    {"pow", binary<::pow>},
-    {"sin", unary<::sin>},
-    {"sinh", unary<::sinh>},
+    {"log", unary<kLog>},
+    {"log10", unary<kLog10>},
+    {"pow", binary<kPow>},
+    {"sin", unary<kSin>},
+    {"sinh", unary<kSinh>},
     {"sqrt", unary<::sqrt>},
-    {"tan", unary<::tan>},
-    {"tanh", unary<::tanh>},
-    {"_hypot", binary<::hypot>},
+    {"tan", unary<kTan>},
+    {"tanh", unary<kTanh>},
+    {"_hypot", binary<kHypot>},
     {"modf", serve_modf},
     {"round", unary<::round>},
     {"trunc", unary<::trunc>},
-    {"log2", unary<::log2>},
-    {"copysign", binary<::copysign>},
-    {"ceilf", of_floats<::ceilf>},
-    {"cosf", of_floats<::cosf>},
-    {"expf", of_floats<::expf>},
-    {"floorf", of_floats<::floorf>},
-    {"fmodf", of_floats<::fmodf>},
-    {"logf", of_floats<::logf>},
-    {"powf", of_floats<::powf>},
-    {"roundf", of_floats<::roundf>},
-    {"sinf", of_floats<::sinf>},
-    {"sqrtf", of_floats<::sqrtf>},
-    {"_libm_sse2_cos_precise", in_registers<::cos>},
-    {"_libm_sse2_exp_precise", in_registers<::exp>},
-    {"_libm_sse2_log_precise", in_registers<::log>},
-    {"_libm_sse2_log10_precise", in_registers<::log10>},
-    {"_libm_sse2_pow_precise", in_registers<::pow>},
-    {"_libm_sse2_sin_precise", in_registers<::sin>},
+    {"log2", unary<kLog2>},
+    {"copysign", serve_copysign},
+    {"ceilf", of_floats<::ceil>},
+    {"cosf", of_floats<kCos>},
+    {"expf", of_floats<kExp>},
+    {"floorf", of_floats<::floor>},
+    {"fmodf", of_floats<::fmod>},
+    {"logf", of_floats<kLog>},
+    {"powf", of_floats<kPow>},
+    {"roundf", of_floats<::round>},
+    {"sinf", of_floats<kSin>},
+    {"sqrtf", of_floats<::sqrt>},
+    {"_libm_sse2_cos_precise", in_registers<kCos>},
+    {"_libm_sse2_exp_precise", in_registers<kExp>},
+    {"_libm_sse2_log_precise", in_registers<kLog>},
+    {"_libm_sse2_log10_precise", in_registers<kLog10>},
+    {"_libm_sse2_pow_precise", in_registers<kPow>},
+    {"_libm_sse2_sin_precise", in_registers<kSin>},
     {"_libm_sse2_sqrt_precise", in_registers<::sqrt>},
-    {"_libm_sse2_tan_precise", in_registers<::tan>},
+    {"_libm_sse2_tan_precise", in_registers<kTan>},
     {"_dclass", classify},
     {"_dsign", [](ImportContext& call) -> u64 { return std::signbit(take_double(call)) ? 0x8000 : 0; }},
 };
