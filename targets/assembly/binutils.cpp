@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <stdexcept>
 #include <system_error>
 
@@ -96,7 +97,14 @@ Product run_on_host(const Job& job, ByteView first, ByteView second) {
 
 Product run_as_guest(const Job& job, const LaunchOptions& guest) {
     const std::string output = "/dev/output", messages = "/dev/messages";  // no mount is likely to cover these
-    LaunchOptions options{.file = find_tool(job),
+    // A root with binutils that emustub can run, for a host whose own it cannot.
+    const char* root = std::getenv("EMUSTUB_BINUTILS");
+    const std::string sysroot = root != nullptr && *root != 0 ? files::real_path(root) : "";
+    if (root != nullptr && *root != 0 && !files::is_folder(sysroot))
+        throw std::runtime_error(fmt::format("EMUSTUB_BINUTILS names {}, which is not a folder", printable(root)));
+    LaunchOptions options{.file = sysroot.empty() ? find_tool(job)
+                                                  : files::real_path(fmt::format("{}/usr/bin/{}-{}", sysroot,
+                                                                                 triplet_of(job.family), job.tool)),
                           .arguments = job.arguments,
                           .variables = {"LANG"},
                           .host_folder = guest.host_folder,
@@ -106,13 +114,15 @@ Product run_as_guest(const Job& job, const LaunchOptions& guest) {
                           .output = -1,
                           .errors = -1,
                           .redirections = {{2, Redirection::Kind::Write, messages}}};
+    options.sysroot = sysroot;
     options.arguments.insert(options.arguments.end(), {"-o", output});
     for (Mount& mount : options.mounts) mount.writable = false;
     const auto tool = std::make_shared<const Bytes>(image::read_file(options.file));
     if (!image::read_elf_header(*tool)) {
         throw std::runtime_error(
-            fmt::format("{} is not a program that emustub can confine; assemble and link {} yourself", options.file,
-                        printable(guest.file)));
+            fmt::format("{} is not a program that emustub can confine; assemble and link {} yourself, or set "
+                        "EMUSTUB_BINUTILS to a root with binutils for x86-64 (see assembly.md)",
+                        options.file, printable(guest.file)));
     }
     const std::unique_ptr<Machine> machine = linux::start_program(image::read_elf(tool, options.file), options);
     const Event end = run_within_limits(*machine, "assembling " + printable(guest.file));
