@@ -83,7 +83,8 @@ def attach() -> None:
     folder = os.path.dirname(field("EMUSTUB_IMAGE"))
     if os.path.isabs(folder):  # Ghidra starts a launcher in the launcher's own folder
         os.chdir(folder)
-    gdb.execute(f"target remote | {command}")
+    # gdb 16 would drop what a stub says just before it ends.
+    gdb.execute(f"target remote | {command} 2>>/proc/{os.getpid()}/fd/2")
     if ".pe_headers" in gdb.execute("maintenance info sections -all-objects", to_string=True):
         gdb.execute("set ghidra-compiler windows")  # the agent goes by gdb's OS ABI, which is always Linux here
     for step in (f"connect {field('GHIDRA_TRACE_RMI_ADDR')}", "start", "sync-enable"):

@@ -88,6 +88,8 @@ bool HostCopies::write_program(const targets::Machine& machine, Symbols& symbols
 
     std::error_code is_first;
     const auto before = fs::last_write_time(program_, is_first);
+    // gdb 16 looks at the time of the file that it has open, and gdb 13 at that of the new one.
+    if (!is_first) fs::last_write_time(program_, before + std::chrono::seconds(1));
     folder_.write(name_of(program_), for_gdb_ ? contents : program_for_lldb(contents));
     // gdb compares whole seconds.
     if (!is_first)

@@ -88,7 +88,8 @@ Contents read_contents(image::Image image, const LaunchOptions& options) {
     }
     if (contents.name.empty()) contents.name = stored.at(0).first->need("file").path(Use::Load);
     const ByteView code = image.chunks.empty() ? stored.at(0).second : image.chunks.front().bytes;
-    const cpu::Traits& traits = choose_processor(options, image.processor, code, is_hex ? "hex:" : contents.name);
+    const std::string name = is_hex ? "hex:" : contents.name;
+    const cpu::Traits& traits = choose_processor(options, image.processor, code, name);
 
     if (!options.base.empty() && image.chunks.empty())
         throw std::runtime_error("--base has no image to move: each [[memory]] has its own base");

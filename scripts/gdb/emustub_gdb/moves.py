@@ -30,10 +30,14 @@ def refresh_watchpoints() -> None:
 
 
 def name_thread() -> None:
-    """gdb tells a stub of its thread before it reads memory, but not before a `monitor` command."""
-    if gdb.selected_thread() is not None:
-        with contextlib.suppress(gdb.error):
-            gdb.selected_inferior().read_memory(0, 1)
+    """gdb tells a stub of its thread before it reads registers, but not before a `monitor` command."""
+    if gdb.selected_thread() is None or sum(len(inferior.threads()) for inferior in gdb.inferiors()) == 1:
+        return
+    with contextlib.suppress(gdb.error):
+        frame = gdb.selected_frame()
+        gdb.execute("maintenance flush register-cache", to_string=True)
+        gdb.newest_frame().pc()
+        frame.select()
 
 
 def reconnect(endpoint: str, has_other_program: bool) -> None:
