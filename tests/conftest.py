@@ -37,15 +37,11 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    """Runs a test that takes a `cpu` once for each, unless it names its own."""
+    """Runs a test that takes a `cpu` once for each, unless it names its own, and likewise for an `engine`."""
     given = [mark.args[0].replace(",", " ").split() for mark in metafunc.definition.iter_markers("parametrize")]
     if "cpu" in metafunc.fixturenames and not any("cpu" in names for names in given):
         more = [name for mark in metafunc.definition.iter_markers("also_on") for name in mark.args]
         names = metafunc.config.getoption("cpu") or [*guests.CPUS, *more]
         metafunc.parametrize("cpu", [guests.ALL_CPUS[name] for name in names], ids=str, scope="session")
-
-
-@pytest.fixture(scope="session", params=["jit", "interpreter"])
-def engine(request):
-    """Runs the test once for each engine."""
-    return request.param
+    if "engine" in metafunc.fixturenames and not any("engine" in names for names in given):
+        metafunc.parametrize("engine", guests.engines(), scope="session")

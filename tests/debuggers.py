@@ -10,6 +10,7 @@ from pathlib import Path
 from guests import EMUSTUB, compile_guest, run
 
 TIMEOUT = 120
+HISTORY_START = "(?:No more reverse-execution history|Reached end of recorded history)"  # in gdb 13, and in gdb 16
 
 
 def debuggee(cpu, static=False):

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from debuggers import Server, debuggee, gdb
+from debuggers import HISTORY_START, Server, debuggee, gdb
 from guests import EMUSTUB, compile_guest
 
 
@@ -42,11 +42,13 @@ def test_a_whole_session_on_a_dynamic_program(cpu):
             ("print $_siginfo._sifields._kill.si_pid == (int) getpid()", "= 1\n"),
             "break on_signal",
             ("continue", "on_signal"),
-            ("backtrace", in_order("on_signal", "<signal handler called>", ".*raise", "tour", "main")),
+            # On MIPS gdb 16 loses the frame pointer on the way, as it does with qemu.
+            ("backtrace", in_order("on_signal", "<signal handler called>", ".*raise", "tour",
+                                   *["main"] * (not cpu.is_mips))),
             "break puts",
             ("continue", r"in puts \(\) from target:.*libc.so.6|puts \(.*total 4978"),
             ("info sharedlibrary", r"Yes.*ld.*\.so", r"Yes.*libc\.so\.6"),
-            ("info proc mappings", r"0x20000000 +0x20002000 +0x2000 +0x0 +r--p", r"r-xp +\S*libc.so.6", r"\[heap\]",
+            ("info proc mappings", r"0x0*20000000 +0x0*20002000 +0x2000 +0x0 +r--p", r"r-xp +\S*libc.so.6", r"\[heap\]",
              r"\[stack\]"),
             ("info auxv", "AT_PAGESZ[^\n]* 4096"),
             ("info threads", r'\* 1 +Thread \S+ "debuggee"'),
@@ -58,7 +60,8 @@ def test_a_whole_session_on_a_dynamic_program(cpu):
         )
         assert server.finish() == "total 4978 answer 41\n"
     expected = "File transfers from remote targets can be slow"
-    assert [line for line in session.text.splitlines() if "warning" in line and expected not in line] == []
+    warnings = [line for line in session.text.splitlines() if "warning" in line and expected not in line]
+    assert [line for line in warnings if not re.match(r"warning: \d+\t", line)] == []  # of the C library's sources
 
 
 def test_patched_code_runs_after_a_reconnection(cpu, engine):
@@ -99,7 +102,7 @@ def test_going_backwards(cpu):
             "reverse-stepi 20",
             "stepi 20",
             ("print $pc == $here", "= 1\n"),
-            ("reverse-continue", "No more reverse-execution history"),
+            ("reverse-continue", HISTORY_START),
             ("print total", "= 0\n"),
             ("continue", "exited with code 07"),
         )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from debuggers import TIMEOUT, Client, Server, debug, debug_lldb, gdb
+from debuggers import HISTORY_START, TIMEOUT, Client, Server, debug, debug_lldb, gdb
 from guests import CPUS, EMUSTUB, compile_guest, run, run_emustub
 
 # gdb steps the one with packets, and the other with breakpoints.
@@ -46,14 +46,14 @@ def family(cpu, how="fork", program=None):
 def test_the_child_runs_unseen_and_without_breakpoints(cpu, how):
     debug([parent(cpu), how], "break both", "break reaped", ("continue", rf"Detaching after {how}.*both \(n=200\)"),
           ("continue", r"reaped \(status=768\)"), ("reverse-continue", r"both \(n=200\)"),
-          ("reverse-continue", "No more reverse-execution history"), "delete", ("continue", "status 0x300"))
+          ("reverse-continue", HISTORY_START), "delete", ("continue", "status 0x300"))
 
 
 @pytest.mark.parametrize("how", ["fork", "vfork"])
 def test_gdb_follows_the_child_into_another_program(cpu, how):
     debug(family(cpu, how), "set follow-fork-mode child", "break both", "catch exec",
           ("continue", rf"Attaching after.* {how} to child.*both \(n=10\)"),
-          ("reverse-continue", "cannot undo the fork of process.*No more reverse-execution history"),
+          ("reverse-continue", "cannot undo the fork of process.*" + HISTORY_START),
           ("continue", r"both \(n=10\)"), "delete 1",
           ("continue", r"executing new program: \S*/opt/child.*Catchpoint 2 \(exec'd"),
           "break triple", ("continue", r"triple \(n=2\)"), ("info sharedlibrary", r"libc\.so\.6"),

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from debuggers import Server, debug, gdb, lldb, symbols
+from debuggers import HISTORY_START, Server, debug, gdb, lldb, symbols
 from guests import CPUS, EMUSTUB, GUESTS, compile_guest, firmware, run
 
 CHAIN = ["leaf", "level5", "level4", "level3", "level2", "level1", "start"]
@@ -45,10 +45,10 @@ print("back in", gdb.newest_frame().name())
     with Server(*cpu.arch_options, image) as server:
         session = gdb(f"target remote {server.endpoint}",
                       ("info files", rf"/fw\.bin', file type.*0x[0f]*{base:x} - \w+ is \.text"),
-                      ("info proc mappings", rf"{base:#x} .*? rwxp +\S*/fw\.bin", r"\[stack\]"),
+                      ("info proc mappings", rf"0x0*{base:x} .*? rwxp +\S*/fw\.bin", r"\[stack\]"),
                       f"break *{at['leaf']:#x}", "continue", "bt", "delete",
                       ("finish", f"in FUN_{at['level5']:08x}"), ("finish", f"in FUN_{at['level4']:08x}"),
-                      ("reverse-continue", "No more reverse-execution history"),
+                      ("reverse-continue", HISTORY_START),
                       f"break *{at['level2']:#x}", "continue", "delete", f"source {script}")
     assert set(re.findall(r"(?m)^in (.*)", session.outputs[-1])) == {f"FUN_{at['level2']:08x}"}, session.text
     assert f"back in FUN_{at['level1']:08x}" in session.outputs[-1]

@@ -1,6 +1,7 @@
 """Builds guest programs for each CPU, and runs them on something other than emustub."""
 
 import fcntl
+import functools
 import hashlib
 import os
 import platform
@@ -76,6 +77,9 @@ ALL_CPUS = CPUS | by_name(
     Cpu("x86-64-v3", "x86_64-linux-gnu", "qemu-x86_64", 64, ("-march=x86-64-v3",), ("x86-64",)),
 )
 WINDOWS = by_name(Cpu("win32", "i686-w64-mingw32", "", 32), Cpu("win64", "x86_64-w64-mingw32", "", 64))
+# Many guests are careless on purpose, which gcc 14 and clang 16 take for errors.
+OLD_C = [f"-Wno-error={name}" for name in ("implicit-function-declaration", "implicit-int", "int-conversion",
+                                           "incompatible-pointer-types")]
 
 
 def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str = ".c", clang: bool = False) -> Path:
@@ -104,6 +108,8 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
             compiler = [f"{cpu.triplet}-{'g++' if path.suffix == '.cpp' else 'gcc'}"]
             if clang:
                 compiler = ["clang", f"--target={cpu.triplet}"]
+            if path.suffix == ".c":
+                compiler += OLD_C
             partial = folder / f"partial{extension}"
             subprocess.run([*compiler, *cpu.flags, path, "-o", partial, *flags], check=True)
             partial.rename(program)
@@ -147,3 +153,14 @@ def run_oracle(cpu: Union[Cpu, str], *command: Word, **options: Any) -> "subproc
 def run_emustub(*arguments: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
     """`emustub run ARGUMENTS`."""
     return run([EMUSTUB, "run", *arguments], **options)
+
+
+@functools.cache
+def engines() -> list[str]:
+    """Those that the program under test has. A host that is not x86-64 has no JIT."""
+    refusal = run_emustub("--engine", "jit", "example:callme").stderr
+    return ["interpreter"] if "needs an x86-64 host" in refusal else ["jit", "interpreter"]
+
+
+def both_engines() -> tuple[str, str]:
+    return engines()[0], "interpreter"

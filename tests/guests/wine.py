@@ -12,16 +12,16 @@ from guests import BUILD, Word, compile_guest, run
 PREFIX = BUILD / "wine"
 ENVIRONMENT = {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "LANG": "C.UTF-8", "PATH": os.environ["PATH"],
                "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe="}
-LOADER = "/usr/lib/wine/wine64"
+LOADER = ["env", "--unset=TMPDIR", "/usr/lib/wine/wine64"]  # Debian 13's aborts if that is set
 
 
 def run_wine(program: Path, *arguments: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
     """Wine's servers outlive the program by some seconds, and would hold its pipes. So they are started first."""
     with open(BUILD / "wine.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        run([LOADER, "cmd", "/c", "exit"], env=ENVIRONMENT, capture_output=False, stdout=subprocess.DEVNULL,
+        run([*LOADER, "cmd", "/c", "exit"], env=ENVIRONMENT, capture_output=False, stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL, timeout=300, check=True)
-    return run([LOADER, program, *arguments], **{**options, "env": {**ENVIRONMENT, **options.get("env", {})}})
+    return run([*LOADER, program, *arguments], **{**options, "env": {**ENVIRONMENT, **options.get("env", {})}})
 
 
 def expected_of(source: Word, *flags: str, suffix: str = ".c", **options: Any) -> tuple[int, str]:

@@ -6,10 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from debuggers import Client, Server, debug, gdb, symbols
+from debuggers import HISTORY_START, Client, Server, debug, gdb, symbols
 from guests import CPUS, compile_guest
-
-HISTORY_START = "No more reverse-execution history"
 
 
 def program(cpu):

@@ -74,7 +74,7 @@ def test_kseg1_is_another_name_for_kseg0(engine):
     assert registers(run_code("mips", code, "--engine", engine, base=0xbfc00000))["v0"] == 77
     with Server(firmware.assemble("mips", code, 0xbfc00000)) as server:
         gdb((f"target remote {server.endpoint}", "0xbfc00000 in"), ("p/x $status", "0x400004"),
-            ("info proc mappings", "0xbfc00000 0xbfc01000 .*guest"), ("monitor map", "0xbfc00000-0xbfc01000"))
+            ("info proc mappings", "0xbfc00000 +0xbfc01000 .*guest"), ("monitor map", "0xbfc00000-0xbfc01000"))
 
 
 def test_sign_extended_addresses_are_the_same_ones():
@@ -92,7 +92,7 @@ def test_memory_above_kseg1_maps_as_declared():
     assert re.search(r"0xe0001000 .*TLB miss", run_code("mips", code).stderr)
     with Server("--map", "e0000000:512M", firmware.assemble("mips", code)) as server:
         gdb(f"target remote {server.endpoint}", "continue", ("x/wx 0xe0001000", "0x00001234"),
-            ("info proc mappings", "0xe0000000 0xfffff000"))
+            ("info proc mappings", "0xe0000000 +0xfffff000"))
 
 
 @pytest.mark.parametrize("name", ["mips", "mipsel"])

@@ -7,7 +7,7 @@ import struct
 from pathlib import Path
 
 import pytest
-from guests import EMUSTUB, ROOT, firmware, kernels, run, run_emustub
+from guests import EMUSTUB, ROOT, both_engines, firmware, kernels, run, run_emustub
 
 ROUTER = re.search(r"```toml\n(# router.toml\n.*?)```", (ROOT / "docs/boards.md").read_text(), re.S)[1]
 BOOT_SECTOR = bytes.fromhex("b041 e6e9 fa f4").ljust(510, b"\0") + b"\x55\xaa"  # prints A on port 0xe9, and halts
@@ -235,6 +235,6 @@ def test_a_random_guest_ends_alike_on_both_engines(seed, tmp_path):
     (tmp_path / "disk").write_bytes(bytes(range(256)) * 64)
     jit, interpreter = (run_emustub("--board", "malta", "--arch", ["mips", "mips64"][seed % 2], "--engine", engine,
                                     "--disk", tmp_path / "disk", "--discard", "--clock", "ticks", "--limit", "1M",
-                                    tmp_path / "rom", text=False) for engine in ("jit", "interpreter"))
+                                    tmp_path / "rom", text=False) for engine in both_engines())
     assert jit.returncode in (0, 124)  # most halt, which prints the registers
     assert (jit.returncode, jit.stdout, jit.stderr) == (interpreter.returncode, interpreter.stdout, interpreter.stderr)

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from debuggers import Client, Server, debug, debug_lldb, symbols
+from debuggers import HISTORY_START, Client, Server, debug, debug_lldb, symbols
 from guests import CPUS, GUESTS, compile_guest, debian, run, run_emustub
 
 ROUTER = Path("calls/router.c")
@@ -180,7 +180,7 @@ def test_gdb_changes_hooks_as_it_goes(cpu):
           ("monitor hook nvram_commit=7", r"nvram_read \(0x\w+\) stops\nnvram_commit \(0x\w+\) returns 7"),
           "monitor hook delete nvram_read", "break *nvram_commit", ("continue", "real real unset 9"),
           ("stepi", " main "), ("reverse-continue", "nvram_commit"), "delete",
-          ("reverse-continue", "No more reverse"), ("continue", "stopped by a hook"),
+          ("reverse-continue", HISTORY_START), ("continue", "stopped by a hook"),
           ("continue", "exited with code 07"))
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from debuggers import Client, Server, debug
-from guests import ALL_CPUS, debian, firmware, run_emustub
+from guests import ALL_CPUS, both_engines, debian, firmware, run_emustub
 
 BANNER = "Test board, ready\n"
 ENDING = r"halted in a loop that nothing can end at \S+ <start\+"
@@ -36,7 +36,7 @@ def test_firmware_gets_past_its_checks_and_the_saved_file_repeats_that(cpu, leve
 
 def test_both_engines_learn_the_same(tmp_path):
     program = board("mips", "-O2", "-DPANIC_SPEAKS")
-    jit, interpreter = (auto(program, "--engine", engine) for engine in ("jit", "interpreter"))
+    jit, interpreter = (auto(program, "--engine", engine) for engine in both_engines())
     assert BANNER in jit.stdout and (jit.stdout, jit.stderr) == (interpreter.stdout, interpreter.stderr)
 
 

@@ -206,7 +206,9 @@ def test_the_tables_have_the_numbers_of_the_kernels_headers():
         ours, number = {}, -1
         for given, name in re.findall(r"(?:(\d+) )?(\w+)", tables[abi]):
             number = ours[name] = int(given) if given else number + 1
-        assert ours == {name: base + int(offset) for name, offset in theirs}, abi
+        # Newer headers go on past the last call of Linux 6.1.
+        assert ours == {name: base + int(offset) for name, offset in theirs if int(offset) <= 450
+                        and name != "uretprobe"}, abi
         known |= set(ours)
     rows = {name for path in sources.rglob("*.cpp") for name in re.findall(r'\brow<.*?>\("(\w+)"', path.read_text())}
     assert len(rows) > 300 and rows <= known

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import pytest
 
-from debuggers import Server, gdb
-from guests import BUILD, CPUS, EMUSTUB, GUESTS, compile_guest, run, run_emustub, run_oracle
+from debuggers import HISTORY_START, Server, gdb
+from guests import BUILD, CPUS, EMUSTUB, GUESTS, both_engines, compile_guest, run, run_emustub, run_oracle
 from guests.debian import unpack_with_dependencies
 from test_busybox import busybox
 from test_linux_calls import assert_same, guest, small
@@ -56,7 +56,7 @@ def test_family_matches_the_host_on_any_schedule(name, seed, native, tmp_path):
 def test_a_replay_of_a_family_has_the_same_digest(name, tmp_path):
     with Server("--discard", guest("x86-64", name), cwd=tmp_path) as server:
         transcript = gdb(f"target remote {server.endpoint}", "handle all nostop noprint pass", "tbreak exit",
-                         "continue", ("monitor digest", "0x"), ("reverse-continue", "No more reverse"), "tbreak exit",
+                         "continue", ("monitor digest", "0x"), ("reverse-continue", HISTORY_START), "tbreak exit",
                          ("continue", "Temporary breakpoint"), "monitor digest")
     assert transcript.outputs[4] == transcript.outputs[8]
 
@@ -124,7 +124,7 @@ def test_time_from_ticks_jumps_over_sleeps_and_repeats():
             clock_gettime(CLOCK_REALTIME, &now);
             printf("%ld %ld %ld\\n", now.tv_sec - start, now.tv_nsec, spins);
         }""")
-    outputs = {run_emustub("--clock", "ticks", "--engine", engine, program).stdout for engine in ("jit", "interpreter")}
+    outputs = {run_emustub("--clock", "ticks", "--engine", engine, program).stdout for engine in both_engines()}
     assert len(outputs) == 1 and outputs.pop().startswith("86400 ")
 
 

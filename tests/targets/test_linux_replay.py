@@ -2,7 +2,7 @@
 
 import pytest
 
-from debuggers import Server, gdb
+from debuggers import HISTORY_START, Server, gdb
 from guests import compile_guest, run_emustub
 from test_linux_calls import guest, make_folder
 
@@ -14,7 +14,7 @@ def test_a_replay_reaches_the_same_place_and_repeats_no_output(cpu, name, last_c
     with Server(program, cwd=folder) as server:
         transcript = gdb(f"target remote {server.endpoint}", "handle all nostop noprint pass", f"tbreak {last_call}",
                          "continue", "info all-registers", ("monitor digest", "0x"),
-                         ("reverse-continue", "No more reverse"), f"tbreak {last_call}", "continue",
+                         ("reverse-continue", HISTORY_START), f"tbreak {last_call}", "continue",
                          "info all-registers", "monitor digest", "continue")
         assert "pc" in transcript.outputs[4] or "ip" in transcript.outputs[4]
         assert transcript.outputs[4:6] == transcript.outputs[9:11]

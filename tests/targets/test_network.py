@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from debuggers import TIMEOUT, Client, Server, gdb
+from debuggers import HISTORY_START, TIMEOUT, Client, Server, gdb
 from guests import EMUSTUB, run_emustub
 from test_busybox import busybox
 from test_linux_calls import guest, small
@@ -193,7 +193,7 @@ def test_a_replay_sends_and_receives_nothing_and_keeps_no_connection_open(cpu, e
         with ThreadPoolExecutor() as pool:
             replies = pool.submit(lambda: [exchange(connect(port), data) for data in (b"a" * 300_000, b"b")])
             there = ["tbreak answered", "ignore $bpnum 1", "continue", ("monitor digest", "0x")]
-            transcript = gdb(f"target remote {server.endpoint}", *there, ("reverse-continue", "No more reverse"),
+            transcript = gdb(f"target remote {server.endpoint}", *there, ("reverse-continue", HISTORY_START),
                              *there, "continue")
             assert transcript.outputs[4] == transcript.outputs[9]
             assert replies.result() == [b">" + b"a" * 300_000, b">b"]

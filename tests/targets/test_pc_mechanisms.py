@@ -9,7 +9,7 @@ import re
 
 import pytest
 
-from guests import pc, run, run_emustub
+from guests import both_engines, pc, run, run_emustub
 
 # With -icount its time does not depend on how busy the host is.
 QEMU = ["qemu-system-i386", "-cpu", "n270", "-nic", "none", "-display", "none", "-monitor", "none", "-no-reboot",
@@ -38,7 +38,7 @@ def test_a_guest_prints_what_it_does_on_qemu(name, tmp_path):
     for_qemu, options = start_options(name, tmp_path)
     oracle = run([*QEMU, *for_qemu])
     assert oracle.returncode == FINISHED, oracle.stdout[-500:] + oracle.stderr
-    for engine in "jit", "interpreter":
+    for engine in both_engines():
         result = run_emustub("--engine", engine, "--clock", "ticks", "--console", "serial", "--discard", *options,
                              env={**os.environ, "EMUSTUB_BLOCKS": "verify,hot=2"})
         assert departures(result.stdout, oracle.stdout) == [], engine

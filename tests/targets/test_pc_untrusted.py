@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from debuggers import Client, Server
-from guests import EMUSTUB, compile_guest, pc, run_emustub
+from guests import EMUSTUB, both_engines, compile_guest, pc, run_emustub
 
 SEEDS = range(int(os.environ.get("EMUSTUB_SEEDS", 3)))
 TICKS = {"code": 600_000, "devices": 600_000, "real": 50_000}
@@ -22,7 +22,7 @@ def test_a_random_guest_is_repeatable(kind, seed, tmp_path):
     keys.write_bytes(random.Random(seed).randbytes(200))
     guest = [disk] if kind == "real" else ["--disk", disk, "--append", f"{kind} {seed}", pc.kernel("chaos.c")]
     digests = []
-    for engine in "jit", "interpreter":
+    for engine in both_engines():
         with Server("--engine", engine, "--clock", "ticks", "--ram", "4M", "--discard", "--stdin", keys, "--limit",
                     str(TICKS[kind]), *guest, stdout=subprocess.DEVNULL) as server, Client(server.endpoint) as client:
             client.ask("c")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from debuggers import Server, gdb
+from debuggers import HISTORY_START, Server, gdb
 from guests import run, run_emustub, run_oracle
 from test_busybox import busybox
 from test_linux_calls import assert_same, guest, small
@@ -25,7 +25,7 @@ def test_a_replay_reaches_the_same_digest(name, last, engine, tmp_path):
     with Server("--engine", engine, guest("mips", name), cwd=tmp_path) as server:
         there = [f"tbreak {last}", ("continue", last), "monitor digest"]
         transcript = gdb(f"target remote {server.endpoint}", "handle all nostop noprint pass", *there,
-                         ("reverse-continue", "No more reverse"), *there, "kill")
+                         ("reverse-continue", HISTORY_START), *there, "kill")
     assert "0x" in transcript.outputs[4] and transcript.outputs[4] == transcript.outputs[8]
 
 

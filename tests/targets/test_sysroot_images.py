@@ -9,7 +9,7 @@ import tarfile
 import zlib
 
 import pytest
-from debuggers import debug, debug_lldb, debuggee
+from debuggers import HISTORY_START, debug, debug_lldb, debuggee
 from guests import EMUSTUB, compile_guest, images, run, run_emustub
 from guests.file_tool import file_tool
 
@@ -186,7 +186,7 @@ def test_debuggers_trace_and_history(tmp_path):
     operands = ["--sysroot", tmp_path / "image", "/init"]
     debug(operands, "break main", "continue", "break raise",
           ("continue", "(raise|gsignal) .* from target:/lib/libc.so.6"),
-          ("reverse-continue", "Breakpoint 1, main"), "delete", ("reverse-continue", "No more reverse"),
+          ("reverse-continue", "Breakpoint 1, main"), "delete", ("reverse-continue", HISTORY_START),
           "handle SIGUSR1 noprint", ("continue", "exited with code 07"))
     debug_lldb(operands, "breakpoint set --name main", "continue", "breakpoint set --name raise", "continue",
                ("bt", r"libc.so.6`\w*(raise|gsignal).*init`tour"))

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from debuggers import debug
-from guests import WINDOWS, compile_as_msvc, compile_guest, run, run_emustub
+from guests import WINDOWS, both_engines, compile_as_msvc, compile_guest, run, run_emustub
 from guests.wine import expected_of, run_wine
 
 FAULTS, THROWING = Path("windows/faults.c"), Path("windows/throwing.cpp")
@@ -19,7 +19,7 @@ both = pytest.mark.parametrize("system", WINDOWS)
 def test_microsofts_exceptions_end_as_under_wine(system, source, status, level):
     expected = run_wine(compile_as_msvc("win64", source, level))
     assert expected.returncode == status
-    for engine in ("jit", "interpreter"):
+    for engine in both_engines():
         result = run_emustub("--engine", engine, compile_as_msvc(system, source, level))
         assert (result.returncode, result.stdout, result.stderr) == (status, expected.stdout, "")
 

@@ -2,17 +2,16 @@
 
 #include <algorithm>
 
+#include "tests/cpu/differential/x86_instructions.hpp"
+
 namespace cpu::differential {
 namespace {
 
 #define M(name) ZYDIS_MNEMONIC_##name
 
 bool host_is_amd() {
-#ifdef __x86_64__
-    return __builtin_cpu_is("amd");
-#else
-    return false;
-#endif
+    static const bool is_amd = host_cpu_has("AuthenticAMD");
+    return is_amd;
 }
 
 bool has_prefix(const X86Instruction& instruction, u8 value) {

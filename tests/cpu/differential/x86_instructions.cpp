@@ -1,10 +1,7 @@
 #include "tests/cpu/differential/x86_instructions.hpp"
 
-#ifdef __x86_64__
-#include <cpuid.h>
-#endif
-
 #include <algorithm>
+#include <cstdlib>
 
 #include "cpu/x86/lifter.hpp"
 #include "tests/cpu/differential/x86_amd.hpp"
@@ -89,16 +86,12 @@ bool is_undefined(const X86Instruction& instruction, bool long_mode) {
 
 }  // namespace
 
+// It asks another program, which runs where the oracle does even if this one is under qemu.
+bool host_cpu_has(const std::string& word) { return std::system(("grep -qw " + word + " /proc/cpuinfo").c_str()) == 0; }
+
 bool host_has_sha() {
-#ifdef __x86_64__
-    static const bool has_sha = [] {
-        unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-        return __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (ebx & bit_SHA) != 0;
-    }();
+    static const bool has_sha = host_cpu_has("sha_ni");
     return has_sha;
-#else
-    return false;
-#endif
 }
 
 bool X86Instruction::is(std::initializer_list<ZydisMnemonic> mnemonics) const {

@@ -20,6 +20,7 @@ struct X86Instruction {
     }
 };
 
+bool host_cpu_has(const std::string& word);  // in /proc/cpuinfo
 // It is no part of x86-64-v3, and older hosts cannot be its oracle.
 bool host_has_sha();
 

@@ -1,5 +1,5 @@
 // Random x86 instructions against the host CPU.
-#ifdef __x86_64__
+#ifdef HAS_X86_ORACLE
 #include <doctest/doctest.h>
 #include <fmt/core.h>
 

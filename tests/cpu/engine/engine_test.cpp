@@ -255,7 +255,7 @@ ON_EACH_ENGINE("a device that answers within a block sees each read once, at its
     CHECK(cpu.gpr(x86::kRax) == kTurns * (kLow + 2) + 6 * kTurns * (kTurns - 1) / 2);
     // The push could still fault after its read, so it always runs alone.
     CHECK(clock.in_block <= kTurns);
-    if (std::is_same_v<Cpu, X86<EngineKind::Jit>>) CHECK(clock.in_block > kTurns / 2);
+    if (std::is_same_v<Cpu, X86<EngineKind::Jit>> && jit_obstacle().empty()) CHECK(clock.in_block > kTurns / 2);
 }
 
 // The hot block guesses from one pass what set the flags, and is wrong in some of the others.

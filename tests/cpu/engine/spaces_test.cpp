@@ -280,7 +280,7 @@ TEST_CASE("a large child costs history nothing until its parent writes, and its 
     }
 }
 
-TEST_CASE("600 spaces all run on the JIT") {
+TEST_CASE("600 spaces all run on the JIT, where there is one") {
     Core core(architecture(kX86_64), EngineKind::Jit);
     std::map<SpaceId, Address> codes;
     for (int i = 0; i < 600; ++i) {
@@ -289,7 +289,7 @@ TEST_CASE("600 spaces all run on the JIT") {
     }
     for (const auto& [id, code] : codes) {
         REQUIRE(run_adder(core, id, code, cell_of(code, 0), id).is(Trap::Halt));
-        REQUIRE(core.engine() == EngineKind::Jit);
+        REQUIRE((core.engine() == EngineKind::Jit) == jit_obstacle().empty());
         REQUIRE(core.memory().in_window(cell_of(code, 0)));
     }
     for (const auto& [id, code] : codes) REQUIRE(core.space(id).memory().peek_integer(cell_of(code, 0), 4) == 3 * id);
