@@ -10,6 +10,7 @@
 #include "stub/coverage/coverage.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/files/homes.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/files/keeping.hpp"
 #include "targets/files/view.hpp"
 
@@ -105,6 +106,9 @@ bool keep(const std::string& asked, const Files& files) {
     return false;
 }
 
+// What is looked at only now has no place in a recording that is being written. One that is played stands for the host.
+HostRecord* record_for_guest() { return HostRecord::is_playing() ? HostRecord::present : nullptr; }
+
 u64 digest_of(const Files& files) {
     cpu::Digest digest;
     for (const Changes::File& file : files)
@@ -144,12 +148,16 @@ void Closing::begin_run(targets::Machine& machine) {
     if (coverage_) coverage_->attach(machine);
     said_.clear();
     kept_.clear();
+    furthest_.reset();
+    if (options_.discards) return;
     machine.before_leaving_present = [this, &machine] {
+        const HostRecord::Scope host(record_for_guest());
         furthest_ = std::make_unique<View>(machine.inspection().view(machine));
     };
 }
 
 void Closing::close_run(targets::Machine& machine, bool failed) {
+    const HostRecord::Scope host(record_for_guest());
     for (const std::string& note : machine.inspection().closing_notes(failed)) say_once(note);
     for (const std::string& note : machine.notes_of_hooks()) say_once(note);
     save_files(machine);
@@ -160,8 +168,14 @@ void Closing::save_files(targets::Machine& machine) {
     machine.write_back();
     any_failure |= !machine.write_back_failure().empty();
     if (options_.discards) return;
-    const Changes changes = (machine.journal().replaying() ? *furthest_ : machine.inspection().view(machine)).changes();
+    const HostRecord::Scope host(record_for_guest());
+    Changes changes =
+        (machine.journal().replaying() && furthest_ ? *furthest_ : machine.inspection().view(machine)).changes();
     name_unkept_changes(changes);
+    // Those that were only renamed would be copied from the host.
+    if (HostRecord::is_playing())
+        std::erase_if(changes.files, [](const Changes::File& file) { return !file.host_path.empty(); });
+    const HostRecord::Scope own_files(nullptr);
     if (!kept_.insert(digest_of(changes.files)).second) return;
     if (!changes.files.empty() && !keep(options_.folder, changes.files)) any_failure = true;
     if (changes.too_deep.empty()) return;

@@ -37,6 +37,7 @@ public:
 
     // Whether a file could not be kept as asked. That fails the command, but ends no debugger's session.
     static bool has_failed() { return any_failure; }
+    static void note_failure() { any_failure = true; }
 
 private:
     void say_once(const std::string& line);

@@ -65,11 +65,13 @@ bool FreeRun::is_insisted_on(int signal) {
 
 // A guest that ignores or blocks SIGINT or SIGTERM ends all the same, so that Ctrl-C always works.
 void FreeRun::pass_on(int signal) {
-    const bool has_no_handlers = !guest_.machine().inspection().is_linux() && !always_ends(signal);
+    const bool is_played = guest_.is_recording_played();
+    const bool has_no_handlers = (is_played || !guest_.machine().inspection().is_linux()) && !always_ends(signal);
     if (has_no_handlers && is_harmless(signal)) return;
     if (has_no_handlers && linux::stops_by_default(signal)) return take_default_action(signal);
-    guest_.machine().raise(signal);
     if (always_ends(signal)) ending_signal_ = signal;
+    if (is_played) return finish({.kind = Event::Kind::Killed, .number = signal});
+    guest_.machine().raise(signal);
     if (always_ends(signal) && (!guest_.machine().system().has_signal_for_anyone() || is_insisted_on(signal)))
         finish({.kind = Event::Kind::Killed, .number = signal});
 }
@@ -126,6 +128,7 @@ Event FreeRun::run(Tick limit, const targets::Observer& observer) {
     if (event.is_exit() || event.kind == Event::Kind::Finished || event.kind == Event::Kind::Stopped ||
         event.kind == Event::Kind::Deadlock ||
         (event.kind == Event::Kind::Paused && guest_.machine().now() >= limit_)) {
+        guest_.timeline().verify();
         finish(event);
     } else if (event.kind == Event::Kind::Blocked) {
         if (event.number != 0) take_default_action(event.number);

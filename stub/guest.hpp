@@ -16,6 +16,8 @@ namespace stub {
 using targets::Symbols;
 using targets::history::Timeline;
 
+class RecordingFile;
+class RecordReplay;
 class TemporaryFolder;
 
 struct GuestOptions {
@@ -26,6 +28,8 @@ struct GuestOptions {
     std::string coverage;
     std::string follow;
     std::string saved_target;
+    std::string record;                        // the file for --record
+    std::shared_ptr<RecordingFile> recording;  // if that is what FILE is; `launch` is then the recorded one
 };
 
 // The program that a command was given, as a machine with its history.
@@ -62,7 +66,10 @@ public:
     // Of the present run, where `options` has those of the command line.
     const targets::LaunchOptions& launch() const { return launch_; }
     u64 loads() const { return loads_; }
-    void close_run(bool failed) { closing_.close_run(*machine_, failed); }
+    void close_run(bool failed);
+    bool is_recording_played() const { return options_.recording != nullptr; }
+    // Call whenever a debugger is to get control. It brings a recording up to date, or checks one that is played.
+    void note_stop();
 
     // From the guest's first instruction on, no signal ends emustub before the guest has been destroyed.
     const Termination& termination() const { return *termination_; }
@@ -95,6 +102,7 @@ private:
     Address first_pc_ = 0;
     Address first_stack_pointer_ = 0;
     std::unique_ptr<TemporaryFolder> folder_;
+    std::unique_ptr<RecordReplay> record_replay_;
     std::unique_ptr<targets::Machine> machine_;
     std::unique_ptr<Timeline> timeline_;
     std::unique_ptr<Symbols> symbols_;

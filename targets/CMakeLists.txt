@@ -19,5 +19,5 @@ target_link_libraries(targets_dependencies INTERFACE cpu windows_dlls PkgConfig:
 add_part(targets linux "^linux/" targets/linux/syscalls/table.hpp)
 add_part(targets windows "^windows/" targets/windows/call.hpp)
 add_part(targets boards "^bare/boards/" targets/bare/boards/hardware.hpp)
-add_part(targets files "^(config|container|files|image|analysis|assembly|spim)/" targets/files/view.hpp)
+add_part(targets files "^(config|container|files|image|analysis|assembly|spim|recording)/" targets/files/view.hpp)
 add_part(targets rest "." targets/hooks/call.hpp)

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "targets/encoding.hpp"
+
 namespace targets {
 namespace {
 
@@ -26,7 +28,9 @@ i64 Journal::time(int clock) {
 }
 
 Bytes Journal::random(u64 count) {
-    return ask(Question::Random, [&] { return Answer{0, source_->random(count)}; }).data;
+    Bytes bytes = ask(Question::Random, [&] { return Answer{0, source_->random(count)}; }).data;
+    require_sound(bytes.size() == count);
+    return bytes;
 }
 
 const Journal::Entry* Journal::next() const {
@@ -66,6 +70,7 @@ void Journal::append(Question question, i64 value, ByteView data) {
 }
 
 void Journal::record(const Change& change) {
+    if (tap_ != nullptr) tap_->add(*clock_, change);
     if (!recording_) return;
     changes_.emplace_back(position_, change);
     bytes_ += size_of(change);
@@ -89,7 +94,19 @@ void Journal::rewind(Position position) {
     position_ = position;
 }
 
+void Journal::adopt(Journal&& recorded, Tick frontier) {
+    recorded.clock_ = clock_;
+    recorded.source_ = source_;
+    recorded.recording_ = recording_;
+    *this = std::move(recorded);
+    position_ = first_;
+    frontier_ = frontier;
+    adopted_bytes_ = bytes_ + data_.bytes();
+    playback_.emplace();
+}
+
 void Journal::discard_future() {
+    if (tap_ != nullptr) tap_->take_back(end_ - position_, *clock_);
     for (; end_ > position_; --end_) {
         release(entries_.back());
         entries_.pop_back();
@@ -97,6 +114,7 @@ void Journal::discard_future() {
     for (; !changes_.empty() && changes_.back().first >= position_; changes_.pop_back())
         bytes_ -= size_of(changes_.back().second);
     frontier_ = *clock_;
+    adopted_bytes_ = std::min(adopted_bytes_, bytes_ + data_.bytes());
 }
 
 void Journal::discard_before(Position position) {
@@ -106,6 +124,7 @@ void Journal::discard_before(Position position) {
     }
     for (; !changes_.empty() && changes_.front().first < position; changes_.pop_front())
         bytes_ -= size_of(changes_.front().second);
+    adopted_bytes_ = std::min(adopted_bytes_, bytes_ + data_.bytes());
 }
 
 }  // namespace targets

@@ -12,7 +12,8 @@
 
 namespace targets {
 
-// What the machine asked the outside world. Only to tell that a replay has gone astray.
+// What the machine asked the outside world. Only to tell that a replay has gone astray. Recordings hold the numbers of
+// these and of the kinds of change, so new ones go at the end.
 enum class Question : u8 { None, Time, Random, Read, Write, Poll, Path, File, Terminal, Stall, Delivery, Memory };
 
 struct Answer {
@@ -35,6 +36,8 @@ struct Change {
         Traffic,          // the system takes in what has come for its network
         Hardware,         // `data` is a target file with all that has been learned of the board
         Hold,  // `data` lists the threads that stand still from now on, in four bytes each, the low one first
+        Allocation,  // of transient memory at `value`, unless it is there; `data` is its size and access
+        Check,       // only from a recording: `value` is the machine's fingerprint, of memory too if there is `data`
     };
 
     Kind kind{};
@@ -49,6 +52,24 @@ struct Divergence : std::runtime_error {
 };
 
 struct Sealed : std::exception {};
+
+// Hears of all that enters a journal, whether or not the journal keeps it.
+class JournalTap {
+public:
+    virtual ~JournalTap() = default;
+    virtual void add(Tick tick, Question question, const Answer& answer) = 0;
+    virtual void add(Tick tick, const Change& change) = 0;
+    virtual void take_back(u64 entries, Tick tick) = 0;  // the latest, for a new future that starts at the tick
+};
+
+// How far a journal that came from a recording has been played. It lasts until a new future starts.
+struct Playback {
+    u64 checked_position = 0;  // just after the latest Check that has held
+    Tick checked_tick = 0;
+    Tick shown_tick = 0;  // the user has had the output and the notices of all ticks before it
+    bool is_showing = false;
+    bool ends_in_deadlock = false;
+};
 
 // The one boundary to the outside world. It records what the machine was told and what was done to it, as one stream of
 // plain data in the order in which it happened, and replays that.
@@ -65,6 +86,7 @@ public:
         if (is_sealed_ && question != Question::Stall && question != Question::Delivery) throw Sealed();
         Answer answer = live();
         if (recording_) append(question, answer.value, answer.data);
+        if (tap_ != nullptr) tap_->add(*clock_, question, answer);
         return answer;
     }
 
@@ -82,7 +104,18 @@ public:
     bool replaying() const { return *clock_ < frontier_ || position_ != end_; }
     Tick frontier() const { return std::max(frontier_, *clock_); }  // the furthest tick reached
     Position position() const { return position_; }
-    u64 bytes() const { return bytes_ + data_.bytes(); }
+    u64 bytes() const { return std::max(bytes_ + data_.bytes(), adopted_bytes_) - adopted_bytes_; }
+
+    void set_tap(JournalTap* tap) { tap_ = tap; }
+    bool is_tapped() const { return tap_ != nullptr; }
+    // Takes the entries of a journal that a recording has filled as its future, in place of its own.
+    void adopt(Journal&& recorded, Tick frontier);
+    std::optional<Playback>& playback() { return playback_; }
+    bool is_at_end_of_playback() const { return playback_ && !replaying(); }
+    // Whether the user has yet to hear of what happens at this tick.
+    bool is_news() const {
+        return !replaying() || (playback_ && playback_->is_showing && *clock_ >= playback_->shown_tick);
+    }
 
     void record(const Change& change);
     const Change* due_change() const;  // the next entry, if it is a change at this tick
@@ -123,6 +156,9 @@ private:
     Position position_ = 0;
     Position end_ = 0;
     u64 bytes_ = 0;  // without those of `data_`
+    u64 adopted_bytes_ = 0;  // which history's cap does not count
+    JournalTap* tap_ = nullptr;
+    std::optional<Playback> playback_;
 };
 
 }  // namespace targets

@@ -8,6 +8,7 @@
 
 #include "cpu/digest.hpp"
 #include "cpu/memory/shared_memory.hpp"
+#include "targets/encoding.hpp"
 #include "targets/pause.hpp"
 #include "targets/repeatable_source.hpp"
 
@@ -62,9 +63,11 @@ Machine::Machine(const cpu::Architecture& architecture, cpu::EngineKind engine, 
                   [this](cpu::FileId file, u64 offset, ByteView bytes) { write_pages(file, offset, bytes); }) {
     core_.attach(*this, *this);
     if (repeatability.is_chaotic) scheduler_.use_chaos(repeatability.seed.value_or(0));
-    if (!repeatability.seed && !repeatability.counts_ticks) return;
-    source_ = std::make_unique<RepeatableSource>(state().tick, repeatability);
-    journal_.set_source(*source_);
+    if (repeatability.seed || repeatability.counts_ticks) {
+        source_ = std::make_unique<RepeatableSource>(state().tick, repeatability);
+        journal_.set_source(*source_);
+    }
+    if (repeatability.prepare_journal) repeatability.prepare_journal(journal_);
 }
 
 Machine::~Machine() = default;
@@ -91,7 +94,7 @@ Event Machine::run(Tick limit, const Observer& observer, Reported& reported) {
     while (!exit_) {
         replay_changes(limit);
         if (exit_) break;
-        if (now() >= limit) return {};
+        if (now() >= limit || journal_.is_at_end_of_playback()) return {};
         if (!journal_.replaying() && start >= next_memory_check_) keep_within_memory(start);
         if (!journal_.replaying()) take_outside_changes(observer);
         if (note_new_code()) return {};
@@ -186,7 +189,7 @@ Tick Machine::bound_for(Tick limit) const {
     if (const auto tick = journal_.next_change_tick()) bound = std::min(bound, std::max(*tick, now() + 1));
     if (!source_ || journal_.replaying()) return bound;
     const auto due = earliest(environment_->next_timer(false), scheduler_.next_deadline());
-    return due ? std::min(bound, std::max(source_->tick_of(*due), now() + 1)) : bound;
+    return due ? std::min(bound, std::max(journal_.source().tick_of(*due), now() + 1)) : bound;
 }
 
 // Does one thing: delivers a signal, switches threads, waits, or serves the running thread's next stop.
@@ -324,7 +327,10 @@ std::optional<Event> Machine::serve(const cpu::Stop& stop, bool is_retry, const 
 
 // What is delivered unless the debugger chooses otherwise: in a replay, what was delivered then.
 int Machine::recorded_or_pending_signal() const {
-    if (const auto recorded = journal_.peek(Question::Delivery)) return static_cast<int>(*recorded);
+    if (const auto recorded = journal_.peek(Question::Delivery)) {
+        require_sound(*recorded >= 0 && *recorded < kSignalCount);
+        return static_cast<int>(*recorded);
+    }
     const std::optional<Event> pending = environment_->pending_signal();
     return pending ? pending->number : 0;
 }
@@ -360,7 +366,7 @@ int Machine::recorded_or_pending_signal() const {
 }
 
 void Machine::notify(const std::string& line) {
-    if (on_notice && !journal_.replaying() && !journal_.is_sealed()) on_notice(line);
+    if (on_notice && journal_.is_news() && !journal_.is_sealed()) on_notice(line);
 }
 
 u64 Machine::digest() const {
@@ -371,6 +377,20 @@ u64 Machine::digest() const {
     environment_->add_to(digest);
     for (const auto& [id, hooks] : hooks_) hooks->add_to(digest);
     if (exit_) digest.add(exit_->kind, exit_->number);
+    return digest.value();
+}
+
+u64 Machine::fingerprint(bool with_memory) {
+    const ThreadId selected = thread();
+    select_thread(scheduler_.running());
+    cpu::Digest digest;
+    digest.add(now(), thread(), state().pc);
+    for (size_t index = 0; index < traits().pc_register; ++index) {
+        if (architecture().registers()[index].kind == cpu::RegisterInfo::Kind::General)
+            digest.add(architecture().read_integer(state(), index));
+    }
+    if (with_memory) core_.add_to(digest);
+    select_thread(selected);
     return digest.value();
 }
 
@@ -419,7 +439,7 @@ Bytes Machine::peek_pages(cpu::FileId file, u64 offset, u64 size) const {
 
 // In a replay the host has had these bytes before.
 void Machine::write_pages(cpu::FileId file, u64 offset, ByteView bytes) {
-    if (journal_.replaying()) return;
+    if (journal_.replaying() || journal_.playback()) return;
     std::string failure = environment_->mapped_files()->write_back(file, offset, bytes);
     if (failure.empty() || failure == write_back_failure_) return;
     notify(failure);

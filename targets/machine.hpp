@@ -58,6 +58,8 @@ public:
     Tick now() const { return state().tick; }
     const std::optional<Event>& exit() const { return exit_; }
     u64 digest() const;  // equal for equal machines, memory included
+    // For recordings, whose format fixes what goes into it: the running thread's general registers, and maybe memory.
+    u64 fingerprint(bool with_memory);
 
     std::vector<std::string> notes_of_hooks() const;
 
@@ -98,6 +100,7 @@ public:
     // ---- History
     Snapshot snapshot() const;
     void restore(const Snapshot& snapshot, std::span<const cpu::UndoLog* const> newest_first);
+    void leave_playback();                         // so that it may run on past the end of its recording
     std::function<void()> before_intervention;     // of a debugger, when it is first made
     std::function<void()> before_leaving_present;  // for the past
     bool is_on_trial = false;                      // all will be undone, so the network's traffic is left waiting
@@ -139,6 +142,8 @@ private:
     void make(const Change& change);
     void apply(const Change& change);
     void apply_here(const Change& change);
+    bool can_apply(const Change& change);
+    void check(const Change& change);
     void record_transient_memory();
     void leave_past();
 

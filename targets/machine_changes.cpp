@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "targets/encoding.hpp"
 #include "targets/machine.hpp"
 
 namespace targets {
@@ -21,12 +22,58 @@ std::vector<ThreadId> threads_in(ByteView list) {
     return threads;
 }
 
+cpu::Region transient_region(Address start, u64 size, cpu::Access access) {
+    return {.start = start, .end = start + size, .access = access, .name = "[debugger]", .kind = cpu::Region::Kind::Transient};
+}
+
+void allocate_again(cpu::Memory& memory, Address start, ByteView data) {
+    const auto [size, access] = decoded<std::pair<u64, cpu::Access>>(data);
+    require_sound(start >= kTransientStart && start < kTransientEnd && size != 0 && size <= kTransientEnd - start &&
+                  (start | size) % cpu::kGranuleSize == 0 && access <= (cpu::kRead | cpu::kWrite | cpu::kExecute));
+    if (memory.is_free(start, size)) memory.map(transient_region(start, size, access));
+}
+
 }  // namespace
 
+// A recording may hold anything.
+bool Machine::can_apply(const Change& change) {
+    const auto registers = architecture().registers();
+    switch (change.kind) {
+        case Kind::Register:
+            return static_cast<u64>(change.value) < registers.size() && change.data.size() == registers[change.value].size;
+        case Kind::TransientMemory: {
+            const cpu::Region* region = memory().find(change.value);
+            return region != nullptr && region->kind == cpu::Region::Kind::Transient;
+        }
+        case Kind::Signal:
+        case Kind::Injection: return change.value >= 0 && change.value < kSignalCount;
+        case Kind::AddHook:
+        case Kind::RemoveHook: return hooks() != nullptr;
+        case Kind::Traffic: return environment_->network_descriptor().has_value();
+        case Kind::Hardware: return devices() != nullptr;
+        case Kind::Hold: return change.data.size() % sizeof(u32) == 0;
+        default: return change.kind <= Kind::Check;
+    }
+}
+
+// Each is passed once, since one that takes in memory can be slow.
+void Machine::check(const Change& change) {
+    std::optional<Playback>& playback = journal_.playback();
+    if (!playback || journal_.position() <= playback->checked_position) return;
+    if (fingerprint(!change.data.empty()) != static_cast<u64>(change.value)) {
+        throw Divergence(fmt::format("the replay has diverged from the recorded run by tick {}: its {} differ", now(),
+                                     change.data.empty() ? "registers" : "registers or memory"));
+    }
+    playback->checked_position = journal_.position();
+    playback->checked_tick = now();
+}
+
 void Machine::apply(const Change& change) {
+    require_sound(change.thread == 0 || scheduler_.has_thread(change.thread));
     const ThreadId selected = thread();
     const bool is_about_thread = change.thread != 0 && change.kind != Kind::Wake;
     select_thread(is_about_thread ? change.thread : scheduler_.running());
+    require_sound(can_apply(change));
     apply_here(change);
     select_thread(selected);
 }
@@ -41,7 +88,7 @@ void Machine::apply_here(const Change& change) {
             architecture().write_register(state(), number, change.data);
             if (core_.supervisor() != nullptr) core_.supervisor()->resync();
             return;
-        case Kind::TransientMemory: memory().reset(address, memory().find(address)->size()); [[fallthrough]];
+        case Kind::TransientMemory: memory().reset(address, memory().find(address)->end - address); [[fallthrough]];
         case Kind::Memory: memory().poke(address, change.data); return;
         case Kind::Signal: return environment_->raise(*this, number, change.thread);
         case Kind::Injection:
@@ -55,11 +102,20 @@ void Machine::apply_here(const Change& change) {
         case Kind::Traffic: return environment_->take_traffic(*this);
         case Kind::Hardware: return devices()->assume(*this, text());
         case Kind::Hold: return scheduler_.hold(threads_in(change.data));
+        case Kind::Allocation: return allocate_again(memory(), address, change.data);
+        case Kind::Check: return check(change);
     }
 }
 
+void Machine::leave_playback() {
+    if (!journal_.playback()) return;
+    write_back_.flush();  // while it is still known to be old
+    journal_.playback().reset();
+    notify("from here on the guest leaves its recording; without --trust it has no network, and only the files that the recording holds whole");
+}
+
 void Machine::leave_past() {
-    if (!journal_.replaying()) return;
+    if (!journal_.replaying()) return leave_playback();
     write_back_.flush();  // while it is still known to be old
     const Tick discarded = journal_.frontier() - now();
     journal_.discard_future();
@@ -67,6 +123,7 @@ void Machine::leave_past() {
         notify(
             fmt::format("a new future starts at tick {}; the {} ticks recorded after it are gone", now(), discarded));
     }
+    leave_playback();
 }
 
 void Machine::make(const Change& change) {
@@ -96,12 +153,14 @@ void Machine::record_transient_memory() {
             memory().peek(start, contents);
             contents.erase(std::find_if(contents.rbegin(), contents.rend(), [](u8 byte) { return byte != 0; }).base(),
                            contents.end());
+            journal_.record({Kind::Allocation, static_cast<i64>(start), encoded(std::pair(end - start, region.access)), thread()});
             journal_.record({Kind::TransientMemory, static_cast<i64>(start), std::move(contents), thread()});
         });
 }
 
 void Machine::resume_with(int signal, Reported& reported) {
-    if (journal_.recording() && !journal_.replaying()) record_transient_memory();
+    const bool is_kept = journal_.recording() || journal_.is_tapped();
+    if (is_kept && !journal_.replaying() && !journal_.playback()) record_transient_memory();
     select_thread(scheduler_.running());
     if (signal != 0 || (reported.signal && environment_->pending_signal())) reported.chosen_signal = signal;
 }
@@ -134,12 +193,7 @@ std::optional<Address> Machine::allocate_transient(u64 size, cpu::Access access)
     size = cpu::align_up(size, cpu::kGranuleSize);
     const auto start = memory().find_free_up(size, kTransientStart, kTransientEnd, cpu::kGranuleSize);
     if (!start) return std::nullopt;
-    const cpu::Region region{.start = *start,
-                             .end = *start + size,
-                             .access = access,
-                             .name = "[debugger]",
-                             .kind = cpu::Region::Kind::Transient};
-    return memory().map(region) ? start : std::nullopt;
+    return memory().map(transient_region(*start, size, access)) ? start : std::nullopt;
 }
 
 bool Machine::free_transient(Address start) {

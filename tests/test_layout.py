@@ -22,7 +22,7 @@ ORDER = """
     stub/host/ stub/coverage/
     stub/report/
     stub/debugger/registers/
-    targets/launch/ gdbproto/conform/
+    targets/launch/ targets/recording/ gdbproto/conform/
     targets/bare/boards/identify
     targets/bare/boards/loader targets/bare/boards/rest targets/bare/boards/faults
     targets/bare/boards/computer

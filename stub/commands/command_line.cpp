@@ -42,7 +42,8 @@ constexpr Subcommand kSubcommands[] = {
 
 constexpr const char* kSummary = "Emulates x86 and MIPS programs for gdb, lldb and Ghidra, forwards and backwards.";
 constexpr const char* kFileHelp =
-    "FILE is an ELF or PE file, firmware (raw, Intel HEX, S-record, uImage or hex:BYTES), a target file (*.toml)\nor "
+    "FILE is an ELF or PE file, firmware (raw, Intel HEX, S-record, uImage or hex:BYTES), a target file (*.toml),\na "
+    "recording or "
     "example:NAME. Everything after it goes to the guest.";
 
 class HelpFormatter final : public CLI::Formatter {

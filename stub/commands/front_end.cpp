@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
@@ -11,8 +12,10 @@
 #include "stub/debugger/service.hpp"
 #include "stub/host/data_files.hpp"
 #include "stub/host/shell.hpp"
+#include "stub/sources.hpp"
 #include "targets/config/path.hpp"
 #include "targets/files/host.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/files/programs.hpp"
 #include "targets/linux/libraries.hpp"
 
@@ -32,6 +35,7 @@ std::string find_program(std::initializer_list<const char*> names) {
 }
 
 targets::linux::CrossLibraries cross_libraries(const Guest& guest) {
+    const HostRecord::Scope own_files(nullptr);
     const targets::Machine& machine = guest.machine();
     const std::vector<targets::Module> modules = machine.inspection().modules(machine);
     return targets::linux::cross_libraries({.model = machine.traits().model,
@@ -43,7 +47,8 @@ targets::linux::CrossLibraries cross_libraries(const Guest& guest) {
 std::optional<std::string> library_root(const Guest& guest) {
     const targets::Machine& machine = guest.machine();
     const std::vector<targets::Module> modules = machine.inspection().modules(machine);
-    if (modules.size() < 2 || !guest.options().launch.sysroot.empty() || !guest.options().launch.mounts.empty()) {
+    if (modules.size() < 2 || guest.is_recording_played() || !guest.options().launch.sysroot.empty() ||
+        !guest.options().launch.mounts.empty()) {
         return std::nullopt;
     }
     const auto loader = machine.inspection().read_file(machine, modules[1].path).bytes;
@@ -73,6 +78,7 @@ void add_commands(std::vector<std::string>& words, const char* option, const std
 // an lldb.py that came with the guest.
 void show_lldb_its_package(const std::string& lldb) {
     namespace fs = std::filesystem;
+    const HostRecord::Scope own_files(nullptr);
     const fs::path prefix = fs::path(real_path(locate_program(lldb))).parent_path().parent_path();
     if (prefix.empty()) return;
     std::error_code error;
@@ -120,6 +126,30 @@ std::vector<std::string> FrontEnd::command_line() {
     return words;
 }
 
+// A recording's source files, under their own paths in a folder of ours. Gives each folder whose name can go into a
+// debugger's command, with its copy.
+std::map<std::string, std::string> FrontEnd::copy_sources() {
+    const Guest& guest = service_.guest;
+    std::map<std::string, std::string> copies;
+    if (!guest.is_recording_played()) return copies;
+    for (const std::string& path : source_paths(guest.machine())) {
+        const auto text = read_source(guest.machine(), guest.launch(), path);
+        if (!text) continue;
+        if (!sources_) sources_.emplace();
+        const std::string inside = without_dots(join("/", path));
+        try {
+            sources_->write_with_folders(inside, *text);
+        } catch (const std::runtime_error& cause) {
+            say(cause.what());
+        }
+        const std::string folder(parent_of(inside));
+        const auto is_special = [](u8 c) { return c < ' ' || c == 0x7f || c == '\'' || c == '`' || c == '\\'; };
+        if (std::ranges::none_of(folder, is_special))
+            copies[path.starts_with('/') ? folder : folder == "/" ? "." : folder.substr(1)] = sources_->path() + folder;
+    }
+    return copies;
+}
+
 // gdb could fetch the libraries, but would print seven lines for each, and miss their debug files.
 std::vector<std::string> FrontEnd::gdb_library_setup() {
     const auto root = library_root(service_.guest);
@@ -145,6 +175,9 @@ std::vector<std::string> FrontEnd::gdb_command_line() {
     add_commands(words, "-ex", {never_native, "set exec-file-mismatch off"});
     if (service_.debuggee.relabelled_program()) add_commands(words, "-ex", {"set mipsfpu double"});  // not in the copy
     add_commands(words, "-ex", gdb_library_setup());
+    for (const auto& [folder, copy] : copy_sources())
+        add_commands(words, "-ex", {fmt::format("set substitute-path '{}' '{}'", folder, copy)});
+    if (sources_) add_commands(words, "-ex", {"directory " + sources_->path()});
     add_commands(words, "-ex", {"target extended-remote " + socket_});  // with which `run` starts the program again
     if (const auto script = find_data_file("gdb/emustub.py")) {
         add_commands(words, "-ex", {fmt::format("set $_emustub_socket = \"{}\"", socket_), "source " + *script});
@@ -192,7 +225,10 @@ std::vector<std::string> FrontEnd::lldb_command_line() {
          "platform select remote-linux", "target create -- " + lldb_word(copies_.program()),
          "platform connect unix-connect://" + open_platform()});
     // lldb fetches no files, so it is told where the guest's libraries lie on this host. Of an image's it gets copies.
-    if (sysroot.empty()) {
+    if (service_.guest.is_recording_played()) {
+        for (const auto& [folder, copy] : copy_sources())
+            add_commands(words, "-o", {fmt::format("settings append target.source-map '{}' '{}'", folder, copy)});
+    } else if (sysroot.empty()) {
         add_commands(words, "-o",
                      {fmt::format("settings append target.exec-search-paths {0}{1} {0}{2}", cross.root,
                                   cross.loader_folder, cross.folder)});

@@ -30,6 +30,7 @@ public:
 
 private:
     std::vector<std::string> gdb_command_line();
+    std::map<std::string, std::string> copy_sources();
     std::vector<std::string> gdb_library_setup();
     std::string open_platform();
     std::vector<std::string> lldb_command_line();
@@ -37,6 +38,7 @@ private:
     FrontEndOptions options_;
     Service& service_;
     HostCopies copies_;
+    std::optional<TemporaryFolder> sources_;
     TemporaryFolder folder_;
     std::string socket_ = folder_.reserve("socket");
     std::list<PlainName> library_folders_;

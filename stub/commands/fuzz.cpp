@@ -85,6 +85,8 @@ int run_one_input(GuestOptions options) {
 
 int fuzz_command(CommandLine& line) {
     GuestOptions options = parse_guest(line, {});
+    refuse_if(options.recording != nullptr, "a recording has one input for good; fuzz the program itself");
+    refuse_if(!options.record.empty(), "to record one input, give `emustub run` the same options");
     make_repeatable(options.launch);
     const std::span<u8> edges = fuzz::attach_edge_map();
     if (edges.empty()) return run_one_input(std::move(options));

@@ -7,8 +7,10 @@
 #include <random>
 #include <stdexcept>
 
+#include "stub/commands/recording.hpp"
 #include "stub/commands/saved_target.hpp"
 #include "stub/commands/target_file.hpp"
+#include "stub/record_replay.hpp"
 #include "stub/report/messages.hpp"
 #include "targets/assembly/language.hpp"
 #include "targets/bare/boards/boards.hpp"
@@ -191,7 +193,9 @@ std::vector<Option> options_for(GuestOptions& guest) {
         {"--stdin", "FILE", "The guest's input", [&](Text text) { launch.input_file = text; }},
         {"--coverage", "FILE", "Write which code has run: drcov, or lcov for a name that ends in .info",
          [&](Text text) { guest.coverage = checked_name(text); }},
-        {"--history", "SIZE", "Memory for going backwards (1G); 0 turns recording off",
+        {"--record", "FILE", "Save the run as it goes, with all that it reads; that file then opens as FILE",
+         [&](Text text) { guest.record = checked_name(text); }},
+        {"--history", "SIZE", "Memory for going backwards (1G); 0 turns history off",
          [&](Text text) { guest.history = targets::parse_number(text); }},
         {"--limit", "TICKS", "Stop after this many instructions",
          [&](Text text) { guest.limit = targets::parse_number(text); }},
@@ -226,10 +230,15 @@ GuestOptions parse_guest(CommandLine& line, std::vector<Option> options) {
         };
     }
     bool is_trusted = false;
-    options.push_back(flag(
-        "--trust", "Let a target file reach beyond its folder, write to the host and use the network", is_trusted));
+    options.push_back(flag("--trust",
+                           "Let a target file or recording reach other files, write to the host and use the network",
+                           is_trusted));
     const std::vector<std::string> words = line.parse(options);
     if (words.empty()) throw std::runtime_error("FILE is missing: name a program, or try example:callme");
+    if (is_host_path(words[0]) && RecordingFile::is_one(words[0])) {
+        take_recording(guest, words, given, is_trusted);
+        return guest;
+    }
     targets::Setting file;
     if (is_target_file(words[0])) {
         const Bytes text = targets::image::read_file(words[0], targets::kLargestSettings);
@@ -239,6 +248,8 @@ GuestOptions parse_guest(CommandLine& line, std::vector<Option> options) {
         for (size_t i = 0; i < given.size(); ++i) given[i]->take(values[i]);
         look_in_sysroot(guest.launch);
         admit_program(file, guest.launch);
+        if (is_host_path(guest.launch.file) && RecordingFile::is_one(guest.launch.file))
+            file.need("file").refuse("a target file cannot name a recording; give that as FILE");
     } else {
         guest.launch.file = words[0];
         look_in_sysroot(guest.launch);

@@ -5,7 +5,9 @@
 #include <cstring>
 
 #include "stub/commands/command.hpp"
+#include "stub/commands/recording.hpp"
 #include "stub/commands/target_file.hpp"
+#include "stub/record_replay.hpp"
 #include "stub/report/messages.hpp"
 #include "stub/report/report.hpp"
 #include "targets/assembly/language.hpp"
@@ -169,6 +171,10 @@ int inspect_command(CommandLine& line) {
                      [&](const std::string& text) { origin = targets::parse_number(text); }}});
     if (words.size() != 1) throw std::runtime_error("name one file, as in `emustub inspect router.bin`");
     const std::string& file = words[0];
+    if (origin == 0 && RecordingFile::is_one(file)) {
+        print_output(inspect_recording(file, wants_json));
+        return 0;
+    }
     const auto [findings, limit] = examine(file, origin);
     if (!limit.empty()) say(fmt::format("the search ended at the limit of {}; --offset can go on from there", limit));
     if (wants_json) {

@@ -66,13 +66,16 @@ int conclude(Guest& guest, FreeRun& run, bool as_json) {
             [&] { status = run.close_after([&] { return print_result(guest.machine(), *result, as_json); }); });
         return status;
     }
-    if (end.kind == Event::Kind::Stopped && end.number != 0) {
+    const bool is_end_of_recording =
+        end.kind == Event::Kind::Stopped && end.number == targets::history::kRecordingEnded;
+    if (end.kind == Event::Kind::Stopped && end.number != 0 && !is_end_of_recording) {
         say(end.message);
         return end.number == targets::files::kOutputLost ? kOwnFailure : kKilledBySignal + end.number;
     }
     const std::string place = format_place(guest.symbols(), machine.state().pc);
-    if (end.kind == Event::Kind::Paused) {
-        say(fmt::format("stopped at {} by the --limit of {} ticks", place, machine.now()));
+    if (end.kind == Event::Kind::Paused || is_end_of_recording) {
+        say(fmt::format("stopped at {} by {} {} ticks", place,
+                        is_end_of_recording ? "the end of the recording, after" : "the --limit of", machine.now()));
         return kLimitReached;
     }
     const bool is_in_call = end.is_halt && machine.core().calls().depth() != 0;

@@ -57,9 +57,10 @@ constexpr Section kSections[] = {
 std::string_view key_of(const Option& option) { return std::string_view(option.names).substr(2); }
 
 Use use_of(const Setting& setting) {
-    return setting.has_key("keep") || setting.has_key("save-target") || setting.has_key("coverage") ? Use::Write
-           : setting.has_key("symbols")                                                             ? Use::Load
-                                                                                                    : Use::Read;
+    for (const char* key : {"keep", "save-target", "coverage", "record"}) {
+        if (setting.has_key(key)) return Use::Write;
+    }
+    return setting.has_key("symbols") ? Use::Load : Use::Read;
 }
 
 // The paths that are only a part of a key's value, once its option has taken that apart.

@@ -105,6 +105,7 @@ gdbproto::Progress Debuggee::run_slice(gdbproto::Console& console) {
     flush_notices(console);
     if (const auto* stop = std::get_if<Stop>(&progress)) {
         targets::files::give_terminal_to_debugger();
+        guest_.note_stop();
         was_waiting ? note_end_of_wait(*stop) : note_stop(*stop, console);
         return last_stop();
     }
@@ -113,6 +114,7 @@ gdbproto::Progress Debuggee::run_slice(gdbproto::Console& console) {
 
 Stop Debuggee::interrupt() {
     runner_.interrupt();
+    guest_.note_stop();
     targets::files::give_terminal_to_debugger();
     last_stop_ = {.signal = gdbproto::kSigInt, .thread = selected()};
     return last_stop_;
@@ -164,6 +166,7 @@ bool Debuggee::monitor(std::string_view command, gdbproto::Console& console) {
     const gdbproto::ThreadId home = selected();
     const Inferiors::Inferior known = inferiors_.latest(machine().inspection().pid());
     const bool succeeded = monitor::execute(guest_, command, console, runner_.collector().is_showing_frame());
+    guest_.note_stop();
     if (guest_.moves != moves) {
         const std::string advice = note_move(home, known, monitor::destination_of(command), console.belongs_to_lldb());
         if (command.find("--json") == std::string_view::npos) console.print(advice);

@@ -1,6 +1,6 @@
 #include "stub/debugger/host_copies.hpp"
 
-#include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,6 +11,7 @@
 #include "targets/analysis/completion.hpp"
 #include "targets/config/path.hpp"
 #include "targets/files/host.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/image/elf_file.hpp"
 #include "targets/launch/launch.hpp"
 
@@ -45,8 +46,10 @@ HostCopies::HostCopies(Guest& guest, bool for_gdb) : guest_(guest), for_gdb_(for
 
 // Debuggers look beside a program for what was split off it, and in a folder called .debug there.
 void HostCopies::link_debug_files() {
-    const std::string original =
-        guest_.launch().bytes || !guest_.shows_first_program() ? "" : real_path(guest_.launch().file);
+    const HostRecord::Scope own_files(nullptr);
+    const std::string original = guest_.launch().bytes || guest_.is_recording_played() || !guest_.shows_first_program()
+                                     ? ""
+                                     : real_path(guest_.launch().file);
     if (original.empty()) return;
     const std::string beside(parent_of(original));
     std::error_code ignored;
@@ -63,6 +66,8 @@ bool HostCopies::update() {
 }
 
 void HostCopies::update_for_next_run() try {
+    if (guest_.is_recording_played()) return;
+    const HostRecord::Scope next_run(nullptr);
     targets::LaunchOptions launch = guest_.options().launch;
     launch.input = launch.output = launch.errors = -1;
     launch.input_file.clear();
@@ -114,18 +119,13 @@ std::string HostCopies::add_executed_program() try {
 void HostCopies::add_library(const targets::Module& library) try {
     if (!libraries_) return;
     const std::string path = without_dots(library.path);
-    const auto is_new = [&](const std::string& name) { return access((libraries_->path() + name).c_str(), F_OK) != 0; };
-    if (!is_new(path)) return;
+    if (access((libraries_->path() + path).c_str(), F_OK) == 0) return;
     const targets::Machine& machine = guest_.machine();
     auto copy = guest_.symbols().completed_file(library);
     // Or gdb would find the first CPU's library of that name.
     if (!copy && &machine.architecture() != &guest_.first_architecture())
         copy = machine.inspection().read_file(machine, library.path).bytes;
-    if (!copy) return;
-    for (size_t end = path.find('/', 1); end != std::string::npos; end = path.find('/', end + 1)) {
-        if (is_new(path.substr(0, end))) mkdir(libraries_->reserve(path.substr(0, end)).c_str(), S_IRWXU);
-    }
-    libraries_->write(path, *copy);
+    if (copy) libraries_->write_with_folders(path, *copy);
 } catch (const std::runtime_error& error) {
     say(error.what());
 }

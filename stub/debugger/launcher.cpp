@@ -41,6 +41,7 @@ void Launcher::start_in_view(const gdbproto::Launch& launch) {
 }
 
 void Launcher::start_on_host_files(const gdbproto::Launch& launch, const std::optional<std::string>& line) {
+    if (guest_.is_recording_played()) return guest_.restart();
     targets::LaunchOptions options = options_for(launch);
     if (!launch.folder.empty()) options.host_folder = launch.folder;
     // It stands in for --stdin, to tell whether the line names another input.

@@ -137,7 +137,9 @@ void Runner::interrupt() {
 
 std::optional<Event> Runner::advance(gdbproto::Console& console) {
     try {
-        return resume_.backwards ? go_back(console) : go_forward();
+        std::optional<Event> event = resume_.backwards ? go_back(console) : go_forward();
+        if (event) guest_.timeline().verify();
+        return event;
     } catch (const targets::Divergence& error) {
         interrupt();
         return Event{.kind = Event::Kind::Stopped, .message = error.what()};

@@ -6,6 +6,7 @@
 #include "stub/report/messages.hpp"
 #include "targets/config/path.hpp"
 #include "targets/files/host.hpp"
+#include "targets/files/host_record.hpp"
 
 namespace stub {
 
@@ -17,6 +18,7 @@ void Debuggee::serve_own_debugger(HostCopies& copies) { host_copies_ = &copies; 
 bool Debuggee::is_program(const std::string& path) const {
     using namespace targets;
     using namespace targets::files;
+    const HostRecord::Scope own_files(nullptr);
     const auto absolute = [](const std::string& name) {
         return without_dots(name.starts_with('/') ? name : join(real_path("."), name));
     };

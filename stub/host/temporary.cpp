@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -75,6 +76,14 @@ const std::string& TemporaryFolder::write(std::string_view name, ByteView bytes)
     out.write(reinterpret_cast<const char*>(bytes.data()), static_cast<std::streamsize>(bytes.size()));
     if (!out.flush()) throw std::system_error(errno, std::generic_category(), "cannot write " + file);
     return file;
+}
+
+void TemporaryFolder::write_with_folders(const std::string& inside, ByteView bytes) {
+    for (size_t end = inside.find('/', 1); end != std::string::npos; end = inside.find('/', end + 1)) {
+        const std::string folder = inside.substr(0, end);
+        if (access((path() + folder).c_str(), F_OK) != 0) mkdir(reserve(folder).c_str(), S_IRWXU);
+    }
+    write(inside, bytes);
 }
 
 void TemporaryFolder::clear() {

@@ -49,6 +49,7 @@ public:
     // Each gives the path of a file that goes with the folder. `write` replaces one, and makes none executable.
     const std::string& reserve(std::string_view name);
     const std::string& write(std::string_view name, ByteView bytes);
+    void write_with_folders(const std::string& inside, ByteView bytes);  // as if this folder were /
     void clear();
 
 private:

@@ -127,14 +127,16 @@ Report mark(const Request& request) {
 
 Report restart(const Request& request) {
     Guest& guest = request.guest;
-    const bool is_kept = guest.timeline().recording() && guest.timeline().earliest() == 0;
+    const bool has_left_recording = guest.is_recording_played() && !guest.machine().journal().playback();
+    const bool is_kept = guest.timeline().recording() && guest.timeline().earliest() == 0 && !has_left_recording;
     if (is_kept) {
         guest.timeline().seek(0);
     } else {
         guest.restart();
     }
     Report report = arrival(request);
-    if (!is_kept) report.text.insert(0, "history does not reach back to the start, so the program was loaded anew\n");
+    if (!is_kept && !guest.is_recording_played())
+        report.text.insert(0, "history does not reach back to the start, so the program was loaded anew\n");
     return report;
 }
 

@@ -20,6 +20,7 @@
 #include "targets/image/file.hpp"
 #include "targets/linux/loader.hpp"
 #include "targets/machine.hpp"
+#include "targets/files/host_record.hpp"
 
 namespace targets::assembly {
 namespace {
@@ -66,9 +67,7 @@ Event run_within_limits(Machine& machine, const std::string& what) {
     }
 }
 
-}  // namespace
-
-Product run_on_host(const Job& job, ByteView first, ByteView second) {
+Product spawn(const Job& job, ByteView first, ByteView second) {
     // The tool's descriptors from 2 on.
     const std::array files{memory_file(), memory_file(first), memory_file(second), memory_file()};
     std::vector<std::string> words{find_tool(job), "-o", "/dev/fd/5"};
@@ -95,7 +94,7 @@ Product run_on_host(const Job& job, ByteView first, ByteView second) {
     return {status == 0 ? std::optional(read(files.back())) : std::nullopt, std::string(text_of(read(files.front())))};
 }
 
-Product run_as_guest(const Job& job, const LaunchOptions& guest) {
+Product emulate(const Job& job, const LaunchOptions& guest) {
     const std::string output = "/dev/output", messages = "/dev/messages";  // no mount is likely to cover these
     // A root with binutils that emustub can run, for a host whose own it cannot.
     const char* root = std::getenv("EMUSTUB_BINUTILS");
@@ -133,6 +132,22 @@ Product run_as_guest(const Job& job, const LaunchOptions& guest) {
     };
     return {end.kind == Event::Kind::Exited && end.number == 0 ? read(output) : std::nullopt,
             std::string(text_of(read(messages).value_or(Bytes{})))};
+}
+
+// A recording holds what a tool made, and so needs neither the tool nor the files that it read.
+Product remembered(const Job& job, const std::function<Product()>& run) {
+    if (files::HostRecord::present == nullptr) return run();
+    return files::host_fact(fmt::format("{} {}", job.tool, files::HostRecord::present->next_number()), run);
+}
+
+}  // namespace
+
+Product run_on_host(const Job& job, ByteView first, ByteView second) {
+    return remembered(job, [&] { return spawn(job, first, second); });
+}
+
+Product run_as_guest(const Job& job, const LaunchOptions& guest) {
+    return remembered(job, [&] { return emulate(job, guest); });
 }
 
 }  // namespace targets::assembly

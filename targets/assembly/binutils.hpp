@@ -16,6 +16,7 @@ struct Product {
     std::optional<Bytes> file;  // nothing if the tool failed
     std::string messages;
 };
+void fields(auto& codec, Product& product) { codec(product.file, product.messages); }
 
 // Both throw what to install, if the tool is missing.
 

@@ -5,7 +5,6 @@
 
 #include <algorithm>
 #include <charconv>
-#include <filesystem>
 #include <stdexcept>
 
 #include "targets/assembly/binutils.hpp"
@@ -13,6 +12,7 @@
 #include "targets/config/text.hpp"
 #include "targets/image/object.hpp"
 #include "targets/linux/libraries.hpp"
+#include "targets/files/host.hpp"
 
 namespace targets::assembly {
 namespace {
@@ -75,7 +75,7 @@ std::string without_foreign_name(std::string text) {
 std::string find_c_library(const image::Elf& program, const Source& source) {
     const linux::CrossLibraries cross = linux::cross_libraries(program);
     for (const std::string& folder : {join("/usr/lib", linux::multiarch_name(program)), cross.root + cross.folder}) {
-        if (std::error_code ignored; std::filesystem::exists(join(folder, "crt1.o"), ignored)) return folder;
+        if (!files::real_path(join(folder, "crt1.o")).empty()) return folder;
     }
     throw std::runtime_error(fmt::format("{} needs the C library: sudo apt install {}", printable(source.name),
                                          linux::libc_package(program).insert(sizeof("libc6"), "dev-")));

@@ -44,6 +44,8 @@ struct NetworkOptions {
     bool is_private() const { return published.empty() && reached.empty(); }
 };
 
+void fields(auto& codec, Endpoint& endpoint) { codec(endpoint.address, endpoint.port); }
+
 // Each throws std::runtime_error.
 Publication parse_publication(const std::string& text);
 Reach parse_reach(const std::string& text);

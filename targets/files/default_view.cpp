@@ -1,7 +1,6 @@
 #include "targets/files/default_view.hpp"
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <stdexcept>
@@ -65,8 +64,9 @@ std::string place_program(View& view, const std::string& program, const LaunchOp
 
 DefaultView make_default_view(const LaunchOptions& options, const std::string& program,
                               const std::vector<Mount>& libraries) {
+    const auto [user, group] = host_user_and_group();
     DefaultView result{.folder = current_folder(options.host_folder),
-                       .owner = options.user.value_or(Owner{getuid(), getgid()})};
+                       .owner = options.user.value_or(Owner{user, group})};
     View& view = result.view;
     view.set_owner(result.owner.user, result.owner.group);
     if (!options.sysroot.empty()) view.mount_sysroot(options.sysroot);

@@ -8,6 +8,7 @@
 
 #include "targets/config/path.hpp"
 #include "targets/files/host.hpp"
+#include "targets/files/host_record.hpp"
 
 namespace targets::files {
 namespace {
@@ -31,7 +32,8 @@ bool is_in_home(const std::string& path) {
 
 bool is_shared_by_default(const std::string& folder) {
     if (folder == "/" || folder == "/dev" || is_within(folder, "/proc")) return false;
-    return std::ranges::none_of(homes_near(folder), [&](const std::string& home) { return is_within(home, folder); });
+    const auto is_inside = [&](const std::string& home) { return is_within(home, folder); };
+    return host_fact("is shared: " + folder, [&] { return std::ranges::none_of(homes_near(folder), is_inside); });
 }
 
 }  // namespace targets::files

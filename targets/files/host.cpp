@@ -16,7 +16,7 @@
 
 #include "targets/container/file_system.hpp"
 #include "targets/files/descriptor.hpp"
-#include "targets/journal.hpp"
+#include "targets/files/host_record.hpp"
 
 namespace targets::files {
 namespace {
@@ -61,14 +61,43 @@ i64 in_folders(const std::string& first, const std::string& second, const auto& 
     });
 }
 
+using Topic = HostRecord::Topic;
+
 Answer ask(Journal* journal, Question question, const auto& live) {
     return journal ? journal->ask(question, live) : live();
+}
+
+// Whether the present record is to answer, where the host would.
+bool is_for_record(const Journal* journal) {
+    return journal == nullptr ? HostRecord::present != nullptr : HostRecord::confines_guest();
+}
+
+// What the guest finds is noted too, since a debugger will look for its libraries by the same paths.
+Answer look(Journal* journal, Question question, Topic topic, const std::string& path, const auto& live) {
+    return ask(journal, question, [&] {
+        if (is_for_record(journal)) return HostRecord::present->ask(topic, path, live);
+        Answer answer = live();
+        if (HostRecord::is_writing() && answer.value != -ENOENT && topic != Topic::OpenStatus)
+            HostRecord::present->note(topic, path, answer);
+        return answer;
+    });
+}
+
+Answer alter(Journal* journal, const auto& live) {
+    return ask(journal, Question::Write,
+               [&] { return HostRecord::is_playing() && is_for_record(journal) ? Answer{-EROFS} : live(); });
+}
+
+Result<Bytes> bytes_in(Answer answer, u64 most) {
+    if (answer.value < 0) return static_cast<Error>(-answer.value);
+    require_sound(answer.data.size() <= most);
+    return std::move(answer.data);
 }
 
 Error error_of(const Answer& answer) { return answer.value < 0 ? static_cast<Error>(-answer.value) : kOk; }
 
 Error change_path(Journal* journal, const std::string& path, const auto& act) {
-    return error_of(ask(journal, Question::Write, [&] { return Answer{in_folder(path, act)}; }));
+    return error_of(alter(journal, [&] { return Answer{in_folder(path, act)}; }));
 }
 
 FileType type_of(mode_t mode) {
@@ -86,7 +115,7 @@ FileType type_of(mode_t mode) {
 Answer encode_status(i64 result, const struct stat& host) {
     if (result < 0) return {result};
     const auto time = [](const timespec& t) { return Time{t.tv_sec, t.tv_nsec}; };
-    return Answer{0, bytes_of(Status{type_of(host.st_mode), host.st_mode & 07777, host.st_uid, host.st_gid, host.st_dev,
+    return Answer{0, encoded(Status{type_of(host.st_mode), host.st_mode & 07777, host.st_uid, host.st_gid, host.st_dev,
                                      host.st_ino, host.st_nlink, static_cast<u64>(host.st_size),
                                      static_cast<u64>(host.st_blocks), major(host.st_rdev), minor(host.st_rdev),
                                      time(host.st_atim), time(host.st_mtim), time(host.st_ctim)})};
@@ -110,17 +139,12 @@ Answer sync_now(int descriptor, Sync what) {
 
 Result<Status> decode_status(const Answer& answer) {
     if (answer.value < 0) return error_of(answer);
-    return value_of<Status>(answer.data);
+    const auto status = decoded<Status>(answer.data);
+    require_sound(status.type <= FileType::Socket && status.size <= INT64_MAX);
+    return status;
 }
 
-// Each entry is its inode, its type, and its name with a NUL.
-void add_entry(Answer& answer, u64 inode, mode_t mode, std::string_view name) {
-    const size_t start = answer.data.size();
-    answer.data.resize(start + sizeof(inode) + 1 + name.size() + 1);
-    std::memcpy(&answer.data[start], &inode, sizeof(inode));
-    answer.data[start + sizeof(inode)] = static_cast<u8>(type_of(mode));
-    name.copy(reinterpret_cast<char*>(&answer.data[start + sizeof(inode) + 1]), name.size());
-}
+void add_entry(Encoder& entries, u64 inode, mode_t mode, std::string_view name) { entries(name, type_of(mode), inode); }
 
 mode_t mode_of(int folder, const dirent64& entry) {
     if (entry.d_type != DT_UNKNOWN) return DTTOIF(entry.d_type);
@@ -133,7 +157,7 @@ Answer read_directory(const std::string& path) {
     const i64 opened = open_path(path, O_RDONLY | O_DIRECTORY);
     if (opened < 0) return {opened};
     const Descriptor folder(static_cast<int>(opened));
-    Answer answer;
+    Encoder entries;
     alignas(dirent64) std::array<char, 32 << 10> records;
     for (i64 size = 0; (size = getdents64(folder.get(), records.data(), records.size())) > 0;) {
         for (i64 offset = 0; offset < size;) {
@@ -141,10 +165,10 @@ Answer read_directory(const std::string& path) {
             offset += entry->d_reclen;
             const std::string_view name = entry->d_name;
             if (name == "." || name == "..") continue;
-            add_entry(answer, entry->d_ino, mode_of(folder.get(), *entry), name);
+            add_entry(entries, entry->d_ino, mode_of(folder.get(), *entry), name);
         }
     }
-    return answer;
+    return {0, std::move(entries.bytes)};
 }
 
 using container::FileSystem;
@@ -171,9 +195,9 @@ Answer describe(FileSystem* image, const std::string& path) {
 Answer read_directory(FileSystem* image, const std::string& path) {
     return in_image(image, path, [&](const FileSystem::Entry& folder) {
         if (folder.type != S_IFDIR) return Answer{-ENOTDIR};
-        Answer answer;
-        for (const auto& [name, entry] : image->list(folder.node)) add_entry(answer, entry.inode, entry.type, name);
-        return answer;
+        Encoder entries;
+        for (const auto& [name, entry] : image->list(folder.node)) add_entry(entries, entry.inode, entry.type, name);
+        return Answer{0, std::move(entries.bytes)};
     });
 }
 
@@ -208,9 +232,14 @@ public:
         return std::min<i64>(result, 0);
     }
 
+    i64 open_as(const std::string& name) {
+        descriptor_ = Descriptor(::open(name.c_str(), access_ | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+        return descriptor_ ? 0 : -errno;
+    }
+
     // A file that was opened in a replay is really opened when the present needs it.
     int descriptor() {
-        if (!descriptor_) open(0, 0);
+        if (!descriptor_ && !HostRecord::confines_guest()) open(0, 0);
         return descriptor_.get();
     }
 
@@ -224,23 +253,23 @@ i64 or_errno(i64 result) { return result < 0 ? -errno : result; }
 
 Time Host::now() const {
     constexpr i64 kSecond = 1'000'000'000;
-    const i64 time = journal_ ? journal_->time(CLOCK_REALTIME) : HostSource::instance().time(CLOCK_REALTIME);
+    const i64 time = journal_ ? journal_->time(CLOCK_REALTIME) : host_fact("time", [] { return HostSource::instance().time(CLOCK_REALTIME); });
     return {time / kSecond, time % kSecond};
 }
 
 Result<Status> Host::status(const std::string& path) const {
-    return decode_status(ask(journal_, Question::Path, [&] {
+    return decode_status(look(journal_, Question::Path, Topic::Status, path, [&] {
         if (is_in_image(path)) return describe(image_, path);
         struct stat host {};
-        const auto look = [&](int folder, const char* name) {
+        const auto examine = [&](int folder, const char* name) {
             return fstatat(folder, name, &host, AT_SYMLINK_NOFOLLOW);
         };
-        return encode_status(in_folder(path, look), host);
+        return encode_status(in_folder(path, examine), host);
     }));
 }
 
 Result<Status> Host::status(HostFile& file) const {
-    return decode_status(ask(journal_, Question::File, [&] {
+    return decode_status(look(journal_, Question::File, Topic::OpenStatus, file.path(), [&] {
         return is_in_image(file.path()) ? describe(image_, file.path()) : describe(file.descriptor());
     }));
 }
@@ -250,7 +279,7 @@ Result<Status> Host::status(int descriptor) const {
 }
 
 Result<std::string> Host::read_link(const std::string& path) const {
-    const Answer answer = ask(journal_, Question::Path, [&] {
+    const Answer answer = look(journal_, Question::Path, Topic::Link, path, [&] {
         if (is_in_image(path)) return read_link_in(image_, path);
         std::array<char, PATH_MAX> target;
         const i64 size = in_folder(
@@ -262,14 +291,14 @@ Result<std::string> Host::read_link(const std::string& path) const {
 }
 
 Result<std::vector<DirectoryEntry>> Host::list(const std::string& path) const {
-    const Answer answer = ask(journal_, Question::Path,
+    const Answer answer = look(journal_, Question::Path, Topic::List, path,
                               [&] { return is_in_image(path) ? read_directory(image_, path) : read_directory(path); });
     if (answer.value < 0) return error_of(answer);
     std::vector<DirectoryEntry> entries;
-    for (ByteView rest = answer.data; !rest.empty();
-         rest = rest.subspan(sizeof(u64) + 2 + entries.back().name.size())) {
-        entries.push_back({reinterpret_cast<const char*>(&rest[sizeof(u64) + 1]),
-                           static_cast<FileType>(rest[sizeof(u64)]), value_of<u64>(rest)});
+    for (Decoder rest(answer.data); !rest.is_done();) {
+        const DirectoryEntry& entry = entries.emplace_back(rest.next<DirectoryEntry>());
+        require_sound(entry.type <= FileType::Socket && !entry.name.empty() && entry.name != ".." &&
+                      entry.name.find('/') == std::string::npos);
     }
     return entries;
 }
@@ -278,46 +307,61 @@ Result<std::shared_ptr<HostFile>> Host::open(const std::string& path, const Open
     const int sync = !mode.sync ? 0 : mode.sync == Sync::Data ? O_DSYNC : O_SYNC;
     auto file = std::make_shared<HostFile>(path, sync | (!mode.write ? O_RDONLY : mode.read ? O_RDWR : O_WRONLY));
     const int flags = (mode.create ? O_CREAT : 0) | (mode.exclusive ? O_EXCL : 0) | (mode.truncate ? O_TRUNC : 0);
-    const Answer answer =
-        ask(journal_, Question::File, [&] { return Answer{file->open(flags, mode.permissions & kSafePermissions)}; });
+    const auto live = [&] { return Answer{file->open(flags, mode.permissions & kSafePermissions)}; };
+    const Answer answer = journal_ != nullptr && (mode.write || flags != 0) ? alter(journal_, live)
+                                                                           : look(journal_, Question::File, Topic::Open, path, live);
+    if (answer.value < 0) return error_of(answer);
+    return file;
+}
+
+// A record knows it by its real path, so as to hold it only once.
+Result<std::shared_ptr<HostFile>> Host::open_named(const std::string& path) {
+    std::string known = HostRecord::present != nullptr ? real_path(path) : "";
+    if (known.empty()) known = path.starts_with('/') ? path : "./" + path;
+    auto file = std::make_shared<HostFile>(known, O_RDONLY);
+    const Answer answer = look(nullptr, Question::File, Topic::Open, known, [&] { return Answer{file->open_as(path)}; });
     if (answer.value < 0) return error_of(answer);
     return file;
 }
 
 [[gnu::flatten]] Result<Bytes> Host::read(HostFile& file, u64 offset, u64 count) const {
-    Answer answer = ask(journal_, Question::Read, [&] {
+    const auto live = [&] {
         return is_in_image(file.path()) ? read_file_in(image_, file.path(), offset, count)
                                         : read_at(file.descriptor(), offset, count);
-    });
-    if (answer.value < 0) return error_of(answer);
-    return std::move(answer.data);
+    };
+    const auto through_record = [&] {
+        if (is_for_record(journal_)) return HostRecord::present->read(file.path(), offset, count, live);
+        if (HostRecord::is_writing()) HostRecord::present->note(Topic::Read, file.path());
+        return live();
+    };
+    return bytes_in(ask(journal_, Question::Read, through_record), count);
 }
 
+// The descriptor is one of emustub's own streams, which is not the one that was recorded.
 Result<Bytes> Host::read(int descriptor, u64 offset, u64 count) const {
-    Answer answer = ask(journal_, Question::Read, [&] { return read_at(descriptor, offset, count); });
-    if (answer.value < 0) return error_of(answer);
-    return std::move(answer.data);
+    const auto live = [&] { return HostRecord::is_playing() ? Answer{-EIO} : read_at(descriptor, offset, count); };
+    return bytes_in(ask(journal_, Question::Read, live), count);
 }
 
 Result<u64> Host::write(HostFile& file, u64 offset, ByteView bytes) const {
-    const Answer answer = ask(journal_, Question::Write, [&] {
+    const Answer answer = alter(journal_, [&] {
         return Answer{or_errno(pwrite(file.descriptor(), bytes.data(), bytes.size(), static_cast<off_t>(offset)))};
     });
     if (answer.value < 0) return error_of(answer);
+    require_sound(answer.value <= std::ssize(bytes));
     return static_cast<u64>(answer.value);
 }
 
 Error Host::resize(HostFile& file, u64 size) const {
-    return error_of(ask(journal_, Question::Write,
-                        [&] { return Answer{or_errno(ftruncate(file.descriptor(), static_cast<off_t>(size)))}; }));
+    return error_of(alter(journal_, [&] { return Answer{or_errno(ftruncate(file.descriptor(), static_cast<off_t>(size)))}; }));
 }
 
 Error Host::sync(HostFile& file, Sync what) const {
-    return error_of(ask(journal_, Question::Write, [&] { return sync_now(file.descriptor(), what); }));
+    return error_of(alter(journal_, [&] { return sync_now(file.descriptor(), what); }));
 }
 
 Error Host::sync(int descriptor, Sync what) const {
-    return error_of(ask(journal_, Question::Write, [&] { return sync_now(descriptor, what); }));
+    return error_of(alter(journal_, [&] { return sync_now(descriptor, what); }));
 }
 
 Error Host::make_directory(const std::string& path, u32 permissions) const {
@@ -335,7 +379,7 @@ Error Host::make_hard_link(const std::string& path, const std::string& existing)
     const auto link = [](int from, const char* old_name, int to, const char* name) {
         return linkat(from, old_name, to, name, 0);
     };
-    return error_of(ask(journal_, Question::Write, [&] { return Answer{in_folders(existing, path, link)}; }));
+    return error_of(alter(journal_, [&] { return Answer{in_folders(existing, path, link)}; }));
 }
 
 Error Host::remove(const std::string& path, bool directory) const {
@@ -345,7 +389,7 @@ Error Host::remove(const std::string& path, bool directory) const {
 }
 
 Error Host::rename(const std::string& from, const std::string& to) const {
-    return error_of(ask(journal_, Question::Write, [&] { return Answer{in_folders(from, to, renameat)}; }));
+    return error_of(alter(journal_, [&] { return Answer{in_folders(from, to, renameat)}; }));
 }
 
 Error Host::change(const std::string& path, const Attributes& attributes) const {
@@ -358,7 +402,7 @@ Error Host::change(const std::string& path, const Attributes& attributes) const 
 }
 
 Error Host::change(HostFile& file, const Attributes& attributes) const {
-    return error_of(ask(journal_, Question::Write, [&] {
+    return error_of(alter(journal_, [&] {
         const auto& permissions = attributes.permissions;
         if (permissions && fchmod(file.descriptor(), *permissions & kSafePermissions) < 0) return Answer{-errno};
         return Answer{or_errno(futimens(file.descriptor(), times_of(attributes).data()))};
@@ -387,8 +431,17 @@ Answer read_at(int descriptor, u64 offset, u64 count) {
 }
 
 std::string real_path(const std::string& path) {
-    std::array<char, PATH_MAX> resolved;
-    return realpath(path.c_str(), resolved.data()) ? resolved.data() : "";
+    const Answer answer = look(nullptr, Question::Path, Topic::RealPath, path, [&] {
+        std::array<char, PATH_MAX> resolved;
+        const std::string_view real = realpath(path.c_str(), resolved.data()) ? resolved.data() : "";
+        return Answer{0, {real.begin(), real.end()}};
+    });
+    require_sound(answer.data.empty() || answer.data[0] == '/');
+    return {answer.data.begin(), answer.data.end()};
+}
+
+std::pair<u32, u32> host_user_and_group() {
+    return host_fact("user", [] { return std::pair(getuid(), getgid()); });
 }
 
 bool is_folder(const std::string& path) {

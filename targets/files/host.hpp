@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstring>
 #include <memory>
 #include <string>
 #include <vector>
@@ -30,7 +29,7 @@ class Generator;
 class Host {
 public:
     explicit Host(Journal& journal) : journal_(&journal) {}
-    // For start-up and for a debugger, whose looking is no part of history.
+    // For start-up and for a debugger, whose looking is no part of history. A recording has it in its HostRecord.
     static Host unrecorded() { return Host{}; }
 
     // For a View, which shows that one's files beside the host's. A root, as chroot sets it, is where absolute links
@@ -56,6 +55,8 @@ public:
     Result<std::vector<DirectoryEntry>> list(const std::string& path) const;
 
     Result<std::shared_ptr<HostFile>> open(const std::string& path, const OpenMode& mode) const;
+    // To read a file as the user names it, by any path and through any links. Not for a guest.
+    static Result<std::shared_ptr<HostFile>> open_named(const std::string& path);
     Result<Status> status(HostFile& file) const;
     Result<Status> status(int descriptor) const;
     Result<Bytes> read(HostFile& file, u64 offset, u64 count) const;
@@ -90,21 +91,9 @@ Error overwrite(int descriptor, u64 offset, ByteView bytes);
 i64 or_errno(i64 result);
 Answer read_at(int descriptor, u64 offset, u64 count);
 
-template <class Plain>
-Bytes bytes_of(const Plain& value) {
-    const auto* first = reinterpret_cast<const u8*>(&value);
-    return {first, first + sizeof(value)};
-}
-
-template <class Plain>
-Plain value_of(ByteView bytes) {
-    Plain value;
-    std::memcpy(&value, bytes.data(), sizeof(value));
-    return value;
-}
-
 // A host path made absolute and free of links; empty if it leads nowhere.
 std::string real_path(const std::string& path);
 bool is_folder(const std::string& path);  // or a link to one
+std::pair<u32, u32> host_user_and_group();
 
 }  // namespace targets::files

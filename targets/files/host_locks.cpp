@@ -4,7 +4,9 @@
 #include <fmt/core.h>
 #include <sys/file.h>
 
-#include "targets/journal.hpp"
+#include <array>
+
+#include "targets/encoding.hpp"
 
 namespace targets::files {
 namespace {
@@ -44,9 +46,10 @@ LockRange HostLocks::conflict(Journal& journal, const Identity& identity, HostFi
     const Answer answer = journal.ask(Question::File, [&] {
         struct flock record = record_of(range);
         if (fcntl(descriptor_for(identity, file), F_OFD_GETLK, &record) < 0) record.l_type = F_UNLCK;
-        return Answer{record.l_type, bytes_of(std::array{record.l_start, record.l_len})};
+        return Answer{record.l_type, encoded(std::pair<u64, u64>(record.l_start, record.l_len))};
     });
-    const auto [start, length] = value_of<std::array<u64, 2>>(answer.data);
+    const auto [start, length] = decoded<std::pair<u64, u64>>(answer.data);
+    require_sound(answer.value >= 0 && answer.value <= static_cast<i64>(LockKind::None));
     return {static_cast<LockKind>(answer.value), start, length == 0 ? LockRange::kToEnd : start + length};
 }
 

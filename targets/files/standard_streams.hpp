@@ -10,8 +10,8 @@ namespace targets::files {
 // The guest's input, output and errors on the host. Null is like /dev/null.
 using StandardStreams = std::array<std::shared_ptr<HostStream>, 3>;
 
-std::shared_ptr<HostStream> open_input(const LaunchOptions& options);
-std::shared_ptr<HostStream> open_output(int descriptor);
 StandardStreams open_streams(const LaunchOptions& options);
+StandardStreams open_outputs(const LaunchOptions& options);  // with no input
+std::shared_ptr<HostStream> closed_stream();
 
 }  // namespace targets::files

@@ -31,6 +31,13 @@ struct Status {
     Time changed;
 };
 
+void fields(auto& codec, Time& time) { codec(time.seconds, time.nanoseconds); }
+
+void fields(auto& codec, Status& status) {
+    codec(status.type, status.permissions, status.user, status.group, status.device, status.inode, status.links,
+          status.size, status.blocks, status.major, status.minor, status.accessed, status.modified, status.changed);
+}
+
 // What is to change in a Status.
 struct Attributes {
     std::optional<u32> permissions;
@@ -45,6 +52,8 @@ struct DirectoryEntry {
     FileType type = FileType::Regular;
     u64 inode = 0;
 };
+
+void fields(auto& codec, DirectoryEntry& entry) { codec(entry.name, entry.type, entry.inode); }
 
 // What is to reach the disk: as by fdatasync, fsync and syncfs.
 enum class Sync : u8 { Data, File, FileSystem };

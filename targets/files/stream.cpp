@@ -1,6 +1,7 @@
 #include "targets/files/stream.hpp"
 
 #include <fcntl.h>
+#include <lzma.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/uio.h>
@@ -11,6 +12,7 @@
 #include <climits>
 #include <csignal>
 
+#include "targets/files/host_record.hpp"
 #include "targets/files/shared_terminal.hpp"
 #include "targets/files/stream_tap.hpp"
 #include "targets/journal.hpp"
@@ -84,6 +86,25 @@ i64 set_host_mode(int descriptor, const TerminalMode& mode) {
     return or_errno(tcsetattr(descriptor, TCSANOW, &host));
 }
 
+StreamTraits examine(int descriptor) {
+    const int flags = fcntl(descriptor, F_GETFL);
+    const auto status = Host::unrecorded().status(descriptor);
+    if (flags < 0 || !status) return {};
+    return {.type = status->type,
+            .can_read = !(flags & O_PATH) && (flags & O_ACCMODE) != O_WRONLY,
+            .can_write = (flags & O_ACCMODE) != O_RDONLY,
+            .appends = status->type == FileType::Regular && (flags & O_APPEND),
+            .is_terminal = isatty(descriptor) != 0,
+            .first_offset = lseek(descriptor, 0, SEEK_CUR)};
+}
+
+// A recording has this in place of the output itself, so that a replay that has gone astray prints nothing false.
+Bytes checksum_of(ByteView output) {
+    Bytes sum(sizeof(u32));
+    cpu::encode_integer(sum, ByteOrder::Little, lzma_crc32(output.data(), output.size(), 0));
+    return sum;
+}
+
 struct SharedTerminal {
     bool is_shared = false;
     bool is_guests = false;
@@ -111,18 +132,19 @@ void give_terminal_to_debugger() {
         set_host_mode(shared_terminal.descriptor, *mode);
 }
 
-HostStream::HostStream(int descriptor, Role role)
+HostStream::HostStream(int descriptor, Role role, std::string name)
     : descriptor_(descriptor),
       role_(role),
-      flags_(fcntl(descriptor, F_GETFL)),
-      is_terminal_(isatty(descriptor) != 0),
-      first_offset_(lseek(descriptor, 0, SEEK_CUR)),
+      name_(std::move(name)),
+      real_(examine(descriptor)),
+      shown_(name_.empty() ? real_ : host_fact(name_, [this] { return real_; })),
       latest_bookmark_(first_offset()) {
-    if (flags_ < 0) flags_ = O_PATH;
-    if (const auto status = Host::unrecorded().status(descriptor)) type_ = status->type;
+    require_sound(shown_.type <= FileType::Socket);
 }
 
-HostStream::HostStream(Descriptor owned, Role role) : HostStream(owned.get(), role) { owned_ = std::move(owned); }
+HostStream::HostStream(Descriptor owned, Role role, std::string name) : HostStream(owned.get(), role, std::move(name)) {
+    owned_ = std::move(owned);
+}
 
 HostStream::~HostStream() {
     if (original_mode_) set_host_mode(descriptor_, *original_mode_);
@@ -133,21 +155,19 @@ HostStream::~HostStream() {
 
 void HostStream::yield_to(std::vector<int> signals) { host_signals = std::move(signals); }
 
-bool HostStream::can_read() const { return !(flags_ & O_PATH) && (flags_ & O_ACCMODE) != O_WRONLY; }
-bool HostStream::can_write() const { return (flags_ & O_ACCMODE) != O_RDONLY; }
-bool HostStream::is_append_only() const { return is_file() && (flags_ & O_APPEND); }
-
 void HostStream::unread(u64 bookmark) const {
-    if (role_ == Role::Input && bookmark != latest_bookmark_)
+    if (role_ == Role::Input && bookmark != latest_bookmark_ && !HostRecord::is_playing())
         lseek(descriptor_, static_cast<off_t>(bookmark), SEEK_SET);
 }
 
 // The answer's value is the new bookmark.
 Answer HostStream::read_now(Source& source, u64 bookmark, u64 count) {
-    if (!is_file() && (!source.is_readable(descriptor_) || has_host_signal())) return {-EAGAIN};
+    if (descriptor_ < 0) return {static_cast<i64>(bookmark)};
+    if (HostRecord::is_writing()) HostRecord::present->note(HostRecord::Topic::Read, name_);
+    if (!real_.is_file() && (!source.is_readable(descriptor_) || has_host_signal())) return {-EAGAIN};
     unread(bookmark);
-    const JobControl job_control(is_terminal_);
-    Bytes bytes(is_file() ? count : std::min(count, kLargestPipeRead));
+    const JobControl job_control(real_.is_terminal);
+    Bytes bytes(real_.is_file() ? count : std::min(count, kLargestPipeRead));
     const i64 size = source.read(descriptor_, bytes);
     if (size < 0) return {size};
     bytes.resize(size);
@@ -158,8 +178,11 @@ Answer HostStream::read_now(Source& source, u64 bookmark, u64 count) {
 
 Result<Bytes> HostStream::read(Journal& journal, u64& bookmark, u64 count) {
     if (!can_read()) return Error::bad_file_descriptor;
+    const bool is_played = journal.replaying() && journal.is_news();
     Answer answer = journal.ask(Question::Read, [&] { return read_now(journal.source(), bookmark, count); });
     if (answer.value < 0) return error_of(answer);
+    require_sound(answer.data.size() <= count);
+    if (is_played) StreamTap::pass(StreamTap::Direction::In, answer.data);
     bookmark = answer.value;
     return std::move(answer.data);
 }
@@ -178,31 +201,55 @@ Result<u64> HostStream::seek(Journal& journal, u64& bookmark, i64 offset, int wh
 // The descriptor is shared with other processes, so it cannot be made non-blocking. Instead no more is written than
 // poll promises room for.
 i64 HostStream::write_now(ByteView bytes, std::optional<u64> offset, bool appends) const {
-    const bool may_block = is_terminal_ || type_ == FileType::Pipe || type_ == FileType::Socket;
+    const bool may_block = real_.is_terminal || real_.type == FileType::Pipe || real_.type == FileType::Socket;
     size_t room = bytes.size();
+    if (descriptor_ < 0) return std::ssize(bytes);
     if (may_block) {
         if (poll_now(descriptor_, kWritable) == 0) return -EAGAIN;
-        const bool has_empty_pipe = room > PIPE_BUF && type_ == FileType::Pipe && queued_bytes(descriptor_) == 0;
+        const bool has_empty_pipe = room > PIPE_BUF && real_.type == FileType::Pipe && queued_bytes(descriptor_) == 0;
         room = has_empty_pipe ? std::max(fcntl(descriptor_, F_GETPIPE_SZ), PIPE_BUF) : PIPE_BUF;
     }
-    const JobControl job_control(is_terminal_);
+    const JobControl job_control(real_.is_terminal);
     const iovec piece{const_cast<u8*>(bytes.data()), std::min(room, bytes.size())};
-    const int flags = appends && is_file() && !is_append_only() ? RWF_APPEND : 0;
+    const int flags = appends && real_.is_file() && !real_.appends ? RWF_APPEND : 0;
     const i64 written = or_errno(pwritev2(descriptor_, &piece, 1, offset ? static_cast<off_t>(*offset) : -1, flags));
-    StreamTap::pass(descriptor_ == STDERR_FILENO ? StreamTap::Direction::Errors : StreamTap::Direction::Out,
-                    bytes.first(std::max<i64>(written, 0)));
+    tap_output(bytes.first(std::max<i64>(written, 0)));
     return written;
+}
+
+void HostStream::tap_output(ByteView bytes) const {
+    StreamTap::pass(descriptor_ == STDERR_FILENO ? StreamTap::Direction::Errors : StreamTap::Direction::Out, bytes);
+}
+
+// The recorded guest did not wait here, so it cannot be made to. A signal, or a reader that has gone, ends the showing.
+void HostStream::show_again(ByteView bytes) const {
+    while (!bytes.empty()) {
+        const i64 written = write_now(bytes, {}, false);
+        if (written == -EPIPE) throw std::system_error(std::make_error_code(Error::broken_pipe), "cannot write the guest's output");
+        if (written < 0 && (written != -EAGAIN || has_host_signal())) return;
+        if (written < 0) wait_for({.readable = host_signals, .writable = {descriptor_}});
+        bytes = bytes.subspan(std::max<i64>(written, 0));
+    }
 }
 
 Result<u64> HostStream::write(Journal& journal, ByteView bytes, std::optional<u64> offset, bool appends) const {
     if (!can_write()) return Error::bad_file_descriptor;
     if (journal.is_sealed()) return bytes.size();
-    return count_of(journal.ask(Question::Write, [&] { return Answer{write_now(bytes, offset, appends)}; }));
+    const bool is_played = journal.replaying() && journal.is_news();
+    const Answer answer = journal.ask(Question::Write, [&] {
+        const i64 written = write_now(bytes, offset, appends);
+        return Answer{written, written > 0 && journal.is_tapped() ? checksum_of(bytes.first(written)) : Bytes()};
+    });
+    if (answer.value <= 0 || (!is_played && answer.value <= std::ssize(bytes))) return count_of(answer);
+    if (answer.value > std::ssize(bytes) || answer.data != checksum_of(bytes.first(answer.value)))
+        throw Divergence("the replay has diverged from the recorded run: it writes other output");
+    show_again(bytes.first(answer.value));
+    return count_of(answer);
 }
 
 Error HostStream::resize(Journal& journal, u64 size) const {
     if (is_append_only()) return Error::operation_not_permitted;
-    const auto truncate = [&] { return Answer{or_errno(ftruncate(descriptor_, static_cast<off_t>(size)))}; };
+    const auto truncate = [&] { return Answer{real_.appends ? -EPERM : or_errno(ftruncate(descriptor_, static_cast<off_t>(size)))}; };
     return error_of(journal.ask(Question::Write, truncate));
 }
 
@@ -217,10 +264,10 @@ u64 HostStream::available(Journal& journal) const {
 Result<TerminalMode> HostStream::mode(Journal& journal) const {
     const Answer answer = journal.ask(Question::Terminal, [&] {
         const auto current = host_mode(descriptor_);
-        return current ? Answer{0, bytes_of(*current)} : Answer{-errno};
+        return current ? Answer{0, encoded(*current)} : Answer{-errno};
     });
     if (answer.value < 0) return error_of(answer);
-    return value_of<TerminalMode>(answer.data);
+    return decoded<TerminalMode>(answer.data);
 }
 
 Error HostStream::set_mode(Journal& journal, const TerminalMode& mode, bool drop_input) {
@@ -240,9 +287,9 @@ std::array<u16, 4> HostStream::window_size(Journal& journal) const {
     const Answer answer = journal.ask(Question::Terminal, [&] {
         winsize size{};
         ioctl(descriptor_, TIOCGWINSZ, &size);
-        return Answer{0, bytes_of(size)};
+        return Answer{0, encoded(std::array{size.ws_row, size.ws_col, size.ws_xpixel, size.ws_ypixel})};
     });
-    return value_of<std::array<u16, 4>>(answer.data);
+    return decoded<std::array<u16, 4>>(answer.data);
 }
 
 Event lost_output(Error error) {

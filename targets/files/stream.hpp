@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 
@@ -18,6 +19,22 @@ struct TerminalMode {
     std::array<u32, 4> flags{};  // input, output, control, local
     std::array<u8, 19> characters{};
 };
+void fields(auto& codec, TerminalMode& mode) { codec(mode.flags, mode.characters); }
+
+// What a stream is, as far as a guest can tell without asking.
+struct StreamTraits {
+    FileType type = FileType::Pipe;
+    bool can_read = false;
+    bool can_write = false;
+    bool appends = false;
+    bool is_terminal = false;
+    i64 first_offset = -1;
+
+    bool is_file() const { return type == FileType::Regular; }
+};
+void fields(auto& codec, StreamTraits& traits) {
+    codec(traits.type, traits.can_read, traits.can_write, traits.appends, traits.is_terminal, traits.first_offset);
+}
 
 // The guest's standard input, output or error on the host. It belongs to the outside world: all copies of a process
 // share it, and reach it through the journal. Nothing here blocks; what would gives resource_unavailable_try_again.
@@ -25,8 +42,9 @@ class HostStream {
 public:
     enum class Role : bool { Input, Output };
 
-    explicit HostStream(int descriptor, Role role = Role::Output);
-    HostStream(Descriptor owned, Role role);
+    // A recording knows it by its name. When that is played, the guest is shown the stream that was recorded.
+    explicit HostStream(int descriptor, Role role = Role::Output, std::string name = {});
+    HostStream(Descriptor owned, Role role, std::string name);
     ~HostStream();  // undoes set_mode
 
     // While one of these descriptors is readable, no input arrives: a signal that was sent before some input has to
@@ -34,15 +52,16 @@ public:
     static void yield_to(std::vector<int> signals);
 
     int descriptor() const { return descriptor_; }
-    FileType type() const { return type_; }
-    bool is_file() const { return type_ == FileType::Regular; }
-    bool is_terminal() const { return is_terminal_; }
-    bool is_seekable() const { return first_offset_ >= 0; }
+    FileType type() const { return shown_.type; }
+    bool is_file() const { return shown_.is_file(); }
+    bool is_terminal() const { return shown_.is_terminal; }
+    bool is_seekable() const { return shown_.first_offset >= 0; }
     bool is_closed() const { return !can_read() && !can_write(); }
-    bool can_read() const;
-    bool can_write() const;
-    bool is_append_only() const;  // a file that was given with `>>`, whose contents the guest cannot destroy
-    u64 first_offset() const { return std::max<i64>(first_offset_, 0); }
+    bool can_read() const { return shown_.can_read; }
+    bool can_write() const { return shown_.can_write; }
+    // A file that was given with `>>`, whose contents the guest cannot destroy.
+    bool is_append_only() const { return shown_.appends; }
+    u64 first_offset() const { return std::max<i64>(shown_.first_offset, 0); }
 
     // These use the host's offset, which other processes share. `bookmark` is the guest's record of where they left it,
     // at first `first_offset`. An older one shows that history has gone back, and a file of input is then unread.
@@ -62,14 +81,15 @@ private:
     void unread(u64 bookmark) const;
     Answer read_now(Source& source, u64 bookmark, u64 count);
     i64 write_now(ByteView bytes, std::optional<u64> offset, bool appends) const;
+    void tap_output(ByteView bytes) const;
+    void show_again(ByteView bytes) const;
 
     Descriptor owned_;
     int descriptor_;
     Role role_;
-    int flags_;  // of F_GETFL
-    FileType type_ = FileType::Pipe;
-    bool is_terminal_;
-    i64 first_offset_;
+    std::string name_;
+    StreamTraits real_;
+    StreamTraits shown_;
     u64 latest_bookmark_;
     std::optional<TerminalMode> original_mode_;
 };

@@ -9,6 +9,7 @@
 #include "targets/config/numbers.hpp"
 #include "targets/container/root.hpp"
 #include "targets/files/descriptor.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/files/view.hpp"
 
 namespace targets::files {
@@ -41,7 +42,7 @@ std::optional<std::string> guest_spelling(const std::string& root, const std::st
 
 // The cause is for the image, if that is at fault.
 std::runtime_error unreadable(const std::string& sysroot, const std::string& what, Error error) {
-    const bool is_damaged = error == Error::io_error && !is_folder(sysroot);
+    const bool is_damaged = error == Error::io_error && !is_folder(sysroot) && !HostRecord::is_playing();
     return std::runtime_error(fmt::format(
         "cannot read {} in --sysroot {}: {}", what, printable(sysroot),
         is_damaged ? "the image " + open_sysroot_image(sysroot)->damage : std::make_error_code(error).message()));
@@ -64,6 +65,9 @@ std::string without_offset(const std::string& sysroot) {
 }
 
 std::shared_ptr<container::FileSystem> open_sysroot_image(const std::string& sysroot) try {
+    // A recording has what was read from the files in it, and nothing of the image itself.
+    if (HostRecord::is_playing()) return nullptr;
+    const HostRecord::Scope host(nullptr);
     // Finding FILE, loading it and each new run all ask. The last image is kept until its file changes.
     static std::tuple<u64, u64, u64, i64, i64, std::optional<u64>> last_key;
     static std::shared_ptr<container::FileSystem> last;

@@ -1,7 +1,7 @@
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <stdexcept>
+#include <tuple>
 
 #include "targets/files/sysroot.hpp"
 #include "targets/files/view.hpp"
@@ -11,8 +11,7 @@ namespace targets::files {
 void View::set_owner(u32 user, u32 group) {
     user_ = owner_ = user;
     group_ = owner_group_ = group;
-    host_user_ = getuid();
-    host_group_ = getgid();
+    std::tie(host_user_, host_group_) = host_user_and_group();
 }
 
 void View::mount_sysroot(const std::string& sysroot) {

@@ -11,6 +11,9 @@ public:
     struct Span {
         Tick start;
         Tick end;  // where the registers are back
+
+        bool operator==(const Span&) const = default;
+        friend void fields(auto& codec, Span& span) { codec(span.start, span.end); }
     };
 
     explicit InferiorCalls(Machine& machine) : machine_(machine) {}
@@ -18,6 +21,7 @@ public:
     void before_write();  // of the debugger
     void before_move();
 
+    std::vector<Span>& spans() { return spans_; }  // in order
     const Span* containing(Tick tick) const;
     const Span* first_after(Tick tick) const;
 

@@ -1,6 +1,7 @@
 #include "targets/history/timeline.hpp"
 
 #include <algorithm>
+#include <utility>
 
 #include "targets/history/reverse_search.hpp"
 
@@ -38,6 +39,13 @@ void Timeline::before_move() {
 }
 
 Event Timeline::run(Tick limit, const Observer& observer) {
+    const Tick start = now();
+    Event event = machine_.journal().playback() ? play(limit, observer) : run_on(limit, observer);
+    if (after_run) after_run(event, now() > start && event.kind == Event::Kind::Paused);
+    return event;
+}
+
+Event Timeline::run_on(Tick limit, const Observer& observer) {
     if (!rehearse()) return {};
     if (!recording()) return run_slice(machine_, limit, observer, reported_);
     before_move();
@@ -51,18 +59,29 @@ Event Timeline::run_recorded(Tick limit, const Observer& observer) {
     if (ahead == nullptr || ahead->end > latest()) return checkpoints_->run(limit, observer);
     const InferiorCalls::Span span = *ahead;
     Event event = checkpoints_->run(std::min(limit, std::max(span.start, now())), observer);
-    if (now() >= span.start && span.end <= latest()) seek(span.end);
+    if (now() >= span.start && span.end <= latest()) go_to(span.end, {});
     return event;
 }
 
 bool Timeline::seek(Tick tick, const ProgressCallback& on_progress) {
+    bool has_arrived = false;
+    try {
+        has_arrived = go_to(tick, on_progress);
+    } catch (const Divergence& cause) {
+        cut_off(cause);
+    }
+    verify();
+    return has_arrived;
+}
+
+bool Timeline::go_to(Tick tick, const ProgressCallback& on_progress) {
     if (!recording()) return true;
     before_move();
     tick = visible(std::clamp(tick, earliest(), latest()));
     const Tick from = tick < now() ? checkpoints_->latest_at(tick) : now();
     while (!checkpoints_->approach(tick)) {
         if (on_progress && !on_progress(static_cast<double>(now() - from) / static_cast<double>(tick - from))) {
-            seek(now());  // out of an inferior call
+            go_to(now(), {});  // out of an inferior call
             return false;
         }
     }
@@ -103,12 +122,15 @@ void Timeline::return_to_moment(const Place& place) {
 void Timeline::visit_history(const std::function<void()>& look) {
     if (recording()) checkpoints_->end_suspension();
     const Place place = here();
+    const bool was_visiting = std::exchange(is_visiting_, true);
     try {
         look();
     } catch (const std::runtime_error&) {
+        is_visiting_ = was_visiting;
         return_to(place);
         throw;
     }
+    is_visiting_ = was_visiting;
     return_to(place);
 }
 

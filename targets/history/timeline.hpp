@@ -10,6 +10,9 @@ class Checkpoints;
 class InferiorCalls;
 class ReverseSearch;
 
+// The number of the Stopped event that comes where a recording ends before its guest. Running on leaves the recording.
+constexpr int kRecordingEnded = -2;
+
 // Moves a machine through its history. While one exists, the machine runs only through it.
 class Timeline {
 public:
@@ -29,12 +32,19 @@ public:
     Event run(Tick limit, const Observer& observer);
     // Asked now and then while `run` rehearses a bare machine, which can take seconds. True makes it pause.
     std::function<bool()> is_interrupted;
+    // Hears how each `run` ends, and whether it has just reached its tick. It may shorten a wait.
+    std::function<void(Event&, bool has_arrived)> after_run;
     void resume_with(int signal) { machine_.resume_with(signal, reported_); }
     void forget_signal() { reported_.signal = false; }  // so that it is reported again, unless resume_with replaces it
     // Asked now and then during a long move, with how much of it is done, from 0 to 1. False gives the move up.
     using ProgressCallback = std::function<bool(double done)>;
     // Goes to a tick between earliest() and latest(). False if it was given up on the way.
     bool seek(Tick tick, const ProgressCallback& on_progress = {});
+
+    // While a recording is played, call before the user is shown the machine. It replays up to the recording's next
+    // check, and comes back. If that throws Divergence, history has been cut off at the last check that held.
+    void verify();
+    InferiorCalls& inferior_calls() { return *inferior_calls_; }
 
     // Names for ticks. Those in a future that is discarded go with it.
     std::map<std::string, Tick>& marks() { return marks_; }
@@ -82,6 +92,12 @@ private:
     void before_move();
     bool rehearse();
     Event run_recorded(Tick limit, const Observer& observer);
+    Event run_on(Tick limit, const Observer& observer);
+    bool go_to(Tick tick, const ProgressCallback& on_progress);
+    void undo_after(const std::function<void()>& act);
+    // playback.cpp
+    Event play(Tick limit, const Observer& observer);
+    [[noreturn]] void cut_off(const Divergence& cause);
 
     Machine& machine_;
     Reported reported_;
@@ -91,6 +107,8 @@ private:
     std::optional<Step> step_;
     std::map<std::string, Tick> marks_;
     Event::Kind last_event_ = Event::Kind::Paused;
+    bool is_visiting_ = false;
+    bool has_told_of_end_ = false;
 };
 
 }  // namespace targets::history

@@ -38,7 +38,7 @@ private:
 
 // False if that was interrupted, and is still to be done.
 bool Timeline::rehearse() {
-    if (!machine_.devices() || !machine_.devices()->wanted_rehearsal() || machine_.journal().replaying()) return true;
+    if (!machine_.devices() || !machine_.devices()->wanted_rehearsal() || machine_.journal().replaying() || machine_.journal().playback()) return true;
     Rehearsal rehearsal = std::exchange(machine_.devices()->wanted_rehearsal(), nullptr);
     std::optional<Lesson> lesson;
     run_and_undo([&] { lesson = rehearsal(machine_, [this] { return is_interrupted && is_interrupted(); }); });
@@ -48,6 +48,14 @@ bool Timeline::rehearse() {
 }
 
 void Timeline::run_and_undo(const std::function<void()>& act) {
+    undo_after([&] {
+        const Trial trial(machine_);
+        act();
+    });
+}
+
+// Gives `act` an epoch of memory to itself, so that it can end by restoring a snapshot with no logs.
+void Timeline::undo_after(const std::function<void()>& act) {
     machine_.write_back();  // the trial's blank journal would not know that a replay's stores are old
     if (recording()) {
         checkpoints_->set_epoch_aside();
@@ -56,7 +64,6 @@ void Timeline::run_and_undo(const std::function<void()>& act) {
     }
     std::exception_ptr failure;
     try {
-        const Trial trial(machine_);
         act();
     } catch (const std::runtime_error&) {
         failure = std::current_exception();

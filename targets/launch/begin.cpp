@@ -58,7 +58,7 @@ void install_hooks(Machine& machine, const LaunchOptions& options, bool is_windo
                 convention = &chosen;
         });
     }
-    Runtime runtime{.streams = {nullptr, files::open_output(options.output), files::open_output(options.errors)},
+    Runtime runtime{.streams = files::open_outputs(options),
                     .is_microsoft = is_windows};
     machine.set_hooks(std::make_unique<Hooks>(*convention, std::move(runtime), read_names(machine, options)));
     if (!linux::has_router_options(options)) return;

@@ -4,6 +4,7 @@
 #include "targets/linux/kernel.hpp"
 #include "targets/linux/mappings.hpp"
 #include "targets/linux/router/layout.hpp"
+#include "targets/files/programs.hpp"
 
 namespace targets::linux {
 
@@ -13,6 +14,7 @@ Bytes Kernel::read(Journal* journal, cpu::FileId id, u64 offset, u64 size) const
     if (!file.identity) return Bytes(std::min(size, file.anonymous_size - std::min(offset, file.anonymous_size)));
     const files::Host host = journal != nullptr ? files::Host(*journal) : files::Host::unrecorded();
     const OpenFile& source = state_.files[file.source];
+    if (journal != nullptr) files::record_pages(state_.view, source.handle, offset, size);
     return std::move(source.stream ? *host.read(source.stream->descriptor(), offset, size)
                                    : *state_.view.read(host, source.handle, offset, size));
 }

@@ -8,6 +8,7 @@
 
 #include "targets/files/default_view.hpp"
 #include "targets/files/host_locks.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/linux/executable.hpp"
 #include "targets/linux/first_descriptors.hpp"
 #include "targets/linux/inheritance.hpp"
@@ -52,7 +53,11 @@ std::vector<std::string> make_variables(const LaunchOptions& options) {
     std::vector<std::string> variables{fmt::format("HOME={}", kHome), "PATH=/usr/local/bin:/usr/bin:/bin"};
     if (options.user && options.user->user == 0) variables.back() += ":/usr/sbin:/sbin";
     for (const char* name : {"TERM", "LANG"}) {
-        if (const char* value = std::getenv(name)) variables.push_back(fmt::format("{}={}", name, value));
+        const auto value = files::host_fact(name, [&] {
+            const char* text = std::getenv(name);
+            return text ? std::optional<std::string>(text) : std::nullopt;
+        });
+        if (value) variables.push_back(fmt::format("{}={}", name, *value));
     }
     for (const std::string& variable : options.variables) {
         const std::string prefix = variable.substr(0, variable.find('=')) + '=';
@@ -101,10 +106,14 @@ Executable::File read_interpreter(const files::View& view, const image::Elf& elf
 }
 
 u32 host_umask() {
-    const mode_t mask = umask(0);
-    umask(mask);
-    return mask;
+    return files::host_fact("umask", [] {
+        const mode_t mask = umask(0);
+        umask(mask);
+        return mask;
+    });
 }
+
+Inheritance inherited() { return files::host_fact("inheritance", [] { return inheritance(); }); }
 
 Credentials credentials_of(const Owner& owner) {
     const u64 capabilities = owner.user == 0 ? Credentials::kAllCapabilities : 0;
@@ -128,7 +137,7 @@ Process first_process(HostTime now) {
     limits[Limit::kStack].soft = kStackSize;
     limits[Limit::kCore].soft = 0;
     limits[Limit::kDescriptors] = {1024, kMaxDescriptors};
-    limits[Limit::kFileSize] = {inheritance().file_size_limit, inheritance().hard_file_size_limit};
+    limits[Limit::kFileSize] = {inherited().file_size_limit, inherited().hard_file_size_limit};
     limits[Limit::kTasks] = {kMaxTasks, kMaxTasks};
     limits[Limit::kSignals] = {SignalQueue::kMaxQueued, SignalQueue::kMaxQueued};
     limits[Limit::kLockedMemory] = {kLockedMemory, kLockedMemory};
@@ -142,13 +151,13 @@ void add_first_task(KernelState& kernel, Task task, FileSystemContext file_syste
     task.name = task.name.substr(0, Task::kMaxNameLength);
     task.descriptors = task.file_system = task.actions = kernel.next_id++;
     task.lineage = std::make_shared<std::vector<Origin>>(1, Origin{kFirstPid, kFirstPid});
-    task.mask = inheritance().blocked & ~kUnblockable;
+    task.mask = inherited().blocked & ~kUnblockable;
     task.personality = personality_of(kernel.program_of(task));
     kernel.descriptor_tables.add(task.descriptors, Descriptors{});
     kernel.file_systems.add(task.file_system, std::move(file_system));
     auto& actions = kernel.action_tables.add(task.actions, SignalActions{}).table.edit();
     for (int signal = 1; signal < kSignalCount; ++signal) {
-        if (inheritance().ignored & only(signal)) actions[signal].handler = SignalAction::kIgnore;
+        if (inherited().ignored & only(signal)) actions[signal].handler = SignalAction::kIgnore;
     }
     kernel.tasks.add(kFirstPid, std::move(task));
 }

@@ -8,6 +8,7 @@
 #include "targets/linux/router/devices.hpp"
 #include "targets/linux/router/missing.hpp"
 #include "targets/linux/terminals/pty.hpp"
+#include "targets/files/host_record.hpp"
 
 namespace targets::linux {
 namespace {
@@ -74,12 +75,18 @@ void add_accounts(View& view, const Owner& owner) {
     std::string users = fmt::format("root:x:0:0:root:{}:/bin/sh\n", owner.user == 0 ? kHome : "/root");
     std::string groups = "root:x:0:\n";
     if (owner.user != 0) {
-        const passwd* user = owner.user == getuid() ? getpwuid(owner.user) : nullptr;
-        users += fmt::format("{}:x:{}:{}::{}:/bin/sh\n", user ? user->pw_name : "user", owner.user, owner.group, kHome);
+        const std::string name = files::host_fact("user's name", [&]() -> std::string {
+            const passwd* user = owner.user == getuid() ? getpwuid(owner.user) : nullptr;
+            return user ? user->pw_name : "user";
+        });
+        users += fmt::format("{}:x:{}:{}::{}:/bin/sh\n", name, owner.user, owner.group, kHome);
     }
     if (owner.group != 0) {
-        const group* named = owner.group == getgid() ? getgrgid(owner.group) : nullptr;
-        groups += fmt::format("{}:x:{}:\n", named ? named->gr_name : "user", owner.group);
+        const std::string name = files::host_fact("group's name", [&]() -> std::string {
+            const group* named = owner.group == getgid() ? getgrgid(owner.group) : nullptr;
+            return named ? named->gr_name : "user";
+        });
+        groups += fmt::format("{}:x:{}:\n", name, owner.group);
     }
     offer_file(view, "/etc/passwd", users, 0644);
     offer_file(view, "/etc/group", groups, 0644);

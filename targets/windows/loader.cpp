@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <ctime>
+
 #include <algorithm>
 
 #include "cpu/memory/host_limit.hpp"
@@ -137,7 +139,7 @@ std::unique_ptr<Machine> start_program(image::Pe pe, const LaunchOptions& option
     Process process{.runtime = {.streams = files::open_streams(options), .is_microsoft = true},
                     .view = std::move(guest.view),
                     .folder = folder,
-                    .start_time = host_now()};
+                    .start_time = machine->journal().time(CLOCK_MONOTONIC)};
     Linker linker(*machine, process, files::Host::unrecorded());
     map_system(*machine, linker);
 

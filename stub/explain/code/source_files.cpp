@@ -1,25 +1,10 @@
 #include "stub/explain/code/source_files.hpp"
 
-#include <filesystem>
-
-#include "stub/examples.hpp"
+#include "stub/sources.hpp"
 #include "targets/image/text_file.hpp"
 
 namespace stub::explain {
 namespace {
-
-Bytes read_source(Guest& guest, const std::filesystem::path& path) {
-    const targets::LaunchOptions& launch = guest.options().launch;
-    for (const Example& example : examples()) {
-        if (launch.bytes && example.name == launch.file) return {example.source.begin(), example.source.end()};
-    }
-    // The second as gdb does, for a program that was compiled somewhere else.
-    for (const std::filesystem::path& name : {path, path.filename()}) {
-        if (const auto bytes = guest.machine().inspection().read_file(guest.machine(), name).bytes)
-            return targets::image::from_utf16(*bytes).value_or(*bytes);
-    }
-    return {};
-}
 
 // Compilers end a line at CR, LF or both.
 std::vector<std::string> split_lines(std::string_view text) {
@@ -38,7 +23,8 @@ std::vector<std::string> split_lines(std::string_view text) {
 const std::vector<std::string>& SourceFiles::lines_of(const std::string& path) {
     const auto [entry, is_new] = files_.try_emplace(path);
     if (!is_new) return entry->second;
-    const Bytes bytes = read_source(guest_, path);
+    const auto file = read_source(guest_.machine(), guest_.options().launch, path);
+    const Bytes bytes = file ? targets::image::from_utf16(*file).value_or(*file) : Bytes();
     return entry->second = split_lines(std::string(bytes.begin(), bytes.end()));
 }
 

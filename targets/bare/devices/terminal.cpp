@@ -3,6 +3,7 @@
 
 #include "targets/bare/devices/device.hpp"
 #include "targets/files/default_view.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/files/redirection.hpp"
 #include "targets/files/standard_streams.hpp"
 
@@ -20,12 +21,13 @@ std::shared_ptr<HostStream> open_host_file(const Redirection& redirection, const
     if (entry.type == files::FileType::Directory) files::refuse(redirection, files::Error::is_a_directory);
     if (!entry.host_path.starts_with('/') || (mode.write && entry.writes != files::Writes::Through))
         files::refuse(redirection, "a UART needs a file of the host, and can write only to a --mount with :rw");
+    const auto role = mode.read ? HostStream::Role::Input : HostStream::Role::Output;
+    if (files::HostRecord::is_playing()) return std::make_shared<HostStream>(-1, role, entry.host_path);
     const int access = !mode.write ? O_RDONLY : mode.read ? O_RDWR : O_WRONLY;
     const int appends = redirection.kind == Redirection::Kind::Append ? O_APPEND : 0;
     files::Descriptor file(open(entry.host_path.c_str(), access | appends | O_NOFOLLOW | O_CLOEXEC));
     if (!file) files::refuse(redirection, static_cast<files::Error>(errno));
-    return std::make_shared<HostStream>(std::move(file),
-                                        mode.read ? HostStream::Role::Input : HostStream::Role::Output);
+    return std::make_shared<HostStream>(std::move(file), role, entry.host_path);
 }
 
 }  // namespace
@@ -47,7 +49,7 @@ Terminal open_terminal(const LaunchOptions& options) {
         auto& stream = streams[redirection.descriptor];
         switch (redirection.kind) {
             case Redirection::Kind::Duplicate: stream = streams[redirection.source]; break;
-            case Redirection::Kind::Close: stream = files::open_output(LaunchOptions::kClosed); break;
+            case Redirection::Kind::Close: stream = files::closed_stream(); break;
             default: stream = open_host_file(redirection, options);
         }
     }

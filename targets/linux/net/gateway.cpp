@@ -13,11 +13,13 @@
 #include "targets/config/path.hpp"
 #include "targets/files/host.hpp"
 #include "targets/linux/net/socket_address.hpp"
+#include "targets/files/host_record.hpp"
 
 namespace targets::linux {
 namespace {
 
 using files::Descriptor;
+using files::HostRecord;
 using files::or_errno;
 
 constexpr size_t kLargestRead = 64 << 10;
@@ -113,6 +115,12 @@ Gateway::Gateway(const NetworkOptions& options)
     : published_(options.published), events_(epoll_create1(EPOLL_CLOEXEC)), next_link_(published_.size() + 1) {
     if (!events_) throw std::system_error(errno, std::generic_category(), "cannot watch the host's sockets");
     raise_descriptor_limit();
+    destinations_ = files::host_fact("--reach", [&] {
+        std::vector<Destination> found;
+        for (const Reach& reach : options.reached) resolve(reach, found);
+        return found;
+    });
+    if (HostRecord::confines_guest()) return;
     for (const Publication& port : published_) {
         const int socket = bound_port(port);
         if (std::find(ports_.begin(), ports_.end(), socket) != ports_.end())
@@ -120,7 +128,6 @@ Gateway::Gateway(const NetworkOptions& options)
         ports_.push_back(socket);
         watch(socket, ports_.size(), EPOLLIN);
     }
-    for (const Reach& reach : options.reached) resolve(reach, destinations_);
 }
 
 bool Gateway::reaches(const Endpoint& endpoint) const {
@@ -136,6 +143,8 @@ Answer Gateway::ask(Books books, Question question, const auto& live) {
     ++books.ledger.exchanges;
     return books.journal.ask(question, [&] {
         ++exchanges_;
+        if (question == Question::Read && HostRecord::is_writing())
+            HostRecord::present->note(HostRecord::Topic::Read, "the network");
         return live();
     });
 }
@@ -197,6 +206,7 @@ std::vector<LinkId> Gateway::news(Books books) {
     Record list(ByteOrder::Little, 8, answer.data);
     std::vector<LinkId> ids(list.size() / 8);
     for (LinkId& id : ids) id = list.next_word();
+    require_sound(std::ranges::count(ids, 0) == 0);
     return ids;
 }
 
@@ -211,17 +221,21 @@ Result<LinkId> Gateway::open_link(Books books, const auto& make_socket) {
         return Answer{static_cast<i64>(next_link_++)};
     });
     if (answer.value < 0) return error_of(answer);
+    require_sound(answer.value > std::ssize(published_) && !books.ledger.traffic.contains(answer.value));
+    next_link_ = std::max<LinkId>(next_link_, answer.value + u64{1});  // a recording's links were another gateway's
     books.ledger.traffic.edit(answer.value) = 0;
     return static_cast<LinkId>(answer.value);
 }
 
 Result<LinkId> Gateway::accept(Books books, LinkId port) {
-    return open_link(
-        books, [&] { return or_errno(accept4(ports_[port - 1], nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC)); });
+    return open_link(books, [&] {
+        return ports_.empty() ? -EAGAIN : or_errno(accept4(ports_[port - 1], nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+    });
 }
 
 Result<LinkId> Gateway::connect(Books books, const Endpoint& to, bool is_udp) {
     return open_link(books, [&] {
+        if (HostRecord::confines_guest()) return -ENETUNREACH;
         HostAddress address(to);
         const int socket = open_socket(to, is_udp);
         if (socket < 0) return -errno;
@@ -244,6 +258,7 @@ Error Gateway::finish_connecting(Books books, LinkId link) {
 Result<Bytes> Gateway::receive(Books books, LinkId link, u64 count) {
     HostAddress from;
     Answer answer = ask_link(books, Question::Read, link, [&](int socket) { return receive_now(socket, count, from); });
+    require_sound(answer.data.size() <= count);
     return answer.value < 0 ? Result<Bytes>(error_of(answer)) : std::move(answer.data);
 }
 
@@ -251,6 +266,7 @@ Result<u64> Gateway::send(Books books, LinkId link, ByteView bytes) {
     const Answer answer = ask_link(books, Question::Write, link, [&](int socket) {
         return Answer{or_errno(::send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL))};
     });
+    require_sound(answer.value <= std::ssize(bytes));
     return answer.value < 0 ? Result<u64>(error_of(answer)) : static_cast<u64>(answer.value);
 }
 
@@ -273,6 +289,7 @@ void Gateway::close(Books books, LinkId link, bool resets) {
 // The answer's value is the sender's port, and its address comes after the data.
 Result<Gateway::Datagram> Gateway::receive_from(Books books, LinkId port) {
     Answer answer = ask(books, Question::Read, [&] {
+        if (ports_.empty()) return Answer{-EAGAIN};
         HostAddress from;
         Answer given = receive_now(ports_[port - 1], kLargestRead, from);
         if (given.value < 0) return given;
@@ -281,6 +298,7 @@ Result<Gateway::Datagram> Gateway::receive_from(Books books, LinkId port) {
         return Answer{sender.port, std::move(given.data)};
     });
     if (answer.value < 0) return error_of(answer);
+    require_sound(answer.data.size() >= sizeof(IpAddress));
     const Endpoint from{from_wire(ByteView(answer.data).last(sizeof(IpAddress))), static_cast<u16>(answer.value)};
     answer.data.resize(answer.data.size() - sizeof(IpAddress));
     return Datagram{from, std::move(answer.data)};
@@ -288,6 +306,7 @@ Result<Gateway::Datagram> Gateway::receive_from(Books books, LinkId port) {
 
 Error Gateway::send_to(Books books, LinkId port, const Endpoint& to, ByteView bytes) {
     return error_of(ask(books, Question::Write, [&] {
+        if (ports_.empty()) return Answer{-ENETUNREACH};
         HostAddress address(to);
         return Answer{or_errno(sendto(ports_[port - 1], bytes.data(), bytes.size(), 0, address.get(), address.size))};
     }));

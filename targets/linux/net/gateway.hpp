@@ -31,6 +31,8 @@ public:
     struct Destination {
         std::string name;  // empty if it was given as an address
         Endpoint endpoint;
+
+        friend void fields(auto& codec, Destination& one) { codec(one.name, one.endpoint); }
     };
     struct Datagram {
         Endpoint from;
@@ -75,7 +77,7 @@ private:
 
     std::vector<Publication> published_;
     std::vector<Destination> destinations_;
-    std::vector<int> ports_;
+    std::vector<int> ports_;  // none while a recording confines the guest
     files::Descriptor events_;  // epoll
     std::map<LinkId, Link> links_;
     LinkId next_link_;

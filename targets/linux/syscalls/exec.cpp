@@ -10,6 +10,7 @@
 #include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/signal_routing.hpp"
 #include "targets/linux/syscalls/table.hpp"
+#include "targets/files/programs.hpp"
 
 // Reading a program for execve, and starting it.
 namespace targets::linux {
@@ -61,6 +62,7 @@ Result<Contents> read_program(SyscallContext& call, const std::string& path,
         bytes = status->size <= kLargestProgram ? call.view().read(call.host(), *handle, 0, status->size)
                                                 : Error::not_enough_memory;
     if (!bytes) return bytes.error();
+    if (image::is_elf(*bytes)) files::record_program(call.view(), *handle);
     return Contents{std::make_shared<const Bytes>(std::move(*bytes)), handle->entry.path};
 }
 

@@ -9,6 +9,8 @@
 #include "targets/linux/syscalls/file_access.hpp"
 #include "targets/linux/syscalls/file_mappings.hpp"
 #include "targets/linux/syscalls/table.hpp"
+#include "targets/files/programs.hpp"
+#include "targets/encoding.hpp"
 
 // The address space.
 namespace targets::linux {
@@ -79,7 +81,9 @@ u64 count_untouched(SyscallContext& call, const Region& region, Address start, u
     const u64 known = call.memory().untouched(start, size);
     if (known != 0 || region.file != cpu::kNoFile || size <= kVast) return known;
     const auto look = [&] { return Answer{static_cast<i64>(call.memory().unwritten(start, size))}; };
-    return call.machine.journal().ask(Question::Memory, look).value;
+    const u64 untouched = call.machine.journal().ask(Question::Memory, look).value;
+    require_sound(untouched <= size);
+    return untouched;
 }
 
 // Visits what is mapped of a range in parts, from `done` on. False if the call must pause first. Reserved space and
@@ -338,6 +342,7 @@ Outcome map_memory(SyscallContext& call, Address hint, u64 length, u32 protectio
         if (const Error error = check_mappable(call, file, protection, flags); error != kOk) return error;
         if (offset > INT64_MAX - size) return Error::value_too_large;
         if ((flags & kShared) && offset + size > cpu::SharedMemory::kMaxFileSize) return kNoMemory;
+        if (protection & cpu::kExecute) files::record_program(call.view(), file->handle);
         if (file->kind == OpenFile::Kind::Zero) file = nullptr;
     }
     const bool is_charged = flags & kShared ? !file : (protection & cpu::kWrite) != 0;

@@ -1,8 +1,6 @@
 #include "targets/bare/boards/devices/disk.hpp"
 
-#include <fcntl.h>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include <algorithm>
 
@@ -18,20 +16,19 @@ constexpr u64 kLeastSectors = 6 * Disk::kHeads * Disk::kSectorsPerTrack;  // mor
 }  // namespace
 
 Disk::Disk(const std::string& path) {
-    auto image = std::make_shared<Image>(
-        Image{std::string(name_of(path)), files::Descriptor(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK))});
-    if (!image->file)
-        throw std::runtime_error(fmt::format("cannot read {}: {}", printable(path), std::strerror(errno)));
-    const auto status = files::Host::unrecorded().status(image->file.get());
+    const files::Host host = files::Host::unrecorded();
+    const auto file = files::Host::open_named(path);
+    if (!file)
+        throw std::runtime_error(fmt::format("cannot read {}: {}", printable(path), std::make_error_code(file.error()).message()));
+    auto image = std::make_shared<Image>(Image{std::string(name_of(path)), *file});
+    const auto status = host.status(**file);
     if (!status || status->type != files::FileType::Regular)
         throw std::runtime_error(fmt::format("{} is not a regular file, as a disk image must be", printable(path)));
     image->size = status->size;
     if (image->size > kLargestDisk)
         throw std::runtime_error(
             fmt::format("{} is too large: a disk image may have {}G", printable(path), kLargestDisk >> 30));
-    std::array<char, 4> magic{};
-    if (pread(image->file.get(), magic.data(), magic.size(), 0) > 0 &&
-        std::string_view(magic.data(), magic.size()) == "QFI\xfb")
+    if (text_of(*host.read(**file, 0, 4)) == "QFI\xfb")
         throw std::runtime_error(
             fmt::format("{} is in qcow format; convert it with qemu-img convert -O raw", printable(path)));
     image_ = std::move(image);
@@ -40,29 +37,36 @@ Disk::Disk(const std::string& path) {
 Disk::Disk(const std::string& name, Bytes contents) {
     const u64 size = contents.size();
     image_ = std::make_shared<const Image>(
-        Image{std::string(name_of(name)), files::Descriptor(), std::move(contents), size});
+        Image{std::string(name_of(name)), nullptr, std::move(contents), size});
 }
 
 u64 Disk::sectors() const { return std::max((image_size() + kSectorSize - 1) / kSectorSize, kLeastSectors); }
 
-Answer Disk::Image::read(u64 offset, u64 count) const {
-    Bytes bytes(count);
-    const u64 there = std::min(count, size - std::min(size, offset));
-    if (!file) std::copy_n(contents.begin() + static_cast<i64>(std::min(size, offset)), there, bytes.begin());
-    const bool failed =
-        file && pread(file.get(), bytes.data(), there, static_cast<off_t>(offset)) != static_cast<i64>(there);
-    return {failed, std::move(bytes)};
+std::optional<Bytes> Disk::Image::read(files::Host host, u64 offset, u64 count) const {
+    const u64 start = std::min(size, offset), there = std::min(count, size - start);
+    const auto from_contents = [&] {
+        const ByteView part = ByteView(contents).subspan(start, there);
+        return Bytes(part.begin(), part.end());
+    };
+    Bytes bytes = file ? *host.read(*file, start, there) : from_contents();
+    if (bytes.size() != there) return std::nullopt;
+    bytes.resize(count);
+    return bytes;
 }
 
 std::optional<Bytes> Disk::read(Journal& journal, u64 first, u64 count) const {
+    return read(files::Host(journal), first, count);
+}
+
+std::optional<Bytes> Disk::read(files::Host host, u64 first, u64 count) const {
     if (first > sectors() || count > sectors() - first) return std::nullopt;
-    Answer answer = journal.ask(Question::Read, [&] { return image_->read(first * kSectorSize, count * kSectorSize); });
+    std::optional<Bytes> bytes = image_->read(host, first * kSectorSize, count * kSectorSize);
     const Bytes are_written = is_written_.read(first, count);
-    for (size_t i = 0; i < are_written.size(); ++i) {
+    for (size_t i = 0; bytes && i < are_written.size(); ++i) {
         if (are_written[i] != 0)
-            std::ranges::copy(written_.read((first + i) * kSectorSize, kSectorSize), &answer.data[i * kSectorSize]);
+            std::ranges::copy(written_.read((first + i) * kSectorSize, kSectorSize), &(*bytes)[i * kSectorSize]);
     }
-    return answer.value == 0 ? std::optional(std::move(answer.data)) : std::nullopt;
+    return bytes;
 }
 
 bool Disk::write(u64 first, ByteView bytes) {
@@ -85,10 +89,9 @@ void Disk::show_changes(files::View& view) const {
     const auto file = view.open(host, path, {.write = true, .create = true, .permissions = 0644});
     if (!file) throw std::runtime_error(fmt::format("cannot keep what was written to {}", printable(image_->name)));
     const u64 size = std::max(image_size(), written_.size());
-    Journal unrecorded(size);
     for (u64 offset = 0; offset < size; offset += kPart) {
         const auto part =
-            read(unrecorded, offset / kSectorSize, (std::min(kPart, size - offset) + kSectorSize - 1) / kSectorSize);
+            read(host, offset / kSectorSize, (std::min(kPart, size - offset) + kSectorSize - 1) / kSectorSize);
         if (!part)
             throw std::runtime_error(
                 fmt::format("cannot read {} to keep what was written to it", printable(image_->name)));

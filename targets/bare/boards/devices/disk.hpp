@@ -1,7 +1,6 @@
 #pragma once
 
 #include "targets/files/contents.hpp"
-#include "targets/files/descriptor.hpp"
 #include "targets/files/view.hpp"
 #include "targets/journal.hpp"
 
@@ -31,12 +30,14 @@ public:
 private:
     struct Image {
         std::string name;
-        files::Descriptor file;
+        std::shared_ptr<files::HostFile> file;
         Bytes contents;  // if there is no file
         u64 size = 0;
 
-        Answer read(u64 offset, u64 count) const;
+        std::optional<Bytes> read(files::Host host, u64 offset, u64 count) const;
     };
+
+    std::optional<Bytes> read(files::Host host, u64 first, u64 count) const;
 
     std::shared_ptr<const Image> image_;
     files::Contents written_;
