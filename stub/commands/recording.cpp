@@ -78,6 +78,15 @@ std::string inspect_recording(const std::string& path, bool as_json) {
         fmt::format("a recording of version {}: {} ticks{} of {}\n", targets::recording::kVersion,
                     recording.last_tick(), recording.is_cut_short() ? ", cut short," : "", command_of(launch));
     for (const std::string& variable : launch.variables) text += fmt::format("  with {}\n", printable(variable));
+    if (!launch.sysroot.empty()) text += fmt::format("  with --sysroot {}\n", printable(launch.sysroot));
+    for (const targets::Mount& mount : launch.mounts)
+        text += printable(fmt::format("  with --mount {}:{}{}", mount.host, mount.guest, mount.writable ? ":rw" : "")) +
+                '\n';
+    for (const targets::Publication& port : launch.network.published)
+        text +=
+            fmt::format("  with --publish {}:{}{}\n", to_text(port.host), port.guest_port, port.is_udp ? "/udp" : "");
+    for (const targets::Reach& reach : launch.network.reached)
+        text += fmt::format("  with --reach {}:{}\n", printable(reach.host), reach.port);
     for (const auto& [name, tick] : recording.notes().marks)
         text += fmt::format("  with the mark {} at tick {}\n", printable(name), tick);
     text += "\nWhoever has it can read all of this:\n";

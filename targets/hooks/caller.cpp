@@ -273,7 +273,7 @@ void enter_calls(Machine& machine, std::span<const CallText> texts, const std::f
 
 Bytes read_whole_input(Machine& machine, const LaunchOptions& options) {
     constexpr u64 kPieceSize = 64 << 10;
-    const std::shared_ptr<files::HostStream> stream = files::open_input(options);
+    const std::shared_ptr<files::HostStream> stream = files::open_streams(options)[0];
     Bytes whole;
     if (!stream) return whole;
     if (stream->is_terminal())

@@ -6,6 +6,7 @@
 
 #include "cpu/memory/host_limit.hpp"
 #include "targets/config/text.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/image/file.hpp"
 #include "targets/windows/embedded.hpp"
 #include "targets/windows/files.hpp"
@@ -31,9 +32,14 @@ constexpr std::string_view kKnownLibraries[] = {"advapi32.dll", "comctl32.dll", 
 constexpr std::string_view kCrtPath = "/windows/emustub-crt.dll";
 constexpr size_t kCrtIndex = 1;
 
+// A recording brings its own, since another build of emustub may have had another compiler.
 image::Pe read_embedded(const Machine& machine, const std::string& name) {
-    const ByteView file = as_bytes(embedded_dll((machine.traits().word_size() == 4 ? "i686/" : "x86_64/") + name));
-    return image::read_pe(std::make_shared<const Bytes>(file.begin(), file.end()), name);
+    const std::string path = (machine.traits().word_size() == 4 ? "i686/" : "x86_64/") + name;
+    const auto own = [&] {
+        const ByteView file = as_bytes(embedded_dll(path));
+        return Bytes(file.begin(), file.end());
+    };
+    return image::read_pe(std::make_shared<const Bytes>(files::host_fact(path, own)), name);
 }
 
 // 0 if it has none.

@@ -16,6 +16,7 @@ PARTS = {
     "debugging": debugging.debugging,
     "cliffs": debugging.cliffs,
     "recording": history.recording,
+    "recordings": history.recordings,
     "working-sets": history.working_sets,
     "reverse": history.reverse,
     "crashes": crashes.crashes,

@@ -3,7 +3,7 @@
 import itertools
 import re
 
-from bench.measure import Table, timed
+from bench.measure import WORK, Table, timed
 from bench.sessions import TO_THE_END, Clocked, emustub, gdbserver, in_loop, program, session
 from bench.throughput import on_emustub
 from bench.workloads import PROGRAMS, WORKLOADS
@@ -30,6 +30,16 @@ def recording(options):
     guest = program("x86-64", "memory.c", "-O2")
     table.row("rewriting 256 MiB", *overhead([EMUSTUB, "run", "--history", "0", guest, *REWRITE],
                                              [EMUSTUB, "run", guest, *REWRITE], options))
+
+
+def recordings(options):
+    table = Table("`--record`, x86-64", "program", "without s", "with s", "cost", "file KiB", "replay over run")
+    file = WORK / "bench.rec"
+    for workload in (one for one in WORKLOADS if one.name in ("gzip", "bzip2", "lua", "python", "sqlite")):
+        plain, recorded = (on_emustub("x86-64", workload, 10, *more) for more in ([], ["--record", file]))
+        without, with_it, cost = overhead(plain, recorded, options)
+        table.row(workload.name, without, with_it, cost, file.stat().st_size >> 10,
+                  timed([EMUSTUB, "run", file], options.repeats).cpu / without)
 
 
 def working_sets(options):

@@ -15,7 +15,7 @@ constexpr std::pair<std::string_view, void (*)(ByteView)> kTargets[] = {
     {"srec", fuzz::s_record},    {"uimage", fuzz::uimage},   {"ps-x", fuzz::program},  {"pe", fuzz::program},
     {"elf", fuzz::program},      {"symbols", fuzz::symbols}, {"code", fuzz::code},     {"stack", fuzz::stack},
     {"squashfs", fuzz::sysroot}, {"archive", fuzz::sysroot}, {"stream", fuzz::stream}, {"header", fuzz::program},
-    {"inspect", fuzz::inspect},  {"object", fuzz::object},   {"nvram", fuzz::nvram},
+    {"inspect", fuzz::inspect},  {"object", fuzz::object},   {"nvram", fuzz::nvram},   {"recording", fuzz::recording},
 };
 
 // Whether the input got past the parser.

@@ -11,7 +11,7 @@ import tempfile
 import zlib
 from pathlib import Path
 
-from guests import CPUS, compile_guest, firmware, images, run
+from guests import CPUS, compile_guest, firmware, images, recordings, run
 
 SMALL = "int table[4] = {1}; int twice(int x) { return table[x & 3] * 2; } int start(void) { return twice(3) + 1; }"
 OVERFLOW = """int outer(int, char*, long long); void fill(volatile char*, int);
@@ -151,6 +151,11 @@ def stacks():
                 yield from (bytes([number, ticks]) + raw.read_bytes() for ticks in (20, 60))
 
 
+def kept_recordings():
+    files = [path.read_bytes() for path in sorted(recordings.KEPT.glob("*.rec"))]
+    return [files[0], *map(recordings.unpack, files)]
+
+
 def dictionary(seeds):
     """For libFuzzer: the seeds' words, and the numbers that mutation would hardly find."""
     words = {word for seed in seeds for word in re.findall(r"[A-Za-z_][\w:-]{2,30}", seed.decode("ascii"))}
@@ -178,6 +183,7 @@ SEEDS = {
     "nvram": lambda: [b"a=1\nkey=-----BEGIN X\nAA==\n-----END X\n", "a=1\r\n".encode("utf-16"),
                       b"CRC!a=1\0b=\0\0", b"FLSH" + bytes(16) + b"a=1\0b=2\0\0"],
     "stack": stacks,
+    "recording": kept_recordings,
 }
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ void program(ByteView input);
 void object(ByteView input);
 void symbols(ByteView input);
 void nvram(ByteView input);
+void recording(ByteView input);
 
 void sysroot(ByteView input);
 void stream(ByteView input);
