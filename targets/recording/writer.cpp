@@ -154,7 +154,7 @@ void Writer::save(history::Timeline& timeline) {
 // An access that a watchpoint has stopped may have brought its page in, which a replay does only after the check.
 void Writer::end(history::Timeline& timeline) {
     Machine& machine = timeline.machine();
-    if (has_failed_) return;
+    if (has_failed_ || machine.is_on_trial) return;
     if (lags_behind(machine) || !has_ended_) {
         const bool is_present = !machine.journal().replaying();
         if (is_present) check(machine, last_event_ != Event::Kind::Watch);

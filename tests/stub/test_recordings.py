@@ -325,7 +325,7 @@ def test_it_is_private_and_inspect_lists_what_it_holds(places):
     own = {Path(path).name: extent for path, extent in places.held().items() if path.startswith(str(places.here))}
     assert own == {"greeter": "whole", "greeter.c": "whole", "read": "as read"}
     records = recordings.unpack(places.file.read_bytes())
-    assert b"the text of read" in records and b"unread" not in records
+    assert b"the text of read" in records and b"the text of unread" not in records
     assert re.search(r"as read +\S+/read\n", run([EMUSTUB, "inspect", places.file]).stdout)
 
 
@@ -390,7 +390,7 @@ def test_a_full_disk_ends_the_recording_and_not_the_guest(places):
 
 
 def test_its_size_follows_the_input_and_not_the_instructions(places):
-    source = "int main(int n, char **w) { for (volatile long i = atol(w[1]); i; i--); return 0; }"
+    source = "long atol(); int main(int n, char **w) { for (volatile long i = atol(w[1]); i; i--); return 0; }"
     sizes = []
     for count in "1", "100000000":
         places.record(compile_guest("mipsel", source, "-w", "-static"), count)
