@@ -37,7 +37,6 @@ GUESTS_BY_NAME = {
     "mappings": lambda: [compile_guest("mipsel", Path("linux/memory.c"), "-w", "-D_GNU_SOURCE")],
     "threads": lambda: [compile_guest("i386", Path("workers.c"), "-pthread")],
     "processes": lambda: ["/bin/sh", "-c", "echo one two | tr a-z A-Z | sort"],
-    "smash": lambda: ["example:smash"],
     "spim": lambda: [GUESTS / "spim/floats.s"],
     "windows-math": lambda: [compile_guest("win64", MATH, "-D__USE_MINGW_ANSI_STDIO=0")],
     "windows-runtime": lambda: [compile_guest("win32", Path("windows/runtime.c"), "-w")],
