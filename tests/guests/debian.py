@@ -6,7 +6,7 @@ import subprocess
 import zlib
 from pathlib import Path
 
-from guests import BUILD
+from guests import BUILD, ROOT
 
 
 def unpack(package: str, architecture: str = "") -> Path:
@@ -46,12 +46,16 @@ def fetch(name: str, architecture: str, request: list[str], patterns: tuple[str,
             (work / folder).mkdir(parents=True)
         settings = ["APT::Sandbox::User=root"]
         if architecture:
+            # Debian 12 is the last with mipsel, and with kernels for i386.
+            mirror = subprocess.check_output([ROOT / "scripts" / "debian-mirror"], text=True).strip()
+            (work / "sources.list").write_text(f"deb {mirror} bookworm main\n")
+            settings += [f"Dir::Etc::SourceList={work}/sources.list", "Dir::Etc::SourceParts=-"]
             settings += [f"Dir::State={work}", f"Dir::Cache={work}", "Dir::State::status=/dev/null",
                          f"APT::Architecture={architecture}", f"APT::Architectures={architecture}",
                          "Acquire::Languages=none", "Debug::NoLocking=1"]
         apt = ["apt-get", "-qq", *(f"-o{setting}" for setting in settings)]
-        if architecture:  # some source may lack the architecture; only the download has to succeed
-            subprocess.run([*apt, "update"], check=False)
+        if architecture:
+            subprocess.run([*apt, "update"], check=True)
         if metapackage:
             listing = subprocess.check_output(["apt-cache", *apt[2:], "depends", metapackage], text=True).split()
             request = [*request, listing[listing.index("Depends:") + 1]]

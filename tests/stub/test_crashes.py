@@ -22,7 +22,8 @@ REPORTS = {
                               r"\nnull_result at @find.*\nmain at @main",
                      "pointer": "0 was set in (find|null_result)", "then": "returned by find to null_result at @find"}),
     "failed_open": ("null pointer dereference in fgets, called by failed_open at @fgets",
-                    {"pointer": r'0 was returned by fopen\("/no/such/settings.txt", "r"\)\nto failed_open at @fopen',
+                    {"pointer": r'0 was returned by fopen(64)?\("/no/such/settings.txt", "r"\)'
+                                r'\nto failed_open at @fopen',
                      "failed": r'openat\(-100, "/no/such/settings.txt".* ENOENT'}),
     "failed_malloc": ("null pointer dereference in failed_malloc", {"pointer": r"returned by malloc\(.*@huge"}),
     "missing_variable": (r"null pointer dereference in \w*strlen",

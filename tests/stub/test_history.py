@@ -44,7 +44,7 @@ def test_input_time_randomness_and_timers_are_replayed(cpu, engine, tmp_path):
         "tbreak on_signal",
         ("reverse-continue", "on_signal"),
         "watch line[0]",
-        ("reverse-continue", "Old value = 97 'a'\nNew value = 0", "read|__kernel_vsyscall"),
+        ("reverse-continue", "Old value = 97 'a'\nNew value = 0", "read|syscall"),
         "delete 3",
         ("monitor restart", "tick 0 "),
         ("print outside.random", "= 0\n"),

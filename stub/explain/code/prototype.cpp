@@ -84,7 +84,7 @@ constexpr std::pair<std::string_view, std::string_view> kSignatures[] = {
     {"p:z", "malloc"},
     {"p:zz", "calloc"},
     {"p:pz", "realloc"},
-    {"p:ss", "fopen"},
+    {"p:ss", "fopen fopen64"},
     {"p:pmz", "memcpy memmove"},
     {"p:piz", "memset"},
 };

@@ -10,6 +10,9 @@ namespace cpu::differential {
 namespace {
 
 std::optional<X86Family> family_of(const X86Instruction& instruction) {
+    // Zydis 4.1 has a set for these, and 4.0 has not.
+    if (instruction.is({ZYDIS_MNEMONIC_FCOMI, ZYDIS_MNEMONIC_FCOMIP, ZYDIS_MNEMONIC_FUCOMI, ZYDIS_MNEMONIC_FUCOMIP}))
+        return X86Family::X87;
     switch (instruction.info.meta.isa_set) {
         case ZYDIS_ISA_SET_I86:
         case ZYDIS_ISA_SET_I186:
