@@ -70,10 +70,16 @@ Reply add_tracepoint(Session& session, Parser args) {
     if (!args.complete() || tracepoint.number == 0) return Error::Malformed;
     const auto place = session.target.description().address(tracepoint.address);
     if (!place) return Error::BadAddress;
-    if (run.tracepoints.size() == kMaxTracepoints) return Error::TooBig;
-    if (run.find(tracepoint.number, tracepoint.address) != nullptr) return Error::Refused;
     tracepoint.place = *place;
-    run.tracepoints.push_back(std::move(tracepoint));
+    // gdb 13 sends a running trace's tracepoints again whenever a library is loaded.
+    Tracepoint* known = run.find(tracepoint.number, tracepoint.address);
+    if (known != nullptr && !run.is_running()) return Error::Refused;
+    if (known == nullptr && run.tracepoints.size() == kMaxTracepoints) return Error::TooBig;
+    if (known != nullptr) {
+        tracepoint.hits = known->hits;
+        tracepoint.usage = known->usage;
+    }
+    (known != nullptr ? *known : run.tracepoints.emplace_back()) = std::move(tracepoint);
     return Reply::ok();
 }
 

@@ -271,6 +271,12 @@ def test_gdb_has_sources_libraries_and_both_directions(places):
           ("run other", "with its own arguments.*main .words=1,"), cwd=places.there)
 
 
+def test_tracepoints_collect_from_before_the_libraries_are_loaded(places):
+    places.record(places.greeter(), input="ann\nbob\n")
+    debug([places.file], "set breakpoint pending on", "trace greet", "break exit", "tstart", "continue", ("tstatus", "Collected 2 trace frames"),
+          "tstop", "tfind 1", ("print name", "bob"), ("monitor writes count", "0x0 to 0x1.*0x1 to 0x2"))
+
+
 def test_lldb_has_sources_and_libraries(places):
     places.record(places.greeter(), input="ann\n")
     places.leave()
