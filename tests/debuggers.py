@@ -71,6 +71,10 @@ def merged(command, **options):
                **options).stdout
 
 
+def gdb_version():
+    return int(re.search(r"\) (\d+)\.", run(["gdb-multiarch", "--version"]).stdout)[1])
+
+
 def gdb(*steps, **options):
     """Runs a gdb that has no settings and no file."""
     words = ["gdb-multiarch", "--batch", "--nx"]

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from debuggers import HISTORY_START, Server, debuggee, gdb
+from debuggers import HISTORY_START, Server, debuggee, gdb, gdb_version
 from guests import EMUSTUB, compile_guest
 
 
@@ -44,7 +44,7 @@ def test_a_whole_session_on_a_dynamic_program(cpu):
             ("continue", "on_signal"),
             # On MIPS gdb 16 loses the frame pointer on the way, as it does with qemu.
             ("backtrace", in_order("on_signal", "<signal handler called>", ".*raise", "tour",
-                                   *["main"] * (not cpu.is_mips))),
+                                   *["main"] * (not cpu.is_mips or gdb_version() < 16))),
             "break puts",
             ("continue", r"in puts \(\) from target:.*libc.so.6|puts \(.*total 4978"),
             ("info sharedlibrary", r"Yes.*ld.*\.so", r"Yes.*libc\.so\.6"),

@@ -238,9 +238,12 @@ def test_faults_that_a_correct_program_handles_get_no_report(cpu):
     assert (result.returncode, result.stdout, result.stderr) == (0, "Ouch!" * 100, "")
 
 
-def test_a_main_that_aligns_its_stack_is_blamed_for_the_word_that_ret_depends_on(tmp_path):
-    program = compile_guest("i386", "#include <unistd.h>\nint main(void) { char buf[16]; read(0, buf, 200); }", "-g",
-                            "-w", "-no-pie", "-fno-stack-protector")
+@pytest.mark.parametrize("name", ["main", "jumped_to_main"])
+def test_a_main_that_aligns_its_stack_is_blamed_for_the_word_that_ret_depends_on(name, tmp_path):
+    source = "#include <unistd.h>\nint main(void) { char buf[16]; read(0, buf, 200); }"
+    thunk = f'asm(".globl {name}; .type {name}, @function; {name}: jmp main; .size {name}, . - {name}");'
+    way = [] if name == "main" else [f"-Wl,--wrap=main,--defsym=__wrap_main={name}"]
+    program = compile_guest("i386", source + thunk * bool(way), "-g", "-w", "-no-pie", "-fno-stack-protector", *way)
     text = run_emustub(program, input="A" * 60).stderr
     assert "saved stack pointer of main was overwritten" in text and "the slot lies at offset 16" in text
     # The real CPU: 16 bytes do no harm, and the next four do.

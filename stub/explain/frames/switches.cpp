@@ -22,6 +22,14 @@ bool only_asks_for_address(Inspector& inspector, const cpu::CallFrame& call) {
            inspector.word_at(call.return_slot) != call.return_address;
 }
 
+// Also by way of a lone jump, as glibc 2.41's start-up code reaches `main` on i386.
+bool has_entered(Inspector& inspector, const cpu::CallFrame& call, const Function& function) {
+    if (call.entry == function.start) return true;
+    const Effects first = inspector.decoder.at(call.entry);
+    return first.flow == Effects::Flow::Jump && !first.branch && first.puts.empty() &&
+           first.target.number == function.start;
+}
+
 FrameAnalysis& analysis_from(Inspector& inspector, const Function& function) {
     return inspector.analyse_frame(function.start, kStackAlignment - inspector.convention.first_offset());
 }
@@ -150,7 +158,7 @@ bool CallMatcher::is_foreign(const Frame& frame, const Function& function,
     if (calls_.empty()) return is_called && function.start != inspector_.subject.first_pc();
 
     const cpu::CallFrame& call = calls_.back();
-    const bool is_other = call.entry != function.start;
+    const bool is_other = !has_entered(inspector_, call, function);
     const bool may_be_part = function.name.starts_with("FUN_");  // of another function
     if (call.stack_pointer - inferred->stack_pointer + kSlack > 2 * kSlack)
         return is_called || ((is_code || !may_be_part) && (is_other || call.stack_pointer < frame.sp));
