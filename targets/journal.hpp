@@ -35,7 +35,7 @@ struct Change {
         Wake,             // the host has what `thread` waits for
         Traffic,          // the system takes in what has come for its network
         Hardware,         // `data` is a target file with all that has been learned of the board
-        Hold,  // `data` lists the threads that stand still from now on, in four bytes each, the low one first
+        Hold,        // `data` lists the threads that stand still from now on, in four bytes each, the low one first
         Allocation,  // of transient memory at `value`, unless it is there; `data` is its size and access
         Check,       // only from a recording: `value` is the machine's fingerprint, of memory too if there is `data`
     };
@@ -155,7 +155,7 @@ private:
     Position first_ = 0;
     Position position_ = 0;
     Position end_ = 0;
-    u64 bytes_ = 0;  // without those of `data_`
+    u64 bytes_ = 0;          // without those of `data_`
     u64 adopted_bytes_ = 0;  // which history's cap does not count
     JournalTap* tap_ = nullptr;
     std::optional<Playback> playback_;

@@ -23,7 +23,11 @@ std::vector<ThreadId> threads_in(ByteView list) {
 }
 
 cpu::Region transient_region(Address start, u64 size, cpu::Access access) {
-    return {.start = start, .end = start + size, .access = access, .name = "[debugger]", .kind = cpu::Region::Kind::Transient};
+    return {.start = start,
+            .end = start + size,
+            .access = access,
+            .name = "[debugger]",
+            .kind = cpu::Region::Kind::Transient};
 }
 
 void allocate_again(cpu::Memory& memory, Address start, ByteView data) {
@@ -40,7 +44,8 @@ bool Machine::can_apply(const Change& change) {
     const auto registers = architecture().registers();
     switch (change.kind) {
         case Kind::Register:
-            return static_cast<u64>(change.value) < registers.size() && change.data.size() == registers[change.value].size;
+            return static_cast<u64>(change.value) < registers.size() &&
+                   change.data.size() == registers[change.value].size;
         case Kind::TransientMemory: {
             const cpu::Region* region = memory().find(change.value);
             return region != nullptr && region->kind == cpu::Region::Kind::Transient;
@@ -111,7 +116,9 @@ void Machine::leave_playback() {
     if (!journal_.playback()) return;
     write_back_.flush();  // while it is still known to be old
     journal_.playback().reset();
-    notify("from here on the guest leaves its recording; without --trust it has no network, and only the files that the recording holds whole");
+    notify(
+        "from here on the guest leaves its recording; without --trust it has no network, and only the files that the "
+        "recording holds whole");
 }
 
 void Machine::leave_past() {
@@ -153,7 +160,8 @@ void Machine::record_transient_memory() {
             memory().peek(start, contents);
             contents.erase(std::find_if(contents.rbegin(), contents.rend(), [](u8 byte) { return byte != 0; }).base(),
                            contents.end());
-            journal_.record({Kind::Allocation, static_cast<i64>(start), encoded(std::pair(end - start, region.access)), thread()});
+            journal_.record(
+                {Kind::Allocation, static_cast<i64>(start), encoded(std::pair(end - start, region.access)), thread()});
             journal_.record({Kind::TransientMemory, static_cast<i64>(start), std::move(contents), thread()});
         });
 }

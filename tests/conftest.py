@@ -3,6 +3,7 @@
 import os
 import resource
 import signal
+import socket
 import tempfile
 
 import pytest
@@ -30,6 +31,15 @@ def emustub():
     """The program under test: $EMUSTUB, or build/emustub."""
     assert guests.EMUSTUB.is_file(), f"{guests.EMUSTUB} is missing: build it, or set EMUSTUB"
     return guests.EMUSTUB
+
+
+@pytest.fixture
+def port():
+    """A TCP port on loopback that stays ours, yet that emustub can listen on."""
+    with socket.socket() as holder:
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        yield holder.getsockname()[1]
 
 
 def pytest_addoption(parser):

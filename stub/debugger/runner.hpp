@@ -70,6 +70,7 @@ private:
     const gdbproto::Triggers* triggers_ = nullptr;
     gdbproto::ThreadId home_;  // selected at the resume
     Tick start_ = 0;
+    Tick played_until_ = 0;  // of a recording: the latest event that has been seen
     std::optional<Alias> alias_;
     size_t known_code_ = 0;  // how many stretches there were when the breakpoints were placed
     bool is_step_ = false;

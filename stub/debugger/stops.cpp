@@ -37,7 +37,10 @@ Runner::Alias alias_for(const targets::Machine& machine, Address shown) {
 bool Runner::is_for_client(const Event& event) {
     if (event.kind == Event::Kind::Paused || event.kind == Event::Kind::Switched) return false;
     const bool is_inferior = inferiors_.contains(guest_.machine().inspection().pid());
-    const bool is_news = event.is_of_lifetime() && !guest_.machine().journal().replaying();
+    targets::Journal& journal = guest_.machine().journal();
+    const bool is_first_played = journal.playback() && guest_.machine().now() > played_until_;
+    if (is_first_played) played_until_ = guest_.machine().now();
+    const bool is_news = event.is_of_lifetime() && (!journal.replaying() || is_first_played);
     if (is_news && (!is_inferior || event.kind == Event::Kind::Executing)) report_lifetime_(event);
     switch (event.kind) {
         case Event::Kind::Executing: steps_.discount_tick(); return false;

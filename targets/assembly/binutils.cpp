@@ -15,12 +15,12 @@
 #include "targets/config/path.hpp"
 #include "targets/config/text.hpp"
 #include "targets/files/descriptor.hpp"
+#include "targets/files/host_record.hpp"
 #include "targets/files/programs.hpp"
 #include "targets/files/view.hpp"
 #include "targets/image/file.hpp"
 #include "targets/linux/loader.hpp"
 #include "targets/machine.hpp"
-#include "targets/files/host_record.hpp"
 
 namespace targets::assembly {
 namespace {

@@ -10,9 +10,9 @@
 #include "targets/assembly/binutils.hpp"
 #include "targets/config/path.hpp"
 #include "targets/config/text.hpp"
+#include "targets/files/host.hpp"
 #include "targets/image/object.hpp"
 #include "targets/linux/libraries.hpp"
-#include "targets/files/host.hpp"
 
 namespace targets::assembly {
 namespace {

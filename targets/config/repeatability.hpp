@@ -13,7 +13,7 @@ class Journal;
 struct Repeatability {
     std::optional<u64> seed;
     bool is_chaotic = false;
-    bool counts_ticks = false;  // for time, in place of the host's clocks
+    bool counts_ticks = false;                      // for time, in place of the host's clocks
     std::function<void(Journal&)> prepare_journal;  // of a new machine, before its loader asks it anything
 };
 

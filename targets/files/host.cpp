@@ -116,9 +116,9 @@ Answer encode_status(i64 result, const struct stat& host) {
     if (result < 0) return {result};
     const auto time = [](const timespec& t) { return Time{t.tv_sec, t.tv_nsec}; };
     return Answer{0, encoded(Status{type_of(host.st_mode), host.st_mode & 07777, host.st_uid, host.st_gid, host.st_dev,
-                                     host.st_ino, host.st_nlink, static_cast<u64>(host.st_size),
-                                     static_cast<u64>(host.st_blocks), major(host.st_rdev), minor(host.st_rdev),
-                                     time(host.st_atim), time(host.st_mtim), time(host.st_ctim)})};
+                                    host.st_ino, host.st_nlink, static_cast<u64>(host.st_size),
+                                    static_cast<u64>(host.st_blocks), major(host.st_rdev), minor(host.st_rdev),
+                                    time(host.st_atim), time(host.st_mtim), time(host.st_ctim)})};
 }
 
 std::array<timespec, 2> times_of(const Attributes& attributes) {
@@ -253,7 +253,8 @@ i64 or_errno(i64 result) { return result < 0 ? -errno : result; }
 
 Time Host::now() const {
     constexpr i64 kSecond = 1'000'000'000;
-    const i64 time = journal_ ? journal_->time(CLOCK_REALTIME) : host_fact("time", [] { return HostSource::instance().time(CLOCK_REALTIME); });
+    const i64 time = journal_ ? journal_->time(CLOCK_REALTIME)
+                              : host_fact("time", [] { return HostSource::instance().time(CLOCK_REALTIME); });
     return {time / kSecond, time % kSecond};
 }
 
@@ -292,7 +293,7 @@ Result<std::string> Host::read_link(const std::string& path) const {
 
 Result<std::vector<DirectoryEntry>> Host::list(const std::string& path) const {
     const Answer answer = look(journal_, Question::Path, Topic::List, path,
-                              [&] { return is_in_image(path) ? read_directory(image_, path) : read_directory(path); });
+                               [&] { return is_in_image(path) ? read_directory(image_, path) : read_directory(path); });
     if (answer.value < 0) return error_of(answer);
     std::vector<DirectoryEntry> entries;
     for (Decoder rest(answer.data); !rest.is_done();) {
@@ -308,8 +309,9 @@ Result<std::shared_ptr<HostFile>> Host::open(const std::string& path, const Open
     auto file = std::make_shared<HostFile>(path, sync | (!mode.write ? O_RDONLY : mode.read ? O_RDWR : O_WRONLY));
     const int flags = (mode.create ? O_CREAT : 0) | (mode.exclusive ? O_EXCL : 0) | (mode.truncate ? O_TRUNC : 0);
     const auto live = [&] { return Answer{file->open(flags, mode.permissions & kSafePermissions)}; };
-    const Answer answer = journal_ != nullptr && (mode.write || flags != 0) ? alter(journal_, live)
-                                                                           : look(journal_, Question::File, Topic::Open, path, live);
+    const Answer answer = journal_ != nullptr && (mode.write || flags != 0)
+                              ? alter(journal_, live)
+                              : look(journal_, Question::File, Topic::Open, path, live);
     if (answer.value < 0) return error_of(answer);
     return file;
 }
@@ -319,7 +321,8 @@ Result<std::shared_ptr<HostFile>> Host::open_named(const std::string& path) {
     std::string known = HostRecord::present != nullptr ? real_path(path) : "";
     if (known.empty()) known = path.starts_with('/') ? path : "./" + path;
     auto file = std::make_shared<HostFile>(known, O_RDONLY);
-    const Answer answer = look(nullptr, Question::File, Topic::Open, known, [&] { return Answer{file->open_as(path)}; });
+    const Answer answer =
+        look(nullptr, Question::File, Topic::Open, known, [&] { return Answer{file->open_as(path)}; });
     if (answer.value < 0) return error_of(answer);
     return file;
 }
@@ -353,7 +356,8 @@ Result<u64> Host::write(HostFile& file, u64 offset, ByteView bytes) const {
 }
 
 Error Host::resize(HostFile& file, u64 size) const {
-    return error_of(alter(journal_, [&] { return Answer{or_errno(ftruncate(file.descriptor(), static_cast<off_t>(size)))}; }));
+    return error_of(
+        alter(journal_, [&] { return Answer{or_errno(ftruncate(file.descriptor(), static_cast<off_t>(size)))}; }));
 }
 
 Error Host::sync(HostFile& file, Sync what) const {

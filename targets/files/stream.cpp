@@ -225,7 +225,8 @@ void HostStream::tap_output(ByteView bytes) const {
 void HostStream::show_again(ByteView bytes) const {
     while (!bytes.empty()) {
         const i64 written = write_now(bytes, {}, false);
-        if (written == -EPIPE) throw std::system_error(std::make_error_code(Error::broken_pipe), "cannot write the guest's output");
+        if (written == -EPIPE)
+            throw std::system_error(std::make_error_code(Error::broken_pipe), "cannot write the guest's output");
         if (written < 0 && (written != -EAGAIN || has_host_signal())) return;
         if (written < 0) wait_for({.readable = host_signals, .writable = {descriptor_}});
         bytes = bytes.subspan(std::max<i64>(written, 0));
@@ -249,7 +250,9 @@ Result<u64> HostStream::write(Journal& journal, ByteView bytes, std::optional<u6
 
 Error HostStream::resize(Journal& journal, u64 size) const {
     if (is_append_only()) return Error::operation_not_permitted;
-    const auto truncate = [&] { return Answer{real_.appends ? -EPERM : or_errno(ftruncate(descriptor_, static_cast<off_t>(size)))}; };
+    const auto truncate = [&] {
+        return Answer{real_.appends ? -EPERM : or_errno(ftruncate(descriptor_, static_cast<off_t>(size)))};
+    };
     return error_of(journal.ask(Question::Write, truncate));
 }
 

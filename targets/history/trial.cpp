@@ -38,7 +38,9 @@ private:
 
 // False if that was interrupted, and is still to be done.
 bool Timeline::rehearse() {
-    if (!machine_.devices() || !machine_.devices()->wanted_rehearsal() || machine_.journal().replaying() || machine_.journal().playback()) return true;
+    if (!machine_.devices() || !machine_.devices()->wanted_rehearsal() || machine_.journal().replaying() ||
+        machine_.journal().playback())
+        return true;
     Rehearsal rehearsal = std::exchange(machine_.devices()->wanted_rehearsal(), nullptr);
     std::optional<Lesson> lesson;
     run_and_undo([&] { lesson = rehearsal(machine_, [this] { return is_interrupted && is_interrupted(); }); });

@@ -58,8 +58,7 @@ void install_hooks(Machine& machine, const LaunchOptions& options, bool is_windo
                 convention = &chosen;
         });
     }
-    Runtime runtime{.streams = files::open_outputs(options),
-                    .is_microsoft = is_windows};
+    Runtime runtime{.streams = files::open_outputs(options), .is_microsoft = is_windows};
     machine.set_hooks(std::make_unique<Hooks>(*convention, std::move(runtime), read_names(machine, options)));
     if (!linux::has_router_options(options)) return;
     if (!machine.inspection().is_linux())

@@ -11,7 +11,9 @@ struct Inheritance {
     u64 file_size_limit = 0;
     u64 hard_file_size_limit = 0;
 };
-void fields(auto& codec, Inheritance& all) { codec(all.ignored, all.blocked, all.file_size_limit, all.hard_file_size_limit); }
+void fields(auto& codec, Inheritance& all) {
+    codec(all.ignored, all.blocked, all.file_size_limit, all.hard_file_size_limit);
+}
 
 // As things stood at the first call, which comes before this process changes any of them.
 const Inheritance& inheritance();

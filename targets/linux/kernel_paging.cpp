@@ -1,10 +1,10 @@
 // The kernel as the source of mapped files' pages, and as their way back.
 #include <fmt/core.h>
 
+#include "targets/files/programs.hpp"
 #include "targets/linux/kernel.hpp"
 #include "targets/linux/mappings.hpp"
 #include "targets/linux/router/layout.hpp"
-#include "targets/files/programs.hpp"
 
 namespace targets::linux {
 

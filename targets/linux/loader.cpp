@@ -113,7 +113,9 @@ u32 host_umask() {
     });
 }
 
-Inheritance inherited() { return files::host_fact("inheritance", [] { return inheritance(); }); }
+Inheritance inherited() {
+    return files::host_fact("inheritance", [] { return inheritance(); });
+}
 
 Credentials credentials_of(const Owner& owner) {
     const u64 capabilities = owner.user == 0 ? Credentials::kAllCapabilities : 0;

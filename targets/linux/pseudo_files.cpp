@@ -5,10 +5,10 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "targets/files/host_record.hpp"
 #include "targets/linux/router/devices.hpp"
 #include "targets/linux/router/missing.hpp"
 #include "targets/linux/terminals/pty.hpp"
-#include "targets/files/host_record.hpp"
 
 namespace targets::linux {
 namespace {

@@ -1,5 +1,5 @@
-// The launch options in a recording. Each structure is taken apart whole, so that a new member does not compile until it
-// has been given a place here, or left out on purpose.
+// The launch options in a recording. Each structure is taken apart whole, so that a new member does not compile until
+// it has been given a place here, or left out on purpose.
 #include "targets/recording/records.hpp"
 
 namespace targets {

@@ -52,8 +52,8 @@ private:
     u64 weight_at_part_ = 0;
     std::unordered_map<u64, std::pair<u64, size_t>> blobs_;  // by hash: each one's number and size
     u64 blob_count_ = 0;
-    Tick tick_ = 0;                                // of the latest record that has one
-    std::array<i64, kQuestionCount> values_{};     // of the latest answer to each
+    Tick tick_ = 0;                             // of the latest record that has one
+    std::array<i64, kQuestionCount> values_{};  // of the latest answer to each
     Notes notes_;
 
     bool has_unchecked_entries_ = false;

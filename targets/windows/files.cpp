@@ -28,8 +28,7 @@ OpenFile inherit(const std::shared_ptr<files::HostStream>& stream, int descripto
 
 // A closed one keeps its number, or the next file that is opened would get the guest's output.
 OpenFile open_target(ImportContext& call, const Redirection& redirection) {
-    if (redirection.kind == Redirection::Kind::Close)
-        return inherit(files::closed_stream(), redirection.descriptor);
+    if (redirection.kind == Redirection::Kind::Close) return inherit(files::closed_stream(), redirection.descriptor);
     if (redirection.kind == Redirection::Kind::Duplicate) {
         const OpenFile* source = find_file(call, redirection.source);
         if (source == nullptr || (source->stream && source->stream->is_closed()))

@@ -19,15 +19,6 @@ def web_server(cpu):
     return compile_guest(cpu, Path("web_server.c"), "-g", "-O0", "-static", "-fno-stack-protector")
 
 
-@pytest.fixture
-def port():
-    """A port that stays ours, yet that emustub can listen on."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
-
-
 def request(port):
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     return opener.open(f"http://127.0.0.1:{port}/{'A' * 60}", timeout=TIMEOUT).status

@@ -105,14 +105,6 @@ def places(tmp_path):
     return Places(tmp_path)
 
 
-@pytest.fixture
-def port():
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind(("127.0.0.1", 0))
-        yield holder.getsockname()[1]
-
-
 def outcome(result):
     return result.stdout, result.stderr, result.returncode
 
@@ -273,8 +265,9 @@ def test_gdb_has_sources_libraries_and_both_directions(places):
 
 def test_tracepoints_collect_from_before_the_libraries_are_loaded(places):
     places.record(places.greeter(), input="ann\nbob\n")
-    debug([places.file], "set breakpoint pending on", "trace greet", "break exit", "tstart", "continue", ("tstatus", "Collected 2 trace frames"),
-          "tstop", "tfind 1", ("print name", "bob"), ("monitor writes count", "0x0 to 0x1.*0x1 to 0x2"))
+    debug([places.file], "set breakpoint pending on", "trace greet", "break exit", "tstart", "continue",
+          ("tstatus", "Collected 2 trace frames"), "tstop", "tfind 1", ("print name", "bob"),
+          ("monitor writes count", "0x0 to 0x1.*0x1 to 0x2"))
 
 
 def test_lldb_has_sources_and_libraries(places):
@@ -362,6 +355,12 @@ def test_a_new_future_reaches_the_host_only_with_trust(trust, places, port):
         debug([*trust, places.file], ("continue", "the recording ends here"),
               ("continue", "leaves its recording.*exited " + ("with code 07" if trust else "normally")))
     assert (places.here / "new").exists() == bool(trust)
+
+
+def test_a_debugger_hears_of_a_childs_crash_once(places):
+    places.record(compile_guest("x86-64", "int main(void) { if (!fork()) *(int *)0 = 1; wait(0); sync(); }", "-w"))
+    session = debug([places.file], "set breakpoint pending on", "break sync", "continue", "monitor goto 0", "continue")
+    assert session.text.count("was killed by SIGSEGV") == 1
 
 
 def test_a_deadlock_is_one_again(places):

@@ -25,15 +25,6 @@ def own_socket(kind=socket.SOCK_STREAM):
     return made
 
 
-@pytest.fixture
-def port():
-    """A TCP port that stays ours, yet that emustub can listen on."""
-    with socket.socket() as holder:
-        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-        holder.bind((LOOPBACK, 0))
-        yield holder.getsockname()[1]
-
-
 @contextlib.contextmanager
 def running(*arguments, **options):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)

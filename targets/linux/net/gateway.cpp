@@ -12,8 +12,8 @@
 
 #include "targets/config/path.hpp"
 #include "targets/files/host.hpp"
-#include "targets/linux/net/socket_address.hpp"
 #include "targets/files/host_record.hpp"
+#include "targets/linux/net/socket_address.hpp"
 
 namespace targets::linux {
 namespace {
@@ -229,7 +229,8 @@ Result<LinkId> Gateway::open_link(Books books, const auto& make_socket) {
 
 Result<LinkId> Gateway::accept(Books books, LinkId port) {
     return open_link(books, [&] {
-        return ports_.empty() ? -EAGAIN : or_errno(accept4(ports_[port - 1], nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+        return ports_.empty() ? -EAGAIN
+                              : or_errno(accept4(ports_[port - 1], nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
     });
 }
 

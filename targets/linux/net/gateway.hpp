@@ -77,7 +77,7 @@ private:
 
     std::vector<Publication> published_;
     std::vector<Destination> destinations_;
-    std::vector<int> ports_;  // none while a recording confines the guest
+    std::vector<int> ports_;    // none while a recording confines the guest
     files::Descriptor events_;  // epoll
     std::map<LinkId, Link> links_;
     LinkId next_link_;

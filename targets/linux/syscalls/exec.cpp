@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "targets/files/programs.hpp"
 #include "targets/linux/exit.hpp"
 #include "targets/linux/initial_stack.hpp"
 #include "targets/linux/libraries.hpp"
@@ -10,7 +11,6 @@
 #include "targets/linux/pseudo_files.hpp"
 #include "targets/linux/signal_routing.hpp"
 #include "targets/linux/syscalls/table.hpp"
-#include "targets/files/programs.hpp"
 
 // Reading a program for execve, and starting it.
 namespace targets::linux {

@@ -4,13 +4,13 @@
 
 #include "cpu/memory/host_limit.hpp"
 #include "cpu/memory/shared_memory.hpp"
+#include "targets/encoding.hpp"
+#include "targets/files/programs.hpp"
 #include "targets/linux/mappings.hpp"
 #include "targets/linux/router/devices.hpp"
 #include "targets/linux/syscalls/file_access.hpp"
 #include "targets/linux/syscalls/file_mappings.hpp"
 #include "targets/linux/syscalls/table.hpp"
-#include "targets/files/programs.hpp"
-#include "targets/encoding.hpp"
 
 // The address space.
 namespace targets::linux {

@@ -19,7 +19,8 @@ Disk::Disk(const std::string& path) {
     const files::Host host = files::Host::unrecorded();
     const auto file = files::Host::open_named(path);
     if (!file)
-        throw std::runtime_error(fmt::format("cannot read {}: {}", printable(path), std::make_error_code(file.error()).message()));
+        throw std::runtime_error(
+            fmt::format("cannot read {}: {}", printable(path), std::make_error_code(file.error()).message()));
     auto image = std::make_shared<Image>(Image{std::string(name_of(path)), *file});
     const auto status = host.status(**file);
     if (!status || status->type != files::FileType::Regular)
@@ -36,8 +37,7 @@ Disk::Disk(const std::string& path) {
 
 Disk::Disk(const std::string& name, Bytes contents) {
     const u64 size = contents.size();
-    image_ = std::make_shared<const Image>(
-        Image{std::string(name_of(name)), nullptr, std::move(contents), size});
+    image_ = std::make_shared<const Image>(Image{std::string(name_of(name)), nullptr, std::move(contents), size});
 }
 
 u64 Disk::sectors() const { return std::max((image_size() + kSectorSize - 1) / kSectorSize, kLeastSectors); }
