@@ -72,6 +72,7 @@ void Runner::resume(const gdbproto::Resume& resume, const gdbproto::Triggers& tr
 }
 
 void Runner::forget_stop() {
+    played_until_ = 0;
     unseen_stop_.reset();
     alias_.reset();
     steps_.forget_stop();

@@ -2,12 +2,9 @@
 
 import re
 import shutil
-import socket
 import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-
-import pytest
 
 from debuggers import TIMEOUT, Server, gdb
 from guests import ROOT, compile_guest
