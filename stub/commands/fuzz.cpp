@@ -10,6 +10,7 @@
 #include "stub/explain/smash/smash.hpp"
 #include "stub/fuzz/afl.hpp"
 #include "stub/fuzz/campaign.hpp"
+#include "stub/fuzz/input_file.hpp"
 #include "stub/fuzz/runner.hpp"
 #include "stub/report/listing.hpp"
 #include "stub/report/messages.hpp"
@@ -24,6 +25,22 @@ using targets::Event;
 void refuse_if(bool is_wrong, std::string_view cause) {
     if (is_wrong) throw std::runtime_error(std::string(cause));
 }
+
+// Tells whether the guest's arguments are the user's, or a target file's.
+struct WatchedLine final : CommandLine {
+    explicit WatchedLine(CommandLine& whole) : line(whole) {}
+
+    std::vector<std::string> parse(const std::vector<Option>& options) override {
+        std::vector<std::string> words = line.parse(options);
+        has_arguments = words.size() > 1;
+        return words;
+    }
+
+    CommandLine& line;
+    bool has_arguments = false;
+};
+
+bool names_input_file(targets::LaunchOptions launch) { return !fuzz::show_input_path(launch).empty(); }
 
 // Each run must be the same for the same input, and leave nothing behind.
 void make_repeatable(targets::LaunchOptions& launch) {
@@ -84,7 +101,11 @@ int run_one_input(GuestOptions options) {
 }  // namespace
 
 int fuzz_command(CommandLine& line) {
-    GuestOptions options = parse_guest(line, {});
+    WatchedLine watched(line);
+    GuestOptions options = parse_guest(watched, {});
+    // That file is mounted and written to, wherever it lies.
+    refuse_if(!watched.has_arguments && names_input_file(options.launch),
+              "a target file's args cannot name AFL++'s input file; put @@ on the command line");
     refuse_if(options.recording != nullptr, "a recording has one input for good; fuzz the program itself");
     refuse_if(!options.record.empty(), "to record one input, give `emustub run` the same options");
     make_repeatable(options.launch);

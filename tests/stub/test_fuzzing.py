@@ -246,3 +246,9 @@ def test_input_from_a_terminal_is_refused():
     result = run_emustub(*ALL_CPUS["i386"].arch_options, "--call", "400000(input)", "hex:c3", stdin=terminal)
     os.close(master), os.close(terminal)
     assert result.returncode == 125 and re.search("terminal; add --stdin", result.stderr)
+
+
+def test_a_target_file_cannot_choose_the_file_that_inputs_are_written_to(tmp_path):
+    (tmp_path / "run.toml").write_text(f'file = "example:argv"\nargs = ["{tmp_path}/.afl-link"]')
+    result = run([EMUSTUB, "fuzz", tmp_path / "run.toml"])
+    assert "put @@ on the command line" in result.stderr and result.returncode == 125
