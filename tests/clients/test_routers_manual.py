@@ -9,7 +9,6 @@ from pathlib import Path
 
 from debuggers import debug, merged
 from guests import EMUSTUB, ROOT, compile_guest, images
-from test_web_server import port  # noqa: F401
 
 
 def build_image(root):
@@ -32,7 +31,7 @@ def steps_of(text, prompt):
     return [(command, ".*".join(re.escape(line).replace("…", ".*") for line in lines)) for command, *lines in steps]
 
 
-def test_the_manuals_steps_lead_to_a_breakpoint(port, tmp_path):  # noqa: F811
+def test_the_manuals_steps_lead_to_a_breakpoint(port, tmp_path):
     folder = tmp_path / "downloads"
     folder.mkdir()
     (folder / "router.bin").write_bytes(build_image(tmp_path / "root"))
