@@ -14,6 +14,7 @@ GUESTS = Path(__file__).resolve().parent
 ROOT = GUESTS.parent.parent
 EMUSTUB = Path(os.environ.get("EMUSTUB", ROOT / "build" / "emustub")).resolve()
 BUILD = EMUSTUB.parent
+CACHE = ROOT / "build"  # of guests and downloads, which are the same for every build of emustub
 
 Word = Union[str, Path]
 
@@ -94,7 +95,7 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
     else:
         inputs = [source.encode(), suffix.encode()]
     digest = hashlib.sha256(repr((inputs, flags, *["clang"] * clang)).encode()).hexdigest()[:16]
-    folder = BUILD / "guests" / f"{cpu}-{digest}"
+    folder = CACHE / "guests" / f"{cpu}-{digest}"
     folder.mkdir(parents=True, exist_ok=True)
     if not isinstance(source, Path):
         path = folder / f"guest{suffix}"

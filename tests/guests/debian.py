@@ -6,7 +6,7 @@ import subprocess
 import zlib
 from pathlib import Path
 
-from guests import BUILD, ROOT
+from guests import CACHE, ROOT
 
 
 def unpack(package: str, architecture: str = "") -> Path:
@@ -33,7 +33,7 @@ def unpack_with_dependencies(packages: list[str], architecture: str) -> Path:
 
 def fetch(name: str, architecture: str, request: list[str], patterns: tuple[str, ...] = ("*",),
           metapackage: str = "") -> Path:
-    downloads = BUILD / "downloads"
+    downloads = CACHE / "downloads"
     files = downloads / name
     downloads.mkdir(parents=True, exist_ok=True)
     with open(downloads / "lock", "w") as lock:
@@ -71,7 +71,7 @@ def fetch(name: str, architecture: str, request: list[str], patterns: tuple[str,
 
 def unpack_source_package(package: str) -> Path:
     """The tree of a source package, with Debian's patches. It comes from where the system's packages do."""
-    source = BUILD / "downloads" / f"{package}-source"
+    source = CACHE / "downloads" / f"{package}-source"
     if source.exists():
         return source
     work = source.with_name(f"{package}-work")
@@ -91,7 +91,7 @@ def unpack_source_package(package: str) -> Path:
 
 def unpack_source(package: str, folder: str, *more: str) -> Path:
     """One folder from the tarball in a package like gdb-source, with any other paths that it needs."""
-    source = BUILD / "downloads" / package
+    source = CACHE / "downloads" / package
     if not source.exists():
         tarball = max(unpack(package).glob("usr/src/**/*.tar.xz"), key=lambda path: path.stat().st_size)
         partial = source.with_name(package + ".partial")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Mapping, Optional
 
-from guests import BUILD, debian
+from guests import CACHE, debian
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def initramfs(name: str, script: str, files: Optional[Mapping[str, Path]] = None
     digest = hashlib.sha256()
     for path, data in contents.items():
         digest.update(f"{path} {len(data)} ".encode() + data)
-    archive = BUILD / "guests" / f"initramfs-{digest.hexdigest()[:16]}.cpio"
+    archive = CACHE / "guests" / f"initramfs-{digest.hexdigest()[:16]}.cpio"
     if archive.exists():
         return archive
     archive.parent.mkdir(exist_ok=True)

@@ -7,9 +7,9 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from guests import BUILD, Word, compile_guest, run
+from guests import CACHE, Word, compile_guest, run
 
-PREFIX = BUILD / "wine"
+PREFIX = CACHE / "wine"
 ENVIRONMENT = {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "LANG": "C.UTF-8", "PATH": os.environ["PATH"],
                "WINEDLLOVERRIDES": "mscoree,mshtml,winemenubuilder.exe,winedbg.exe="}
 LOADER = ["env", "--unset=TMPDIR", "/usr/lib/wine/wine64"]  # Debian 13's aborts if that is set
@@ -17,7 +17,7 @@ LOADER = ["env", "--unset=TMPDIR", "/usr/lib/wine/wine64"]  # Debian 13's aborts
 
 def run_wine(program: Path, *arguments: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
     """Wine's servers outlive the program by some seconds, and would hold its pipes. So they are started first."""
-    with open(BUILD / "wine.lock", "w") as lock:
+    with open(CACHE / "wine.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         run([*LOADER, "cmd", "/c", "exit"], env=ENVIRONMENT, capture_output=False, stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL, timeout=300, check=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from debuggers import HISTORY_START, Server, gdb
-from guests import BUILD, CPUS, EMUSTUB, GUESTS, both_engines, compile_guest, run, run_emustub, run_oracle
+from guests import CACHE, CPUS, EMUSTUB, GUESTS, both_engines, compile_guest, run, run_emustub, run_oracle
 from guests.debian import unpack_with_dependencies
 from test_busybox import busybox
 from test_linux_calls import assert_same, guest, small
@@ -340,7 +340,7 @@ def test_python():
 @pytest.mark.parametrize("architecture", ["amd64", "386", "mips", "mipsle"])
 def test_go_with_goroutines(architecture, tmp_path):
     def build(target):
-        settings = {"GOARCH": target, "GOCACHE": str(BUILD / "go-cache"), "CGO_ENABLED": "0"}
+        settings = {"GOARCH": target, "GOCACHE": str(CACHE / "go-cache"), "CGO_ENABLED": "0"}
         subprocess.run(["go", "build", "-o", tmp_path / target, GUESTS / "linux" / "goroutines.go"],
                        env={**os.environ, **settings}, check=True)
         return tmp_path / target
