@@ -1,4 +1,9 @@
 cmake_minimum_required(VERSION 3.25)
+# clang keeps the templates of a precompiled header instantiated, where gcc does that again for each file, and so takes
+# half as long again. The build needs clang anyway, for the Windows guests' DLLs.
+if(NOT DEFINED CMAKE_CXX_COMPILER AND NOT DEFINED ENV{CXX})
+  set(CMAKE_CXX_COMPILER clang++)
+endif()
 project(emustub VERSION 0.1.0 LANGUAGES CXX)
 
 set(CMAKE_CXX_STANDARD 20)
@@ -44,8 +49,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND host_is_x86_64 AND NOT CMAKE_DISABLE_P
   set(no_rep_options -mstringop-strategy=libcall)
 endif()
 
-# A layer is a static library of all the .cpp files in its folder, built in parts. Each part precompiles the header that
-# most of its files start from, since reading that, and the templates in it, took most of the time of a build.
+# A layer is a static library of all the .cpp files in its folder, built in parts. Each part precompiles the headers that
+# many of its files include, since reading those, and the templates in them, would take most of the time of a build.
 macro(add_layer layer)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cpp)
   add_library(${layer} STATIC)
@@ -53,15 +58,18 @@ macro(add_layer layer)
   target_link_libraries(${layer} PUBLIC ${layer}_dependencies)
 endmacro()
 
-# Takes the files that match from those that are left. Further arguments are compiler options.
-macro(add_part layer part pattern header)
+# Takes the files that match from those that are left. Further arguments are HEADERS to precompile, and compiler OPTIONS.
+macro(add_part layer part pattern)
+  cmake_parse_arguments(its "" "" "HEADERS;OPTIONS" ${ARGN})
   set(chosen ${sources})
   list(FILTER chosen INCLUDE REGEX "${pattern}")
   list(FILTER sources EXCLUDE REGEX "${pattern}")
   add_library(${layer}_${part} OBJECT ${chosen})
   target_link_libraries(${layer}_${part} PRIVATE ${layer}_dependencies)
-  target_compile_options(${layer}_${part} PRIVATE ${ARGN})
-  target_precompile_headers(${layer}_${part} PRIVATE <algorithm> <map> <stdexcept> <fmt/core.h> <${header}>)
+  target_compile_options(${layer}_${part} PRIVATE ${its_OPTIONS})
+  list(TRANSFORM its_HEADERS REPLACE ".+" "<\\0.hpp>")
+  target_precompile_headers(${layer}_${part} PRIVATE <algorithm> <charconv> <functional> <map> <memory> <set> <stdexcept>
+                            <unordered_map> <fmt/core.h> ${its_HEADERS})
   target_sources(${layer} PRIVATE $<TARGET_OBJECTS:${layer}_${part}>)
 endmacro()
 

@@ -5,5 +5,5 @@ add_layer(gdbproto)
 target_link_libraries(gdbproto_dependencies INTERFACE fmt::fmt PkgConfig::Expat Threads::Threads)
 target_include_directories(gdbproto_dependencies SYSTEM INTERFACE ${ASIO_INCLUDE_DIR})
 # The checker waits on its stub, and takes far longer to optimise than to run.
-add_part(gdbproto conform "^conform/" gdbproto/conform/probe.hpp -Og)
-add_part(gdbproto rest "." gdbproto/session.hpp)
+add_part(gdbproto conform "^conform/" HEADERS gdbproto/conform/probe gdbproto/text OPTIONS -O0)
+add_part(gdbproto rest "." HEADERS gdbproto/handlers/handlers)

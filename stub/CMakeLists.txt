@@ -8,10 +8,11 @@ list(REMOVE_ITEM sources main.cpp)
 target_link_libraries(stub_dependencies INTERFACE targets gdbproto examples CLI11::CLI11 nlohmann_json::nlohmann_json
   PkgConfig::Dwarf)
 # These run once for a command, and take far longer to optimise than that.
-add_part(stub reports "^(monitor/|report/call|commands/(conform_report|examples|run|trace)\\.)" stub/monitor/command.hpp -Og)
-add_part(stub explain "^explain/" stub/explain/code/inspector.hpp)
-add_part(stub commands "^commands/" stub/guest.hpp -Og)
-add_part(stub rest "." stub/guest.hpp)
+add_part(stub reports "^(monitor/|report/call|commands/(conform_report|examples|run|trace)\\.)"
+  HEADERS stub/monitor/command stub/explain/frames/frames OPTIONS -Og)
+add_part(stub explain "^explain/" HEADERS stub/explain/code/inspector stub/explain/frames/frames stub/explain/frames/writer)
+add_part(stub commands "^commands/" HEADERS stub/guest OPTIONS -Og)
+add_part(stub rest "." HEADERS stub/guest gdbproto/target)
 set_source_files_properties(commands/command_line.cpp PROPERTIES
   COMPILE_DEFINITIONS EMUSTUB_VERSION="${PROJECT_VERSION}")
 

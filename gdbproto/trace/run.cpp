@@ -32,10 +32,10 @@ public:
     // As much as can be read. It ends once the frame could fit in no buffer.
     void collect_memory(Range sent, bool is_string) override {
         constexpr Word kLongestBlock = 0xffff;
-        std::array<Byte, kLongestBlock> buffer;
+        std::array<Byte, kLongestBlock> block;
         const auto start = run_.description.address(sent.start);
         for (Word done = 0; start && done < sent.length && frame.cost() <= run_.buffer.capacity;) {
-            const std::span wanted(buffer.data(), std::min(sent.length - done, kLongestBlock));
+            const std::span wanted(block.data(), std::min(sent.length - done, kLongestBlock));
             if (!run_.description.range({*start, done + wanted.size()})) return;
             ByteView bytes = wanted.first(target.read_memory(*start + done, wanted));
             const auto zero = is_string ? std::ranges::find(bytes, 0) : bytes.end();
