@@ -1,16 +1,14 @@
 #include "targets/event.hpp"
 
+#include "targets/time_units.hpp"
+
 #include <poll.h>
 
 #include <algorithm>
 #include <ctime>
 
 namespace targets {
-namespace {
-
-constexpr HostTime kSecond = 1'000'000'000;
-
-}  // namespace
+namespace {}  // namespace
 
 HostTime host_now() {
     timespec now{};

@@ -1,5 +1,7 @@
 #include "targets/repeatable_source.hpp"
 
+#include "targets/time_units.hpp"
+
 #include <algorithm>
 #include <ctime>
 #include <random>
@@ -7,7 +9,6 @@
 namespace targets {
 namespace {
 
-constexpr i64 kSecond = 1'000'000'000;
 constexpr i64 kUptime = 1000 * kSecond;
 constexpr i64 kDate = 1'700'000'000 * kSecond;
 

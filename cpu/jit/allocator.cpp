@@ -15,8 +15,6 @@ using ir::Type;
 // How gladly a register is given up. Below these, it is the distance to its value's next use.
 constexpr int kKeptDirty = 900, kKeptClean = 950, kOnlyDirty = 1000, kFreeButWanted = 2000, kFree = 3000;
 
-constexpr Register kRdx = 2, kScratchVector = kFirstVector + 15;
-
 void emit_copy(CodeBuffer& code, Register to, Register from) {
     emit_move(code, to, {{0, to >= kFirstVector ? Type::V128 : Type::I64}, from});
 }

@@ -12,8 +12,6 @@ using Id = x64::Inst::Id;
 constexpr Cond kConditions[] = {Cond::kE,  Cond::kNE, Cond::kB,  Cond::kAE, Cond::kA,
                                 Cond::kBE, Cond::kL,  Cond::kGE, Cond::kG,  Cond::kLE};
 
-constexpr Register kRax = 0, kRdx = 2;
-
 bool is_register(const asmjit::Operand& operand, const x64::Gp& reg) {
     return operand.isReg() && operand.id() == reg.id();
 }

@@ -10,8 +10,6 @@ namespace {
 
 using ir::Type;
 
-constexpr Register kRdx = 2, kScratchVector = kFirstVector + 15;
-
 bool needs_store(const Binding& binding, const Binding* wanted) {
     return binding.dirty && (wanted == nullptr || !wanted->dirty);
 }

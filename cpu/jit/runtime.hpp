@@ -18,7 +18,7 @@ namespace x64 = asmjit::x86;
 // A general register by its number, or a vector register by its number plus kFirstVector.
 using Register = u8;
 using RegisterSet = u32;
-constexpr Register kFirstVector = 16;
+constexpr Register kRax = 0, kRdx = 2, kFirstVector = 16, kScratchVector = kFirstVector + 15;
 constexpr Register kNoRegister = 0xff;
 constexpr RegisterSet only(Register reg) { return RegisterSet{1} << reg; }
 

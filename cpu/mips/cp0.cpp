@@ -9,7 +9,6 @@
 namespace cpu::mips {
 namespace {
 
-constexpr u32 kTimerLine = 1 << 15;
 constexpr u32 kCauseStopsCount = 1 << 27;
 constexpr u32 kCauseTimer = 1 << 30 | kTimerLine;
 

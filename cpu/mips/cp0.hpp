@@ -50,6 +50,7 @@ constexpr u32 kStatusIsolateCache = 1 << 16;  // MIPS I's
 constexpr u32 kStatusBev = 1 << 22;
 constexpr u32 kMicroMipsOnException = 1 << 16;  // in Config3
 constexpr u32 kInterruptLines = 0xff00;         // in Status and in Cause
+constexpr u32 kTimerLine = 1 << 15;
 
 // Those that debuggers see beside Status, Cause and BadVAddr.
 struct NamedCp0 {

@@ -44,7 +44,6 @@ ir::Slot slot_of(const Lifter& l, const PlainCp0& plain) {
 
 // A kernel masks and unmasks interrupts all the time, so that stays in the block unless one is then due.
 void write_status_in_block(Lifter& l, Value value) {
-    constexpr u32 kTimerLine = 1 << 15;
     ir::Builder& ir = l.ir();
     const Value old = ir.get(kStatusSlot);
     const Value changes = (old ^ trunc(Type::I32, value)) & ir.get(cp0_slot(offsetof(Cp0, status_writable)));

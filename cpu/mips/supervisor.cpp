@@ -7,7 +7,6 @@ namespace {
 
 using Kind = Segment::Kind;
 
-constexpr u32 kTimerLine = 1 << 15;
 constexpr u32 kWideSpaces = kStatusUx | kStatusSx | kStatusKx;
 
 }  // namespace

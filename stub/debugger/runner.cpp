@@ -13,6 +13,7 @@
 #include "stub/explain/smash/smash.hpp"
 #include "stub/report/messages.hpp"
 #include "stub/report/signal_numbers.hpp"
+#include "targets/time_units.hpp"
 
 namespace stub {
 namespace {
@@ -20,15 +21,14 @@ namespace {
 using gdbproto::Stop;
 using targets::Event;
 
-constexpr targets::HostTime kMillisecond = 1'000'000;
-constexpr targets::HostTime kReportInterval = 2000 * kMillisecond;
-constexpr targets::HostTime kSliceTime = 2 * kMillisecond;
+constexpr targets::HostTime kReportInterval = 2000 * targets::kMillisecond;
+constexpr targets::HostTime kSliceTime = 2 * targets::kMillisecond;
 constexpr unsigned kStepsPerClockRead = 8;
 
 gdbproto::Wait to_wait(const targets::Wait& wait) {
     gdbproto::Wait out{.readable = wait.readable, .writable = wait.writable};
     if (wait.deadline) {
-        const i64 left = (*wait.deadline - targets::host_now()) / kMillisecond + 1;
+        const i64 left = (*wait.deadline - targets::host_now()) / targets::kMillisecond + 1;
         out.timeout_ms = static_cast<int>(std::clamp<i64>(left, 0, std::numeric_limits<int>::max()));
     }
     return out;

@@ -17,6 +17,7 @@
 #include "targets/container/file_system.hpp"
 #include "targets/files/descriptor.hpp"
 #include "targets/files/host_record.hpp"
+#include "targets/time_units.hpp"
 
 namespace targets::files {
 namespace {
@@ -252,7 +253,6 @@ private:
 i64 or_errno(i64 result) { return result < 0 ? -errno : result; }
 
 Time Host::now() const {
-    constexpr i64 kSecond = 1'000'000'000;
     const i64 time = journal_ ? journal_->time(CLOCK_REALTIME)
                               : host_fact("time", [] { return HostSource::instance().time(CLOCK_REALTIME); });
     return {time / kSecond, time % kSecond};

@@ -6,11 +6,10 @@
 #include <cmath>
 
 #include "targets/pause.hpp"
+#include "targets/time_units.hpp"
 
 namespace targets::history {
 namespace {
-
-constexpr HostTime kMillisecond = 1'000'000;
 
 // The clock is read after each part of a slice. A tick can take a microsecond, so a part must not be long.
 constexpr HostTime kSliceTime = 2 * kMillisecond;

@@ -1,12 +1,13 @@
 #include "targets/history/spacing.hpp"
 
+#include "targets/time_units.hpp"
+
 #include <algorithm>
 #include <utility>
 
 namespace targets::history {
 namespace {
 
-constexpr HostTime kMillisecond = 1'000'000;
 // Checkpoints are spaced to cost a fortieth of the run within these bounds, and at worst a fifth beyond them.
 constexpr HostTime kShortestInterval = 20 * kMillisecond, kLongestInterval = 1000 * kMillisecond;
 constexpr int kUsualRunPerCost = 40, kLeastRunPerCost = 4;

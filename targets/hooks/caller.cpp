@@ -18,6 +18,7 @@
 #include "targets/files/standard_streams.hpp"
 #include "targets/hooks/hooks.hpp"
 #include "targets/hooks/sites.hpp"
+#include "targets/time_units.hpp"
 
 namespace targets::hooks {
 namespace {
@@ -25,7 +26,6 @@ namespace {
 using Kind = Event::Kind;
 using Match = analysis::NamePattern::Match;
 
-constexpr HostTime kSecond = 1'000'000'000;
 constexpr Tick kTicksPerSlice = 1 << 20;
 constexpr int kStartUpSeconds = 30;
 constexpr int kHelperSeconds = 2;

@@ -13,6 +13,7 @@
 #include "cpu/mips/state.hpp"
 #include "targets/config/text.hpp"
 #include "targets/pause.hpp"
+#include "targets/time_units.hpp"
 
 namespace targets::spim {
 namespace {
@@ -21,7 +22,6 @@ using namespace cpu::mips;
 using files::Error;
 
 constexpr unsigned kFloatArgument = 12, kFloatResult = 0;
-constexpr HostTime kMillisecond = 1'000'000;
 constexpr u64 kLongestLine = 1 << 20;
 
 // After a fault or a wait, whatever follows does nothing, so a call need not check each step.

@@ -6,6 +6,7 @@
 #include "cpu/x86/state.hpp"
 #include "targets/config/text.hpp"
 #include "targets/hooks/wide_text.hpp"
+#include "targets/time_units.hpp"
 #include "targets/windows/files.hpp"
 
 namespace targets::windows {
@@ -106,7 +107,6 @@ u64 ImportContext::end_thread() {
 }
 
 bool ImportContext::wait(std::vector<WaitKey> keys, u32 milliseconds, std::string activity) {
-    constexpr HostTime kMillisecond = 1'000'000;
     if (failed()) return true;
     std::optional<HostTime> deadline;
     if (milliseconds != kForever) {

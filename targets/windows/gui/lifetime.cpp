@@ -5,6 +5,7 @@
 
 #include "targets/config/path.hpp"
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/gui/messages.hpp"
 #include "targets/windows/gui/resources.hpp"
 
@@ -141,7 +142,6 @@ std::optional<Window::Kind> find_control(std::string_view class_name) {
 }
 
 u64 create_window(ImportContext& call, const Creation& creation, const Sequel& sequel) {
-    constexpr u32 kTooManyWindows = 1158, kNoParent = 1406, kNoClass = 1407;
     Desktop& desktop = desktop_of(call);
     Window window{.thread = call.process.selected,
                   .id = creation.id,
@@ -150,13 +150,13 @@ u64 create_window(ImportContext& call, const Creation& creation, const Sequel& s
                   .words = {{kInstanceIndex, creation.instance}, {kExtendedStyleIndex, creation.extended_style}}};
     if (desktop.windows.contains(creation.parent)) window.parent = creation.parent;
     if (window.is_child() && window.parent == 0 && creation.parent != kMessageOnly)
-        return sequel(call, call.fail(creation.parent == 0 ? kNoParent : kInvalidWindow));
-    if (desktop.windows.size() >= Desktop::kMaxObjects) return sequel(call, call.fail(kTooManyWindows));
+        return sequel(call, call.fail(creation.parent == 0 ? kErrorTlwWithWschild : kInvalidWindow));
+    if (desktop.windows.size() >= Desktop::kMaxObjects) return sequel(call, call.fail(kErrorNoMoreUserHandles));
     if (!take_class(call, creation, window)) {
         if (window.class_name.starts_with("sys") || window.class_name.starts_with("msctls_") ||
             window.class_name.ends_with("32"))
             call.abort("the window class " + printable(creation.class_name) + " is not emulated");
-        return call.failed() ? 0 : sequel(call, call.fail(kNoClass));
+        return call.failed() ? 0 : sequel(call, call.fail(kErrorCannotFindWndClass));
     }
     if (call.failed()) return 0;
     if (window.place.x == INT32_MIN) window.place.x = window.place.y = 0;  // CW_USEDEFAULT

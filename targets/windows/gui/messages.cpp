@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "targets/hooks/wide_text.hpp"
+#include "targets/time_units.hpp"
 #include "targets/windows/gui/user.hpp"
 #include "targets/windows/linker.hpp"
 
@@ -143,7 +144,6 @@ u64 send_each(ImportContext& call, std::vector<Message> messages, const Sequel& 
 }
 
 u64 dispatch(ImportContext& call, const Message& message, const Sequel& sequel) {
-    constexpr HostTime kMillisecond = 1'000'000;
     if (message.number != kTimer || message.lparam == 0) return send(call, message, sequel);
     const auto time = static_cast<u32>(call.clock() / kMillisecond);
     return call_procedure(call, message.lparam, {message.window, kTimer, message.wparam, time}, sequel);

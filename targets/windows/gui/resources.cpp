@@ -4,6 +4,7 @@
 
 #include "targets/config/text.hpp"
 #include "targets/hooks/wide_text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/gui/messages.hpp"
 
 namespace targets::windows::gui {
@@ -62,16 +63,16 @@ Address base_of(const ImportContext& call, Address module) {
 }
 
 Address find_resource(ImportContext& call, Address module, std::string_view type, std::string_view name) {
-    constexpr u32 kNoResources = 1812, kNoType = 1813, kNoName = 1814;
     const Address base = base_of(call, module);
-    if (call.machine.memory().find(base) == nullptr || call.load(base, 2) != 0x5a4d) return call.fail(kNoResources);
+    if (call.machine.memory().find(base) == nullptr || call.load(base, 2) != 0x5a4d)
+        return call.fail(kErrorResourceDataNotFound);
     const u64 offset = call.load(base + call.load(base + 0x3c, 4) + (call.word_size() == 4 ? 0x88 : 0x98), 4);
-    if (offset == 0) return call.fail(kNoResources);
+    if (offset == 0) return call.fail(kErrorResourceDataNotFound);
     const Address root = base + offset;
     const Address names = type.empty() ? 0 : find_entry(call, root, root, type);
-    if (names == 0) return call.fail(kNoType);
+    if (names == 0) return call.fail(kErrorResourceTypeNotFound);
     const Address languages = name.empty() ? 0 : find_entry(call, root, names, name);
-    if (languages == 0) return call.fail(kNoName);
+    if (languages == 0) return call.fail(kErrorResourceNameNotFound);
     for (const std::string_view language : {"#0", "#1033", "#9"}) {  // neutral, and then English
         if (const Address entry = find_entry(call, root, languages, language); entry != 0) return entry;
     }

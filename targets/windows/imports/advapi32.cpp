@@ -1,13 +1,13 @@
 // The registry.
 #include "targets/config/text.hpp"
 #include "targets/hooks/wide_text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/rows.hpp"
 #include "targets/windows/imports/text.hpp"
 
 namespace targets::windows {
 namespace {
 
-constexpr u64 kNotFound = 2, kInvalidHandle = 6, kMoreData = 234, kNoResources = 1450;
 constexpr u64 kMostBytes = 16 << 20, kBytesOfEntry = 64;
 
 bool is_text(u32 type) { return type == 1 || type == 2 || type == 7; }  // REG_SZ, REG_EXPAND_SZ and REG_MULTI_SZ
@@ -47,12 +47,12 @@ u64 open_key(ImportContext& call, bool is_wide) {
     std::string path = parent.value_or("") + '\\' + take_name(call, is_wide);
     path.erase(path.find_last_not_of('\\') + 1);
     const Address out = call.words<kSkipped + 1>().back();
-    if (!parent) return kInvalidHandle;
+    if (!parent) return kErrorInvalidHandle;
     call.store_word(out, 0);
     const bool is_old = exists(*call.process.registry, path);
-    if (!is_old && !kCreates) return kNotFound;
+    if (!is_old && !kCreates) return kErrorFileNotFound;
     if (kCreates && kSkipped != 0) call.store_if_asked(call.word(), 4, is_old ? 2 : 1);
-    if (!charge(call, path.size() * (is_old ? 1 : 2))) return kNoResources;
+    if (!charge(call, path.size() * (is_old ? 1 : 2))) return kErrorNoSystemResources;
     Registry& registry = call.process.registry.edit();
     const u32 handle = registry.handles.empty() ? kFirstHandle : registry.handles.rbegin()->first + 4;
     registry.keys[registry.handles[handle] = path];
@@ -65,13 +65,13 @@ u64 close_key(ImportContext& call) {
     const i32 handle = call.integer();
     const auto closed = registry.handles.extract(handle);
     if (closed) registry.bytes -= closed.mapped().size() + kBytesOfEntry;
-    return closed || handle < 0 ? 0 : kInvalidHandle;
+    return closed || handle < 0 ? 0 : kErrorInvalidHandle;
 }
 
 u64 remove_value(Registry& registry, const std::string& key, const std::string& name) {
     const auto old = registry.keys[key].extract(name);
     if (old) registry.bytes -= name.size() + old.mapped().second.size() + kBytesOfEntry;
-    return old ? 0 : kNotFound;
+    return old ? 0 : kErrorFileNotFound;
 }
 
 u64 set_value(ImportContext& call, bool is_wide) {
@@ -80,11 +80,11 @@ u64 set_value(ImportContext& call, bool is_wide) {
     const auto type = static_cast<u32>(call.words<2>()[1]);
     const Address data = call.word();
     const u32 size = call.integer();
-    if (!key) return kInvalidHandle;
-    if (size > kMostBytes) return kNoResources;
+    if (!key) return kErrorInvalidHandle;
+    if (size > kMostBytes) return kErrorNoSystemResources;
     std::string bytes = call.read(data, size);
     if (is_text(type) && !is_wide) bytes = hooks::to_utf16(bytes);
-    if (!charge(call, name.size() + bytes.size())) return kNoResources;
+    if (!charge(call, name.size() + bytes.size())) return kErrorNoSystemResources;
     remove_value(call.process.registry.edit(), *key, name);
     call.process.registry.edit().keys[*key][name] = {type, std::move(bytes)};
     return 0;
@@ -94,22 +94,22 @@ u64 query_value(ImportContext& call, bool is_wide) {
     const auto key = take_key(call);
     const std::string name = take_name(call, is_wide);
     const auto [reserved, type, data, size] = call.words<4>();
-    if (!key) return kInvalidHandle;
+    if (!key) return kErrorInvalidHandle;
     const auto& keys = call.process.registry->keys;
-    if (!keys.contains(*key) || !keys.at(*key).contains(name)) return kNotFound;
+    if (!keys.contains(*key) || !keys.at(*key).contains(name)) return kErrorFileNotFound;
     const auto& [kind, stored] = keys.at(*key).at(name);
     const std::string bytes = is_text(kind) && !is_wide ? hooks::from_utf16(stored) : stored;
     const bool fits = data == 0 || (size != 0 && bytes.size() <= call.load(size, 4));
     if (data != 0 && fits) call.write(data, bytes);
     call.store_if_asked(type, 4, kind);
     call.store_if_asked(size, 4, bytes.size());
-    return fits ? 0 : kMoreData;
+    return fits ? 0 : kErrorMoreData;
 }
 
 u64 delete_value(ImportContext& call, bool is_wide) {
     const auto key = take_key(call);
     const std::string name = take_name(call, is_wide);
-    return key && !call.failed() ? remove_value(call.process.registry.edit(), *key, name) : kInvalidHandle;
+    return key && !call.failed() ? remove_value(call.process.registry.edit(), *key, name) : kErrorInvalidHandle;
 }
 
 u64 get_user_name(ImportContext& call, bool is_wide) { return give_name(call, "USERNAME", "user", is_wide, true); }

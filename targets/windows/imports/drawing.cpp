@@ -1,6 +1,7 @@
 // The screen, which has a size and nothing else. Drawing on it succeeds.
 #include <algorithm>
 
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/rows.hpp"
 
 namespace targets::windows {
@@ -120,9 +121,10 @@ u64 get_text_metrics(ImportContext& call, bool is_wide) {
 
 // Only the work area can be asked for.
 u64 get_parameter(ImportContext& call) {
-    constexpr u32 kWorkArea = 0x30, kInvalidAction = 1439;
+    constexpr u32 kWorkArea = 0x30;
     const auto [action, size, out] = call.words<3>();
-    return static_cast<u32>(action) == kWorkArea ? store_edges(call, out, kScreenEdges) : call.fail(kInvalidAction);
+    return static_cast<u32>(action) == kWorkArea ? store_edges(call, out, kScreenEdges)
+                                                 : call.fail(kErrorInvalidSpiValue);
 }
 
 // Only its brush, cursor and icons, which nothing looks at.

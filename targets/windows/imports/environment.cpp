@@ -2,13 +2,12 @@
 #include <algorithm>
 
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"
 
 namespace targets::windows {
 namespace {
-
-constexpr u32 kInvalidParameter = 87, kVariableNotFound = 203;
 
 // A name may begin with '=', as those of the drives' current folders do.
 bool set_variable(ImportContext& call, const std::string& name, const std::optional<std::string>& value) {
@@ -26,7 +25,8 @@ template <bool kIsWide>
 u64 get_environment_variable(ImportContext& call) {
     const Address value = call.find_variable(call.text(kIsWide));
     const auto [buffer, capacity] = call.words<2>();
-    return value == 0 ? call.fail(kVariableNotFound) : call.give_text(call.read_text(value), kIsWide, buffer, capacity);
+    return value == 0 ? call.fail(kErrorEnvvarNotFound)
+                      : call.give_text(call.read_text(value), kIsWide, buffer, capacity);
 }
 
 template <bool kIsWide>
@@ -35,7 +35,7 @@ u64 set_environment_variable(ImportContext& call) {
     const Address value = call.word();
     return set_variable(call, name, value == 0 ? std::nullopt : std::optional(call.text_at(value, kIsWide)))
                ? 1
-               : call.fail(kInvalidParameter);
+               : call.fail(kErrorInvalidParameter);
 }
 
 template <bool kIsWide>

@@ -2,6 +2,7 @@
 #include <cstdio>
 
 #include "targets/hooks/wide_text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
 
@@ -11,19 +12,17 @@ namespace {
 using files::Error;
 
 constexpr u64 kInvalid = ~u64{0};
-constexpr u32 kPathNotFound = 3, kAccessDenied = 5, kInvalidHandle = 6, kEndOfFile = 38, kInvalidParameter = 87,
-              kBrokenPipe = 109, kAlreadyExists = 183;
 constexpr u32 kReadOnlyAttribute = 1;
 
 u32 code_of(Error error) {
     constexpr std::pair<Error, u32> kCodes[] = {{Error::no_such_file_or_directory, 2},
-                                                {Error::not_a_directory, kPathNotFound},
+                                                {Error::not_a_directory, kErrorPathNotFound},
                                                 {Error::too_many_files_open, 4},
-                                                {Error::bad_file_descriptor, kInvalidHandle},
+                                                {Error::bad_file_descriptor, kErrorInvalidHandle},
                                                 {kSharingViolation, 32},
                                                 {Error::file_exists, 80},
-                                                {Error::invalid_argument, kInvalidParameter},
-                                                {Error::value_too_large, kInvalidParameter},
+                                                {Error::invalid_argument, kErrorInvalidParameter},
+                                                {Error::value_too_large, kErrorInvalidParameter},
                                                 {Error::no_space_on_device, 112},
                                                 {Error::result_out_of_range, 131},
                                                 {Error::directory_not_empty, 145},
@@ -31,14 +30,14 @@ u32 code_of(Error error) {
     for (const auto& [known, code] : kCodes) {
         if (known == error) return code;
     }
-    return kAccessDenied;
+    return kErrorAccessDenied;
 }
 
 // Windows tells a missing file from a missing folder.
 u32 code_of(ImportContext& call, Error error, const std::string& windows_path) {
     if (error != Error::no_such_file_or_directory) return code_of(error);
     const std::string path = to_guest_path(call, windows_path);
-    return !path.empty() && call.process.view.find(call.host(), parent_of(path)) ? code_of(error) : kPathNotFound;
+    return !path.empty() && call.process.view.find(call.host(), parent_of(path)) ? code_of(error) : kErrorPathNotFound;
 }
 
 u64 truth_of(ImportContext& call, Error error) { return error == files::kOk ? 1 : call.fail(code_of(error)); }
@@ -73,7 +72,7 @@ u64 create_file(ImportContext& call) {
     const u32 flags = call.integer();
     const OpenFile like = describe_opening(rights, shares, flags);
     if (how < kCreateNew || how > kTruncateExisting || (how == kTruncateExisting && (!like.writes || like.appends)))
-        return call.fail(kInvalidParameter, kInvalid);
+        return call.fail(kErrorInvalidParameter, kInvalid);
     files::OpenMode mode{.create = how != kOpenExisting && how != kTruncateExisting,
                          .exclusive = how == kCreateNew,
                          .truncate = how == kCreateAlways || how == kTruncateExisting};
@@ -82,7 +81,7 @@ u64 create_file(ImportContext& call) {
     const bool existed = mode.create && call.process.view.find(call.host(), to_guest_path(call, path));
     const auto descriptor = open_file(call, path, mode, like, kStandardFiles);
     if (!descriptor) return call.fail(code_of(call, descriptor.error(), path), kInvalid);
-    return call.fail(existed ? kAlreadyExists : 0, handle_of(*descriptor));
+    return call.fail(existed ? kErrorAlreadyExists : 0, handle_of(*descriptor));
 }
 
 u64 close_handle(ImportContext& call) {
@@ -104,9 +103,9 @@ struct Transfer {
 
     // The code with which it fails at once, or 0.
     u32 refusal(bool writes) const {
-        if (file == nullptr) return kInvalidHandle;
-        if (!(writes ? file->writes : file->reads)) return kAccessDenied;
-        return file->is_overlapped && file->is_seekable() && overlapped == 0 ? kInvalidParameter : 0;
+        if (file == nullptr) return kErrorInvalidHandle;
+        if (!(writes ? file->writes : file->reads)) return kErrorAccessDenied;
+        return file->is_overlapped && file->is_seekable() && overlapped == 0 ? kErrorInvalidParameter : 0;
     }
 
     std::optional<i64> offset(ImportContext& call) const {
@@ -118,7 +117,9 @@ struct Transfer {
         constexpr u32 kStatusEndOfFile = 0xc000'0011, kStatusUnsuccessful = 0xc000'0001;
         call.store_if_asked(count, 4, done);
         if (overlapped != 0) {
-            call.store_word(overlapped, code == 0 ? 0 : code == kEndOfFile ? kStatusEndOfFile : kStatusUnsuccessful);
+            call.store_word(overlapped, code == 0                 ? 0
+                                        : code == kErrorHandleEof ? kStatusEndOfFile
+                                                                  : kStatusUnsuccessful);
             call.store_word(overlapped + call.word_size(), done);
         }
         return code == 0 ? 1 : call.fail(code);
@@ -179,14 +180,14 @@ u64 read_file(ImportContext& call) {
     if (!bytes.empty() || transfer.size == 0) return transfer.finish(call, 0, bytes.size());
     if (input.error() != files::kOk) return transfer.finish(call, code_of(input.error()), 0);
     const bool is_pipe = file->stream && file->stream->type() == files::FileType::Pipe;
-    return transfer.finish(call, offset ? kEndOfFile : is_pipe ? kBrokenPipe : 0, 0);
+    return transfer.finish(call, offset ? kErrorHandleEof : is_pipe ? kErrorBrokenPipe : 0, 0);
 }
 
 // A console gives a line at a time, which ends in CR LF.
 template <bool kIsWide>
 u64 read_console(ImportContext& call) {
     const Transfer transfer(call, true);
-    if (transfer.refusal(false) != 0) return call.fail(kInvalidHandle);
+    if (transfer.refusal(false) != 0) return call.fail(kErrorInvalidHandle);
     const bool is_text = std::exchange(transfer.file->is_text, true);
     Input input(call, transfer.file);
     std::string bytes = input.read(transfer.size, '\n');
@@ -210,13 +211,13 @@ u64 set_file_pointer(ImportContext& call) {
 
 u64 get_file_size(ImportContext& call) {
     const OpenFile* file = take_file(call);
-    if (file == nullptr) return call.fail(kInvalidHandle, UINT32_MAX);
+    if (file == nullptr) return call.fail(kErrorInvalidHandle, UINT32_MAX);
     return give_halves(call, size_of_file(call, *file), call.word());
 }
 
 u64 get_file_size_ex(ImportContext& call) {
     const OpenFile* file = take_file(call);
-    if (file == nullptr) return call.fail(kInvalidHandle);
+    if (file == nullptr) return call.fail(kErrorInvalidHandle);
     call.store(call.word(), 8, size_of_file(call, *file));
     return 1;
 }
@@ -224,7 +225,7 @@ u64 get_file_size_ex(ImportContext& call) {
 u64 get_file_type(ImportContext& call) {
     constexpr u64 kDisk = 1, kCharacter = 2, kPipe = 3;
     const OpenFile* file = take_file(call);
-    if (file == nullptr || (file->stream && file->stream->is_closed())) return call.fail(kInvalidHandle);
+    if (file == nullptr || (file->stream && file->stream->is_closed())) return call.fail(kErrorInvalidHandle);
     if (!file->stream) return file->is_in_view() ? kDisk : kCharacter;
     return file->stream->is_file()                                    ? kDisk
            : file->stream->type() == files::FileType::CharacterDevice ? kCharacter
@@ -251,7 +252,7 @@ u64 delete_file(ImportContext& call) {
 // Nothing is buffered.
 u64 flush_file_buffers(ImportContext& call) {
     const OpenFile* file = take_file(call);
-    if (file == nullptr || !file->writes) return call.fail(file == nullptr ? kInvalidHandle : kAccessDenied);
+    if (file == nullptr || !file->writes) return call.fail(file == nullptr ? kErrorInvalidHandle : kErrorAccessDenied);
     if (!file->stream) return truth_of(call, call.process.view.sync(call.host(), file->handle, files::Sync::File));
     return file->stream->is_file() ? truth_of(call, call.host().sync(file->stream->descriptor(), files::Sync::File))
                                    : 1;
@@ -275,18 +276,17 @@ u64 set_file_pointer_ex(ImportContext& call) {
 
 u64 set_end_of_file(ImportContext& call) {
     OpenFile* file = take_file(call);
-    if (file == nullptr || !file->is_in_view()) return call.fail(kInvalidHandle);
-    if (!file->writes) return call.fail(kAccessDenied);
+    if (file == nullptr || !file->is_in_view()) return call.fail(kErrorInvalidHandle);
+    if (!file->writes) return call.fail(kErrorAccessDenied);
     return truth_of(call, call.process.view.resize(call.host(), file->handle, *tell_file(call, file)));
 }
 
 template <bool kIsWide>
 u64 set_current_directory(ImportContext& call) {
-    constexpr u32 kNoFolder = 267;
     const std::string name = call.text(kIsWide);
     const auto entry = call.process.view.find(call.host(), to_guest_path(call, name));
     if (!entry) return call.fail(code_of(call, entry.error(), name));
-    if (entry->type != files::FileType::Directory) return call.fail(kNoFolder);
+    if (entry->type != files::FileType::Directory) return call.fail(kErrorDirectory);
     call.process.folder = entry->path;
     return 1;
 }
@@ -295,8 +295,9 @@ template <bool kIsWide>
 u64 create_directory(ImportContext& call) {
     const std::string name = call.text(kIsWide);
     const Error error = call.process.view.make_directory(call.host(), to_guest_path(call, name), 0755);
-    return error == files::kOk ? 1
-                               : call.fail(error == Error::file_exists ? kAlreadyExists : code_of(call, error, name));
+    return error == files::kOk
+               ? 1
+               : call.fail(error == Error::file_exists ? kErrorAlreadyExists : code_of(call, error, name));
 }
 
 constexpr Import kRows[] = {

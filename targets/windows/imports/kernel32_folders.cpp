@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/rows.hpp"
 #include "targets/windows/imports/text.hpp"
@@ -12,7 +13,6 @@
 namespace targets::windows {
 namespace {
 
-constexpr u32 kFileNotFound = 2, kPathNotFound = 3, kTooManyFiles = 4, kInvalidHandle = 6, kNoMoreFiles = 18;
 constexpr u32 kFirstSearch = 0x20'0000;  // a handle
 
 // A WIN32_FILE_ATTRIBUTE_DATA, with which a WIN32_FIND_DATA begins. False if there is no such file.
@@ -33,7 +33,7 @@ bool store_attributes(ImportContext& call, Address out, const std::string& path)
 u64 get_attributes(ImportContext& call, bool is_wide) {
     const std::string path = to_guest_path(call, call.text(is_wide));
     if (store_attributes(call, call.words<2>()[1], path)) return 1;
-    return call.fail(call.process.view.find(call.host(), parent_of(path)) ? kFileNotFound : kPathNotFound);
+    return call.fail(call.process.view.find(call.host(), parent_of(path)) ? kErrorFileNotFound : kErrorPathNotFound);
 }
 
 void store_found(ImportContext& call, Address out, const std::string& path, bool is_wide) {
@@ -59,7 +59,7 @@ u64 find_first(ImportContext& call, bool is_wide) {
     const size_t split = wanted.find_last_of("/\\:") + 1;
     const std::string folder = to_guest_path(call, wanted.substr(0, split) + '.');
     const auto entry = call.process.view.find(call.host(), folder);
-    if (!entry || entry->type != files::FileType::Directory) return call.fail(kPathNotFound, ~u64{0});
+    if (!entry || entry->type != files::FileType::Directory) return call.fail(kErrorPathNotFound, ~u64{0});
     std::vector<files::DirectoryEntry> listed = *call.process.view.list(call.host(), *entry);
     std::ranges::sort(listed, std::greater(), [](const files::DirectoryEntry& one) { return lower_case(one.name); });
     if (folder != "/") listed.insert(listed.end(), {{".."}, {"."}});
@@ -67,11 +67,11 @@ u64 find_first(ImportContext& call, bool is_wide) {
     for (const files::DirectoryEntry& one : listed) {
         if (matches(wanted.substr(split), one.name)) paths.push_back(folder + '/' + one.name);
     }
-    if (paths.empty()) return call.fail(kFileNotFound, ~u64{0});
+    if (paths.empty()) return call.fail(kErrorFileNotFound, ~u64{0});
     store_found(call, out, paths.back(), is_wide);
     paths.pop_back();
     auto& searches = call.process.searches.edit();
-    if (call.failed() || searches.size() >= Process::kMaxFiles) return call.fail(kTooManyFiles, ~u64{0});
+    if (call.failed() || searches.size() >= Process::kMaxFiles) return call.fail(kErrorTooManyOpenFiles, ~u64{0});
     u32 handle = kFirstSearch;
     while (searches.contains(handle)) handle += 4;
     searches[handle] = std::move(paths);
@@ -81,8 +81,8 @@ u64 find_first(ImportContext& call, bool is_wide) {
 u64 find_next(ImportContext& call, bool is_wide) {
     auto& searches = call.process.searches.edit();
     const auto search = searches.find(call.integer());
-    if (search == searches.end()) return call.fail(kInvalidHandle);
-    if (search->second.empty()) return call.fail(kNoMoreFiles);
+    if (search == searches.end()) return call.fail(kErrorInvalidHandle);
+    if (search->second.empty()) return call.fail(kErrorNoMoreFiles);
     store_found(call, call.word(), search->second.back(), is_wide);
     if (!call.failed()) search->second.pop_back();
     return 1;
@@ -122,7 +122,7 @@ void fill(Rows& rows) {
     rows.add_both<find_first<true>>("FindFirstFileEx", 6);
     rows.add_both<find_next>("FindNextFile", 2);
     rows.add("FindClose", 1, [](ImportContext& call) {
-        return call.process.searches.edit().erase(call.integer()) != 0 ? 1 : call.fail(kInvalidHandle);
+        return call.process.searches.edit().erase(call.integer()) != 0 ? 1 : call.fail(kErrorInvalidHandle);
     });
     rows.add_both<get_full_path>("GetFullPathName", 4);
     rows.add_both<get_windows_folder<false>>("GetWindowsDirectory", 2);

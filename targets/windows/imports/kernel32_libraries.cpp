@@ -1,6 +1,7 @@
 // Finding, loading and unloading modules.
 #include <algorithm>
 
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"
@@ -9,8 +10,6 @@
 
 namespace targets::windows {
 namespace {
-
-constexpr u32 kModuleNotFound = 126, kProcedureNotFound = 127, kInsufficientBuffer = 122;
 
 Linker linker_of(ImportContext& call) { return {call.machine, call.process, call.host()}; }
 
@@ -50,7 +49,7 @@ u64 get_module_handle(ImportContext& call) {
     const Address name = call.word();
     if (name == 0) return call.process.images->front().base;
     const auto handle = linker_of(call).find_handle(library_name(call.text_at(name, kIsWide)));
-    return handle ? *handle : call.fail(kModuleNotFound);
+    return handle ? *handle : call.fail(kErrorModNotFound);
 }
 
 template <bool kIsWide>
@@ -59,12 +58,12 @@ u64 load_library(ImportContext& call) try {
     const bool is_first = !linker_of(call).find_handle(name);
     const auto handle = call.failed() ? std::nullopt : linker_of(call).load_library(name);
     if (!handle && !call.failed() && is_called_by_unpacker(call)) return linker_of(call).system_handle(name);
-    if (!handle) return call.fail(kModuleNotFound);
+    if (!handle) return call.fail(kErrorModNotFound);
     add_reference(call.process, *handle, is_first);
     return attach_images(call, [handle](ImportContext&, u64) { return *handle; });
 } catch (const std::runtime_error& cause) {
     call.machine.notify(cause.what());
-    return call.fail(kModuleNotFound);
+    return call.fail(kErrorModNotFound);
 }
 
 // A function that emustub lacks is not found, since programs ask in order to do without.
@@ -75,10 +74,10 @@ u64 get_procedure_address(ImportContext& call) try {
     const auto address = linker_of(call).find_served(handle, text);
     const auto module = address || call.failed() ? std::nullopt : find_module(call.process, handle, false);
     if (module && is_called_by_unpacker(call)) return linker_of(call).entry_for(library_name(module->second), text);
-    return address ? *address : call.fail(kProcedureNotFound);
+    return address ? *address : call.fail(kErrorProcNotFound);
 } catch (const std::runtime_error& cause) {
     call.machine.notify(cause.what());
-    return call.fail(kProcedureNotFound);
+    return call.fail(kErrorProcNotFound);
 }
 
 template <bool kIsWide>
@@ -93,7 +92,7 @@ u64 get_module_handle_ex(ImportContext& call) {
     }
     call.store_word(call.word(), handle);
     if (!call.failed() && (flags & kKeepsCount) == 0) add_reference(call.process, handle, false, (flags & kPins) != 0);
-    return handle != 0 ? 1 : call.fail(kModuleNotFound);
+    return handle != 0 ? 1 : call.fail(kErrorModNotFound);
 }
 
 template <bool kIsWide>
@@ -101,15 +100,15 @@ u64 get_module_file_name(ImportContext& call) {
     const auto [handle, buffer] = call.words<2>();
     const u32 capacity = call.integer();
     const auto module = find_module(call.process, handle != 0 ? handle : call.process.images->front().base, false);
-    if (!module) return call.fail(kModuleNotFound);
+    if (!module) return call.fail(kErrorModNotFound);
     const Units path = encode(to_windows_path(module->second), kIsWide);
     if (capacity != 0) write_units(call, buffer, path.substr(0, capacity - 1), kIsWide);
-    return path.size() < capacity ? path.size() : call.fail(kInsufficientBuffer, capacity);
+    return path.size() < capacity ? path.size() : call.fail(kErrorInsufficientBuffer, capacity);
 }
 
 u64 free_library(ImportContext& call) {
     const Address handle = call.word();
-    if (!find_module(call.process, handle, false)) return call.fail(kModuleNotFound);
+    if (!find_module(call.process, handle, false)) return call.fail(kErrorModNotFound);
     const auto index = find_image(call.process, handle);
     if (!index) return 1;
     u32& references = call.process.images.edit()[*index].references;

@@ -2,13 +2,14 @@
 #include <charconv>
 
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/rows.hpp"
 #include "targets/windows/imports/text.hpp"
 
 namespace targets::windows {
 namespace {
 
-constexpr u32 kEnglish = 0x409, kInvalidParameter = 87, kInsufficientBuffer = 122, kInvalidFlags = 1004;
+constexpr u32 kEnglish = 0x409;
 
 // Runs of LCTYPEs, each with the number of its first. A bar follows each value.
 constexpr std::pair<u32, std::string_view> kFacts[] = {
@@ -41,11 +42,11 @@ std::optional<std::string> find_fact(u32 type) {
 
 u64 get_locale_info(ImportContext& call, bool is_wide) {
     constexpr u32 kAsNumber = 0x2000'0000;
-    if (!take_locale(call)) return call.fail(kInvalidParameter);
+    if (!take_locale(call)) return call.fail(kErrorInvalidParameter);
     const auto [type, buffer] = call.words<2>();
     const u32 capacity = call.integer();
     const auto fact = find_fact(type & 0xffff);
-    if (!fact) return call.fail(kInvalidFlags);
+    if (!fact) return call.fail(kErrorInvalidFlags);
     std::string bytes = bytes_of(encode(*fact + '\0', is_wide), is_wide);
     if ((type & kAsNumber) != 0) {
         u16 number = 0;
@@ -53,7 +54,7 @@ u64 get_locale_info(ImportContext& call, bool is_wide) {
         bytes = {static_cast<char>(number), static_cast<char>(number >> 8), 0, 0};
     }
     const u64 size = bytes.size() / unit_size(is_wide);
-    if (capacity != 0 && capacity < size) return call.fail(kInsufficientBuffer);
+    if (capacity != 0 && capacity < size) return call.fail(kErrorInsufficientBuffer);
     if (capacity != 0) call.write(buffer, bytes);
     return size;
 }
@@ -62,7 +63,7 @@ void fill(Rows& rows) {
     rows.add("GetUserDefaultLCID GetUserDefaultLangID GetUserDefaultUILanguage GetThreadLocale", 0, returns<kEnglish>);
     rows.add("GetSystemDefaultLCID GetSystemDefaultLangID GetSystemDefaultUILanguage", 0, returns<kEnglish>);
     rows.add("SetThreadLocale", 1,
-             [](ImportContext& call) { return take_locale(call) ? 1 : call.fail(kInvalidParameter); });
+             [](ImportContext& call) { return take_locale(call) ? 1 : call.fail(kErrorInvalidParameter); });
     rows.add("IsValidLocale", 2, [](ImportContext& call) -> u64 { return call.integer() == kEnglish; });
     rows.add_both<get_locale_info>("GetLocaleInfo", 4);
 }

@@ -1,12 +1,11 @@
 // The locks that lie in the guest's own memory. Their addresses are the keys that threads wait for.
 #include <fmt/core.h>
 
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 
 namespace targets::windows {
 namespace {
-
-constexpr u32 kTimeout = 1460;
 
 // A CRITICAL_SECTION: a pointer, LockCount, RecursionCount, OwningThread, and two more words.
 struct Section {
@@ -99,7 +98,7 @@ u64 sleep_on_condition(ImportContext& call, Address condition, const Lock& lock,
         thread.sleep = Sleep::TimedOut;
     }
     if (!lock.enter()) return 0;
-    return thread.sleep == Sleep::Woken ? 1 : call.fail(kTimeout);
+    return thread.sleep == Sleep::Woken ? 1 : call.fail(kErrorTimeout);
 }
 
 u64 sleep_with_section(ImportContext& call) {

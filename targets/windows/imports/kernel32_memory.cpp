@@ -1,6 +1,7 @@
 // Heaps, which are all one, and pages.
 #include <algorithm>
 
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 
 namespace targets::windows {
@@ -11,7 +12,6 @@ using cpu::kPageSize;
 using cpu::kRead;
 using cpu::kWrite;
 
-constexpr u32 kAccessDenied = 5, kNotEnoughMemory = 8, kInvalidParameter = 87, kInvalidAddress = 487;
 constexpr u64 kCommit = 0x1000, kReserve = 0x2000, kReset = 0x8'0000, kFree = 0x1'0000, kPrivate = 0x2'0000,
               kImage = 0x100'0000, kRelease = 0x8000;
 constexpr const char* kReserved = "[reserved]";  // the name of pages that are not committed
@@ -67,18 +67,18 @@ u64 virtual_alloc(ImportContext& call) {
     const auto [wanted, asked, type, protection] = call.words<4>();
     const auto access = (type & kCommit) != 0 ? access_of(protection) : cpu::kNoAccess;
     const auto [first, size] = pages_of(wanted, asked);
-    if (!access || asked == 0 || (type & (kCommit | kReserve | kReset)) == 0) return call.fail(kInvalidParameter);
-    if (!has_room(memory)) return call.fail(kNotEnoughMemory);
+    if (!access || asked == 0 || (type & (kCommit | kReserve | kReset)) == 0) return call.fail(kErrorInvalidParameter);
+    if (!has_room(memory)) return call.fail(kErrorNotEnoughMemory);
     if (wanted != 0 && memory.accessible(first, size, cpu::kNoAccess) == size) {
-        if ((type & kReserve) != 0) return call.fail(kInvalidAddress);
-        return (type & kReset) != 0 || commit(memory, first, size, *access) ? first : call.fail(kNotEnoughMemory);
+        if ((type & kReserve) != 0) return call.fail(kErrorInvalidAddress);
+        return (type & kReset) != 0 || commit(memory, first, size, *access) ? first : call.fail(kErrorNotEnoughMemory);
     }
     const Address low = wanted != 0 ? first : kLowestAllocation;
     const Address high = wanted != 0 ? std::min(first + size, kEntries) : kHighestAllocation;
     const auto start =
         low < high ? memory.find_free_up(size, low, high, wanted != 0 ? kPageSize : cpu::kGranuleSize) : std::nullopt;
     if (!start || !memory.map({*start, *start + size, *access, (type & kCommit) != 0 ? "" : kReserved}))
-        return call.fail(wanted != 0 ? kInvalidAddress : kNotEnoughMemory);
+        return call.fail(wanted != 0 ? kErrorInvalidAddress : kErrorNotEnoughMemory);
     call.process.allocations[*start] = size;
     return *start;
 }
@@ -88,14 +88,14 @@ u64 virtual_free(ImportContext& call) {
     const auto [start, asked, type] = call.words<3>();
     std::map<Address, u64>& allocations = call.process.allocations;
     auto allocation = allocations.upper_bound(start);
-    if (allocation == allocations.begin()) return call.fail(kInvalidAddress);
+    if (allocation == allocations.begin()) return call.fail(kErrorInvalidAddress);
     const Address end = (--allocation)->first + allocation->second;
     const auto [first, size] = pages_of(start, asked != 0 ? asked : end - start);
     if (start >= end || size > end - first || ((type & kRelease) != 0 && start != allocation->first))
-        return call.fail(kInvalidAddress);
+        return call.fail(kErrorInvalidAddress);
     if ((type & kRelease) == 0)
         return has_room(memory) ? memory.map({first, first + size, cpu::kNoAccess, kReserved})
-                                : call.fail(kNotEnoughMemory);
+                                : call.fail(kErrorNotEnoughMemory);
     memory.unmap(start, allocation->second);
     allocations.erase(allocation);
     return 1;
@@ -106,10 +106,10 @@ u64 virtual_protect(ImportContext& call) {
     const auto [start, asked, protection, old] = call.words<4>();
     const auto [first, size] = pages_of(start, std::max<u64>(asked, 1));
     const auto access = access_of(protection);
-    if (!access || old == 0) return call.fail(kInvalidParameter);
-    if (!has_room(memory)) return call.fail(kNotEnoughMemory);
+    if (!access || old == 0) return call.fail(kErrorInvalidParameter);
+    if (!has_room(memory)) return call.fail(kErrorNotEnoughMemory);
     if (size == 0 || memory.accessible(first, size, cpu::kNoAccess) != size || memory.find(first)->name == kReserved)
-        return call.fail(kInvalidAddress);
+        return call.fail(kErrorInvalidAddress);
     call.store(old, 4, protection_of(memory.find(first)->access));
     if (!call.failed()) memory.protect(first, size, *access);
     return 1;
@@ -122,7 +122,7 @@ u64 virtual_query(ImportContext& call) {
     const cpu::Memory& memory = call.machine.memory();
     const cpu::Region* region = memory.find(page);
     const auto next = memory.regions().upper_bound(page);
-    if (region == nullptr && next == memory.regions().end()) return call.fail(kInvalidParameter);
+    if (region == nullptr && next == memory.regions().end()) return call.fail(kErrorInvalidParameter);
     const std::vector<LoadedImage>& images = *call.process.images;
     const auto image = std::find_if(images.begin(), images.end(),
                                     [&](const LoadedImage& one) { return page - one.base < one.pe->size; });
@@ -177,7 +177,7 @@ u64 heap_realloc(ImportContext& call) {
     constexpr u64 kZeroMemory = 8, kInPlaceOnly = 0x10;
     const auto [heap, flags, block, size] = call.words<4>();
     if ((flags & kInPlaceOnly) != 0 && !call.runtime.heap.fits(call.machine.memory(), block, size))
-        return call.fail(kNotEnoughMemory);
+        return call.fail(kErrorNotEnoughMemory);
     return resize_block(call, block, size, (flags & kZeroMemory) != 0);
 }
 
@@ -188,7 +188,7 @@ u64 resize_global(ImportContext& call) {
 
 // Only HeapEnableTerminationOnCorruption, which is always in force.
 u64 set_heap_information(ImportContext& call) {
-    return static_cast<u32>(call.words<2>()[1]) == 1 ? 1 : call.fail(kInvalidParameter);
+    return static_cast<u32>(call.words<2>()[1]) == 1 ? 1 : call.fail(kErrorInvalidParameter);
 }
 
 u64 validate_heap(ImportContext& call) {
@@ -228,7 +228,7 @@ constexpr Import kRows[] = {
     {"GlobalHandle", [](ImportContext& call) { return call.word(); }, 1},
     {"GlobalReAlloc", resize_global, 3},
     {"GlobalUnlock", returns<1>, 1},
-    {"HeapDestroy", [](ImportContext& call) { return call.fail(kAccessDenied); }, 1},  // as for the process's heap
+    {"HeapDestroy", [](ImportContext& call) { return call.fail(kErrorAccessDenied); }, 1},  // as for the process's heap
     {"HeapSetInformation", set_heap_information, 4},
     {"HeapValidate", validate_heap, 3},
     {"IsBadReadPtr", is_bad_pointer<kRead>, 2},

@@ -1,12 +1,12 @@
 // The process, and time.
+#include "targets/time_units.hpp"
 #include "targets/windows/buffers.hpp"
 #include "targets/windows/imports/table.hpp"
+#include "targets/windows/imports/waits.hpp"
 #include "targets/windows/notices.hpp"
 
 namespace targets::windows {
 namespace {
-
-constexpr HostTime kMillisecond = 1'000'000;
 
 u64 get_startup_info(ImportContext& call) {
     const Address start = call.word();
@@ -70,7 +70,7 @@ u64 output_debug_string(ImportContext& call) {
 constexpr Import kRows[] = {
     {"ExitProcess", [](ImportContext& call) { return exit_process(call, call.word()); }, 1},
     {"TerminateProcess", terminate_process, 2},
-    {"GetCurrentProcess", returns<~u64{0}>},
+    {"GetCurrentProcess", returns<kOwnProcess>},
     {"GetCurrentProcessId", returns<kPid>},
     {"GetCommandLineA", [](ImportContext& call) { return call.load_word(address_of(CrtVariable::CommandLine)); }},
     {"GetCommandLineW", [](ImportContext& call) { return call.load_word(address_of(CrtVariable::WideCommandLine)); }},

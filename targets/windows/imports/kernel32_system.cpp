@@ -2,20 +2,19 @@
 #include <algorithm>
 
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"
 
 namespace targets::windows {
 namespace {
 
-constexpr u32 kInvalidHandle = 6, kInvalidParameter = 87, kInsufficientBuffer = 122;
-
 template <bool kIsWide>
 u64 get_version_ex(ImportContext& call) {
     constexpr u64 kSize = 20 + 128 * unit_size(kIsWide), kExtendedSize = kSize + 8;
     Address field = call.word();
     const u64 size = call.load(field, 4);
-    if (size != kSize && size != kExtendedSize) return call.fail(kInsufficientBuffer);
+    if (size != kSize && size != kExtendedSize) return call.fail(kErrorInsufficientBuffer);
     call.fill(field + 4, size - 4, 0);
     if (size == kExtendedSize) call.store(field + size - 2, 1, 1);  // VER_NT_WORKSTATION
     for (const u32 value : kVersion) call.store(field += 4, 4, value);
@@ -71,7 +70,7 @@ u64 push_on_list(ImportContext& call) {
 template <bool kAdds, bool kIsWide = false>
 u64 take_atom(ImportContext& call) {
     const Address start = call.word();
-    if (start <= kLastAtom) return start != 0 && start < kFirstNamedAtom ? start : call.fail(kInvalidParameter);
+    if (start <= kLastAtom) return start != 0 && start < kFirstNamedAtom ? start : call.fail(kErrorInvalidParameter);
     return find_atom(call, call.text_at(start, kIsWide), kAdds);
 }
 
@@ -92,7 +91,7 @@ u64 get_atom_name(ImportContext& call) {
     const u64 index = static_cast<u16>(call.word()) - kFirstNamedAtom;
     const Address buffer = call.word();
     const i32 size = call.integer();
-    if (index >= call.process.atoms->size() || size <= 0) return call.fail(kInvalidHandle);
+    if (index >= call.process.atoms->size() || size <= 0) return call.fail(kErrorInvalidHandle);
     const std::string name = (*call.process.atoms)[index].substr(0, size - 1);
     call.write_text(buffer, name);
     return name.size();

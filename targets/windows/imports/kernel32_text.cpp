@@ -3,6 +3,7 @@
 #include <compare>
 
 #include "targets/hooks/wide_text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"
 
@@ -10,7 +11,6 @@ namespace targets::windows {
 namespace {
 
 constexpr u64 kUtf8 = 65001;
-constexpr u32 kInvalidParameter = 87, kInsufficientBuffer = 122, kInvalidFlags = 1004, kNoTranslation = 1113;
 
 template <bool kToWide>
 u64 convert(ImportContext& call) {
@@ -21,14 +21,14 @@ u64 convert(ImportContext& call) {
     const i32 length = call.integer();
     const Address to = call.word();
     const u32 capacity = call.integer();
-    if (from == 0 || length == 0) return call.fail(kInvalidParameter);
+    if (from == 0 || length == 0) return call.fail(kErrorInvalidParameter);
     const std::string source =
         length >= 0 ? call.read(from, length * from_unit)
                     : (kToWide ? call.read_text(from) : call.read_wide(from)) + std::string(from_unit, '\0');
     const std::string bytes = kToWide ? hooks::to_utf16(source) : hooks::from_utf16(source);
     if ((flags & refuses_invalid) != 0 && (kToWide ? hooks::from_utf16(bytes) : hooks::to_utf16(bytes)) != source)
-        return call.fail(kNoTranslation);
-    if (capacity != 0 && bytes.size() / to_unit > capacity) return call.fail(kInsufficientBuffer);
+        return call.fail(kErrorNoUnicodeTranslation);
+    if (capacity != 0 && bytes.size() / to_unit > capacity) return call.fail(kErrorInsufficientBuffer);
     if (capacity != 0) call.write(to, bytes);
     if (!kToWide) call.store_if_asked(call.words<2>()[1], 4, 0);
     return bytes.size() / to_unit;
@@ -73,7 +73,7 @@ Units take_counted(ImportContext& call, bool is_wide) {
 template <bool kIsWide>
 u64 get_string_type(ImportContext& call) {
     if (!kIsWide) call.word();
-    if (call.integer() != 1) return call.fail(kInvalidFlags);
+    if (call.integer() != 1) return call.fail(kErrorInvalidFlags);
     Units text = take_counted(call, kIsWide);
     std::ranges::transform(text, text.begin(), type_of);
     call.write(call.word(), bytes_of(text, true));
@@ -87,10 +87,10 @@ u64 map_string(ImportContext& call) {
     Units text = take_counted(call, kIsWide);
     const Address to = call.word();
     const u32 capacity = call.integer();
-    if (flags != kLower && flags != kUpper) return call.fail(kInvalidFlags);
+    if (flags != kLower && flags != kUpper) return call.fail(kErrorInvalidFlags);
     for (char16_t& c : text) c = to_case(c, flags == kUpper);
     if (!kIsWide) text = encode(decode(text, true), false);
-    if (capacity != 0 && capacity < text.size()) return call.fail(kInsufficientBuffer);
+    if (capacity != 0 && capacity < text.size()) return call.fail(kErrorInsufficientBuffer);
     if (capacity != 0) call.write(to, bytes_of(text, kIsWide));
     return text.size();
 }
@@ -149,12 +149,12 @@ bool take_code_page(ImportContext& call) {
 }
 
 u64 get_code_page_info(ImportContext& call) {
-    if (!take_code_page(call)) return call.fail(kInvalidParameter);
+    if (!take_code_page(call)) return call.fail(kErrorInvalidParameter);
     call.write(call.word(), std::string{4, 0, 0, 0, '?'} + std::string(13, '\0'));
     return 1;
 }
 
-u64 set_code_page(ImportContext& call) { return take_code_page(call) ? 1 : call.fail(kInvalidParameter); }
+u64 set_code_page(ImportContext& call) { return take_code_page(call) ? 1 : call.fail(kErrorInvalidParameter); }
 
 constexpr Import kRows[] = {
     {"MultiByteToWideChar", convert<true>, 6},

@@ -1,6 +1,7 @@
 // Threads, and what each keeps for itself.
 #include <bit>
 
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/waits.hpp"
 #include "targets/windows/threads.hpp"
@@ -8,7 +9,6 @@
 namespace targets::windows {
 namespace {
 
-constexpr u32 kInvalidHandle = 6, kNotEnoughMemory = 8, kInvalidParameter = 87, kNoMoreItems = 259;
 constexpr u32 kTlsSlots = 64, kFlsSlots = 4080;
 constexpr u64 kFailed = UINT32_MAX;
 
@@ -17,7 +17,7 @@ u64 open_new_thread(ImportContext& call, Address function, u64 argument, u64 sta
     if (id_place != 0) call.probe(id_place, 4, cpu::kWrite);
     const ThreadId id =
         call.failed() ? 0 : start_thread(call, function, argument, stack_size, (flags & kSuspended) != 0);
-    if (id == 0) return call.fail(kNotEnoughMemory);
+    if (id == 0) return call.fail(kErrorNotEnoughMemory);
     call.store_if_asked(id_place, 4, id);
     return call.process.objects.open(call.process.threads.at(id).object);
 }
@@ -55,7 +55,7 @@ WindowsThread* take_thread(ImportContext& call) {
     const SyncObject* object = take_object(call, SyncObject::Kind::Thread);
     const auto found = call.process.threads.find(object != nullptr ? object->thread : 0);
     if (found != call.process.threads.end()) return &found->second;
-    call.fail(kInvalidHandle);
+    call.fail(kErrorInvalidHandle);
     return nullptr;
 }
 
@@ -101,7 +101,7 @@ Address tls_slot(const ImportContext& call, const WindowsThread& thread, u32 ind
 
 u64 allocate_tls(ImportContext& call) {
     const auto index = static_cast<u32>(std::countr_one(call.process.tls_slots));
-    if (index == kTlsSlots) return call.fail(kNoMoreItems, kFailed);
+    if (index == kTlsSlots) return call.fail(kErrorNoMoreItems, kFailed);
     call.process.tls_slots |= u64{1} << index;
     for (const auto& [id, thread] : call.process.threads) call.store_word(tls_slot(call, thread, index), 0);
     return index;
@@ -109,20 +109,20 @@ u64 allocate_tls(ImportContext& call) {
 
 u64 free_tls(ImportContext& call) {
     const u32 index = call.integer();
-    if (index >= kTlsSlots || (call.process.tls_slots >> index & 1) == 0) return call.fail(kInvalidParameter);
+    if (index >= kTlsSlots || (call.process.tls_slots >> index & 1) == 0) return call.fail(kErrorInvalidParameter);
     call.process.tls_slots &= ~(u64{1} << index);
     return 1;
 }
 
 u64 get_tls(ImportContext& call) {
     const u32 index = call.integer();
-    if (index >= kTlsSlots) return call.fail(kInvalidParameter);
+    if (index >= kTlsSlots) return call.fail(kErrorInvalidParameter);
     return call.fail(0, call.load_word(tls_slot(call, call.thread(), index)));
 }
 
 u64 set_tls(ImportContext& call) {
     const u32 index = call.integer();
-    if (index >= kTlsSlots) return call.fail(kInvalidParameter);
+    if (index >= kTlsSlots) return call.fail(kErrorInvalidParameter);
     call.store_word(tls_slot(call, call.thread(), index), call.word());
     return 1;
 }
@@ -131,14 +131,14 @@ u64 set_tls(ImportContext& call) {
 u64 allocate_fls(ImportContext& call) {
     u32 index = 1;
     while (call.process.fiber_slots.contains(index)) ++index;
-    if (index == kFlsSlots) return call.fail(kNotEnoughMemory, kFailed);
+    if (index == kFlsSlots) return call.fail(kErrorNotEnoughMemory, kFailed);
     call.process.fiber_slots[index] = call.word();
     return index;
 }
 
 u64 release_fls(ImportContext& call, u32 index) {
     const auto slot = call.process.fiber_slots.find(index);
-    if (slot == call.process.fiber_slots.end()) return call.fail(kInvalidParameter);
+    if (slot == call.process.fiber_slots.end()) return call.fail(kErrorInvalidParameter);
     for (auto& [id, thread] : call.process.threads) {
         const auto entry = thread.fiber_values.extract(index);
         if (!entry || entry.mapped() == 0 || slot->second == 0) continue;
@@ -151,14 +151,14 @@ u64 release_fls(ImportContext& call, u32 index) {
 
 u64 get_fls(ImportContext& call) {
     const u32 index = call.integer();
-    if (!call.process.fiber_slots.contains(index)) return call.fail(kInvalidParameter);
+    if (!call.process.fiber_slots.contains(index)) return call.fail(kErrorInvalidParameter);
     const auto found = call.thread().fiber_values.find(index);
     return call.fail(0, found == call.thread().fiber_values.end() ? 0 : found->second);
 }
 
 u64 set_fls(ImportContext& call) {
     const u32 index = call.integer();
-    if (!call.process.fiber_slots.contains(index)) return call.fail(kInvalidParameter);
+    if (!call.process.fiber_slots.contains(index)) return call.fail(kErrorInvalidParameter);
     call.thread().fiber_values[index] = call.word();
     return 1;
 }

@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/waits.hpp"
 
@@ -11,8 +12,6 @@ namespace {
 
 using Kind = SyncObject::Kind;
 
-constexpr u32 kNotFound = 2, kInvalidHandle = 6, kNotEnoughMemory = 8, kInvalidParameter = 87, kAlreadyExists = 183,
-              kNotOwner = 288, kTooManyPosts = 298;
 constexpr u64 kAbandoned = 0x80, kTimedOut = 0x102, kFailed = UINT32_MAX;
 
 u64 number_of(ImportContext& call, u64 handle) {
@@ -22,7 +21,7 @@ u64 number_of(ImportContext& call, u64 handle) {
 
 u64 open(ImportContext& call, u64 number, u32 error) {
     const u64 handle = call.process.objects.open(number);
-    return call.fail(handle == 0 ? kNotEnoughMemory : error, handle);
+    return call.fail(handle == 0 ? kErrorNotEnoughMemory : error, handle);
 }
 
 // The name is the next argument.
@@ -32,7 +31,8 @@ u64 create(ImportContext& call, SyncObject object, bool is_wide) {
     SyncObjects& objects = call.process.objects;
     const u64 known = objects.find(object.name);
     if (known == 0) return open(call, objects.add(std::move(object)), 0);
-    return objects.at(known).kind == object.kind ? open(call, known, kAlreadyExists) : call.fail(kInvalidHandle);
+    return objects.at(known).kind == object.kind ? open(call, known, kErrorAlreadyExists)
+                                                 : call.fail(kErrorInvalidHandle);
 }
 
 template <bool kIsWide>
@@ -54,7 +54,7 @@ u64 create_semaphore(ImportContext& call) {
     call.word();
     const i32 count = call.integer();
     const i32 limit = call.integer();
-    if (count < 0 || limit <= 0 || count > limit) return call.fail(kInvalidParameter);
+    if (count < 0 || limit <= 0 || count > limit) return call.fail(kErrorInvalidParameter);
     return create(call, {Kind::Semaphore, static_cast<u32>(count), static_cast<u32>(limit)}, kIsWide);
 }
 
@@ -62,15 +62,15 @@ template <Kind kKind, bool kIsWide>
 u64 open_by_name(ImportContext& call) {
     call.words<2>();
     const u64 known = call.process.objects.find(call.text(kIsWide));
-    if (known == 0 || call.failed()) return call.fail(kNotFound);
-    return call.process.objects.at(known).kind == kKind ? open(call, known, 0) : call.fail(kInvalidHandle);
+    if (known == 0 || call.failed()) return call.fail(kErrorFileNotFound);
+    return call.process.objects.at(known).kind == kKind ? open(call, known, 0) : call.fail(kErrorInvalidHandle);
 }
 
 // Has `change` change the object of the next argument, and wakes those who wait for it.
 template <class Change>
 u64 signal(ImportContext& call, Kind kind, Change change) {
     const u64 number = number_of(call, call.word());
-    if (number == 0 || call.process.objects.at(number).kind != kind) return call.fail(kInvalidHandle);
+    if (number == 0 || call.process.objects.at(number).kind != kind) return call.fail(kErrorInvalidHandle);
     const u32 error = change(call.process.objects.at(number));
     call.wake_all(SyncObjects::key_of(number));
     return error == 0 ? 1 : call.fail(error);
@@ -83,7 +83,7 @@ u64 set_event(ImportContext& call) {
 
 u64 release_mutex(ImportContext& call) {
     return signal(call, Kind::Mutex, [&](SyncObject& mutex) {
-        if (mutex.thread != call.process.selected) return kNotOwner;
+        if (mutex.thread != call.process.selected) return kErrorNotOwner;
         if (--mutex.count == 0) mutex.thread = 0;
         return 0U;
     });
@@ -92,8 +92,8 @@ u64 release_mutex(ImportContext& call) {
 u64 release_semaphore(ImportContext& call) {
     return signal(call, Kind::Semaphore, [&](SyncObject& semaphore) {
         const i32 more = call.integer();
-        if (more <= 0) return kInvalidParameter;
-        if (static_cast<u32>(more) > semaphore.limit - semaphore.count) return kTooManyPosts;
+        if (more <= 0) return kErrorInvalidParameter;
+        if (static_cast<u32>(more) > semaphore.limit - semaphore.count) return kErrorTooManyPosts;
         call.store_if_asked(call.word(), 4, semaphore.count);
         if (!call.failed()) semaphore.count += more;
         return 0U;
@@ -123,9 +123,9 @@ u64 wait_for(ImportContext& call, const std::vector<u64>& handles, bool wants_al
     std::vector<WaitKey> keys;
     for (const u64 handle : handles) {
         const u64 number = number_of(call, handle);
-        if (number == 0) return call.fail(kInvalidHandle, kFailed);
+        if (number == 0) return call.fail(kErrorInvalidHandle, kFailed);
         if (wants_all && std::ranges::count(keys, SyncObjects::key_of(number)) != 0)
-            return call.fail(kInvalidParameter, kFailed);
+            return call.fail(kErrorInvalidParameter, kFailed);
         objects.push_back(&call.process.objects.at(number));
         keys.push_back(SyncObjects::key_of(number));
     }
@@ -151,7 +151,7 @@ u64 wait_for_several(ImportContext& call) {
     const u32 count = call.integer();
     const Address list = call.word();
     const bool wants_all = call.integer() != 0;
-    if (count == 0 || count > kMostObjects) return call.fail(kInvalidParameter, kFailed);
+    if (count == 0 || count > kMostObjects) return call.fail(kErrorInvalidParameter, kFailed);
     std::vector<u64> handles(count);
     for (u32 i = 0; i < count; ++i) handles[i] = call.load_word(list + u64{i} * call.word_size());
     return call.failed() ? 0 : wait_for(call, handles, wants_all, call.integer());
@@ -162,11 +162,11 @@ u64 duplicate_handle(ImportContext& call) {
     const auto [from, handle, to, place, rights, inherits, options] = call.words<7>();
     const u64 number = number_of(call, handle);
     if (number == 0 && handle < SyncObjects::kFirstHandle) call.abort("DuplicateHandle is not emulated for files");
-    if (number == 0 || !call.probe(place, call.word_size(), cpu::kWrite)) return call.fail(kInvalidHandle);
+    if (number == 0 || !call.probe(place, call.word_size(), cpu::kWrite)) return call.fail(kErrorInvalidHandle);
     const u64 copy = call.process.objects.open(number);
     call.store_word(place, copy);
     if ((options & kClosesSource) != 0) call.process.objects.close(handle);
-    return copy != 0 ? 1 : call.fail(kNotEnoughMemory);
+    return copy != 0 ? 1 : call.fail(kErrorNotEnoughMemory);
 }
 
 constexpr Import kRows[] = {
@@ -196,7 +196,7 @@ constexpr Import kRows[] = {
 SyncObject* take_object(ImportContext& call, Kind kind) {
     const u64 number = number_of(call, call.word());
     if (number != 0 && call.process.objects.at(number).kind == kind) return &call.process.objects.at(number);
-    call.fail(kInvalidHandle);
+    call.fail(kErrorInvalidHandle);
     return nullptr;
 }
 

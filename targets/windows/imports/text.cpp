@@ -8,6 +8,7 @@
 #include "targets/config/text.hpp"
 #include "targets/hooks/libc.hpp"
 #include "targets/hooks/wide_text.hpp"
+#include "targets/windows/error_codes.hpp"
 
 namespace targets::windows {
 
@@ -47,26 +48,24 @@ std::string decode(std::u16string_view units, bool is_wide) {
 
 u64 give_name(ImportContext& call, const std::string& variable, const std::string& usual, bool is_wide,
               bool counts_nul) {
-    constexpr u32 kOverflow = 111, kInsufficientBuffer = 122;
     const auto [buffer, size] = call.words<2>();
     const Address value = call.find_variable(variable);
     const u64 capacity = call.load(size, 4);
     const u64 length = call.give_text(value != 0 ? call.read_text(value) : usual, is_wide, buffer, capacity);
     const bool fits = length < capacity;
     call.store(size, 4, length + (fits && counts_nul));
-    return fits ? 1 : call.fail(counts_nul ? kInsufficientBuffer : kOverflow);
+    return fits ? 1 : call.fail(counts_nul ? kErrorInsufficientBuffer : kErrorBufferOverflow);
 }
 
 u64 find_atom(ImportContext& call, const std::string& name, bool adds) {
-    constexpr u32 kFileNotFound = 2, kInvalidParameter = 87;
     constexpr size_t kLongestName = 255;
-    if (call.failed() || name.empty() || name.size() > kLongestName) return call.fail(kInvalidParameter);
+    if (call.failed() || name.empty() || name.size() > kLongestName) return call.fail(kErrorInvalidParameter);
     const std::vector<std::string>& atoms = *call.process.atoms;
     const u64 index =
         std::ranges::find(atoms, lower_case(name), [](const std::string& one) { return lower_case(one); }) -
         atoms.begin();
     if (index < atoms.size()) return kFirstNamedAtom + index;
-    if (!adds || kFirstNamedAtom + index > kLastAtom) return call.fail(kFileNotFound);
+    if (!adds || kFirstNamedAtom + index > kLastAtom) return call.fail(kErrorFileNotFound);
     call.process.atoms.edit().push_back(name);
     return kFirstNamedAtom + index;
 }

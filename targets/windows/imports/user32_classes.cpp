@@ -1,5 +1,6 @@
 // Window classes.
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/gui/lifetime.hpp"
 #include "targets/windows/gui/messages.hpp"
 #include "targets/windows/gui/resources.hpp"
@@ -10,20 +11,17 @@ namespace {
 
 using namespace gui;
 
-constexpr u32 kNoClass = 1411;
-
 template <bool kIsExtended>
 u64 register_class(ImportContext& call, bool is_wide) {
-    constexpr u32 kNotEnoughMemory = 8, kAlreadyExists = 1410;
     const u64 word = call.word_size();
     const Address procedure = call.word() + (kIsExtended ? 8 : word);
     const Address menu = procedure + 5 * word + 8;
     const WindowClass added{lower_case(name_at(call, call.load_word(menu + word), is_wide)), call.load_word(procedure),
                             is_wide, name_at(call, call.load_word(menu), is_wide)};
     auto& classes = desktop_of(call).classes;
-    if (call.failed() || classes.size() >= Desktop::kMaxObjects) return call.fail(kNotEnoughMemory);
+    if (call.failed() || classes.size() >= Desktop::kMaxObjects) return call.fail(kErrorNotEnoughMemory);
     for (const WindowClass& known : classes) {
-        if (known.name == added.name) return call.fail(kAlreadyExists);
+        if (known.name == added.name) return call.fail(kErrorClassAlreadyExists);
     }
     classes.push_back(added);
     return kFirstAtom + classes.size() - 1;
@@ -36,7 +34,7 @@ u64 unregister_class(ImportContext& call, bool is_wide) {
         known = {};  // it keeps its place, which gives the atoms
         return 1;
     }
-    return call.fail(kNoClass);
+    return call.fail(kErrorClassDoesNotExist);
 }
 
 // A program makes its own kind of control from this: it registers a copy, whose procedure calls the original.
@@ -47,7 +45,7 @@ u64 get_class(ImportContext& call, bool is_wide) {
     const auto kind = find_control(name);
     Address found = kind ? entry_of(call, procedure_name(*kind), is_wide) : 0;
     for (const WindowClass& known : call.process.desktop->classes) found = known.name == name ? known.procedure : found;
-    if (found == 0) return call.fail(kNoClass);
+    if (found == 0) return call.fail(kErrorClassDoesNotExist);
     const u64 word = call.word_size();
     const Address style = out + (kIsExtended ? 4 : 0), procedure = out + (kIsExtended ? 8 : word);
     call.fill(style, procedure - style + (kIsExtended ? 8 : 7) * word + 8, 0);

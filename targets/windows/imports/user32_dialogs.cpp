@@ -2,6 +2,7 @@
 #include <charconv>
 
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/gui/procedures.hpp"
 #include "targets/windows/gui/resources.hpp"
 #include "targets/windows/imports/rows.hpp"
@@ -42,11 +43,10 @@ u64 is_dialog_message(ImportContext& call) {
 // From a window's handle, or from a dialog's and an id.
 template <bool kIsItem = true>
 Handle take_window(ImportContext& call) {
-    constexpr u32 kNoControl = 1421;
     const Handle handle = call.integer();
     if (!kIsItem) return handle;
     const Handle child = call.process.desktop->find_child(handle, call.integer());
-    if (child == 0) call.fail(kNoControl);
+    if (child == 0) call.fail(kErrorControlIdNotFound);
     return child;
 }
 

@@ -1,6 +1,8 @@
 // Messages, the message loop and timers.
 #include <algorithm>
 
+#include "targets/time_units.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/gui/procedures.hpp"
 #include "targets/windows/imports/rows.hpp"
 #include "targets/windows/imports/text.hpp"
@@ -40,9 +42,9 @@ u64 wait_message(ImportContext& call) {
 }
 
 u64 post_to(ImportContext& call, ThreadId thread, const Message& message) {
-    constexpr u32 kInvalidThread = 1444, kNoQuota = 1816;
-    if (!call.process.threads.contains(thread)) return call.fail(kInvalidThread);
-    if (call.failed() || desktop_of(call).queues[thread].size() >= Desktop::kMaxObjects) return call.fail(kNoQuota);
+    if (!call.process.threads.contains(thread)) return call.fail(kErrorInvalidThreadId);
+    if (call.failed() || desktop_of(call).queues[thread].size() >= Desktop::kMaxObjects)
+        return call.fail(kErrorNotEnoughQuota);
     post(call, thread, message);
     return 1;
 }
@@ -88,13 +90,11 @@ u64 control(ImportContext& call, bool is_wide) {
 u64 register_name(ImportContext& call, bool is_wide) { return find_atom(call, call.text(is_wide), true); }
 
 u64 set_hook(ImportContext& call) {
-    constexpr u32 kAccessDenied = 5;
     call.machine.notify("SetWindowsHookEx sets no hook, and fails");
-    return call.fail(kAccessDenied);
+    return call.fail(kErrorAccessDenied);
 }
 
 u64 set_timer(ImportContext& call) {
-    constexpr HostTime kMillisecond = 1'000'000;
     constexpr u32 kShortest = 10, kLongest = INT32_MAX;
     const Handle handle = call.integer();
     u64 id = call.word();

@@ -1,5 +1,6 @@
 // Windows, one at a time.
 #include "targets/config/text.hpp"
+#include "targets/windows/error_codes.hpp"
 #include "targets/windows/gui/lifetime.hpp"
 #include "targets/windows/gui/procedures.hpp"
 #include "targets/windows/gui/resources.hpp"
@@ -177,13 +178,12 @@ u64 get_word(ImportContext& call, bool is_wide) {
 
 template <bool kIsPointer>
 u64 set_word(ImportContext& call, bool is_wide) {
-    constexpr u32 kInvalidIndex = 1413;
     constexpr i32 kUserDataIndex = -21, kMostExtraBytes = 4096;
     Window* window = find_window(call, call.word());
     const i32 index = call.integer();
     const u64 value = kIsPointer ? call.word() : static_cast<u32>(call.word());
     if (window == nullptr) return 0;
-    if (index < kUserDataIndex || index >= kMostExtraBytes) return call.fail(kInvalidIndex);
+    if (index < kUserDataIndex || index >= kMostExtraBytes) return call.fail(kErrorInvalidIndex);
     const u64 old = read_word(call, *window, index, is_wide);
     if (window->dialog_procedure != 0 && index == static_cast<i32>(call.word_size()))
         window->dialog_procedure = value;  // DWLP_DLGPROC
