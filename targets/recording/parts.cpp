@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <array>
+#include <csignal>
 #include <cstring>
 #include <system_error>
 
@@ -53,10 +54,26 @@ PartWriter::PartWriter(files::Descriptor file) : file_(std::move(file)), part_(k
     // The guest reads pages of a library soon after all of that has been written.
     ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_windowLog, kWindowBits);
     ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_enableLongDistanceMatching, 1);
+    start_workers();
     Bytes header(kHeaderSize);
     std::ranges::copy(kLineEnds, std::ranges::copy(kName, header.begin()).out);
     put(header, kVersionPlace, 4, kVersion);
     write(header);
+}
+
+// Compressing is most of what a recording costs, so the guest runs on meanwhile. It waits for a part's last job alone.
+void PartWriter::start_workers() {
+    constexpr int kWorkers = 2, kJobSize = 512 << 10, kNoOverlap = 1;
+    ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_nbWorkers, kWorkers);
+    ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_jobSize, kJobSize);
+    ZSTD_CCtx_setParameter(stream_.get(), ZSTD_c_overlapLog, kNoOverlap);
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);  // for the new threads, so that signals go to the main one
+    ZSTD_outBuffer output{};
+    ZSTD_inBuffer input{};
+    ZSTD_compressStream2(stream_.get(), &output, &input, ZSTD_e_continue);  // a failure shows again in the next call
+    pthread_sigmask(SIG_SETMASK, &before, nullptr);
 }
 
 void PartWriter::add(ByteView records) { compress(records, ZSTD_e_continue); }

@@ -27,6 +27,7 @@ public:
     u64 bytes_written() const { return written_; }
 
 private:
+    void start_workers();
     void compress(ByteView bytes, ZSTD_EndDirective directive);
     void write(ByteView bytes);
 

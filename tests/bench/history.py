@@ -2,8 +2,9 @@
 
 import itertools
 import re
+import statistics
 
-from bench.measure import WORK, Table, timed
+from bench.measure import WORK, Table, timed, timed_on_one_core
 from bench.sessions import TO_THE_END, Clocked, emustub, gdbserver, in_loop, program, session
 from bench.throughput import on_emustub
 from bench.workloads import PROGRAMS, WORKLOADS
@@ -15,11 +16,11 @@ REWRITE = ["rewrite", "256", "40"]
 
 
 def overhead(plain, loaded, options):
-    """In percent. The runs take turns, so that a busy spell meets both."""
-    pairs = [(timed(plain), timed(loaded)) for _ in range(options.repeats)]
+    """In percent, by the median pair of runs."""
+    pairs = [timed_on_one_core([plain, loaded]) for _ in range(options.repeats)]
     assert len({result.output for pair in pairs for result in pair}) == 1
-    without, with_it = (min(result.cpu for result in column) for column in zip(*pairs))
-    return without, with_it, f"{100 * (with_it / without - 1):+.0f}%"
+    without, with_it = sorted(pairs, key=lambda pair: pair[1].cpu / pair[0].cpu)[len(pairs) // 2]
+    return without.cpu, with_it.cpu, f"{100 * (with_it.cpu / without.cpu - 1):+.1f}%"
 
 
 def recording(options):
@@ -33,12 +34,15 @@ def recording(options):
 
 
 def recordings(options):
-    table = Table("`--record`, x86-64", "program", "without s", "with s", "cost", "file KiB", "replay over run")
+    table = Table("`--record`, x86-64", "program", "without s", "with s", "cost on one core", "cost on two",
+                  "file KiB", "replay over run")
     file = WORK / "bench.rec"
     for workload in (one for one in WORKLOADS if one.name in ("gzip", "bzip2", "lua", "python", "sqlite")):
         plain, recorded = (on_emustub("x86-64", workload, 10, *more) for more in ([], ["--record", file]))
         without, with_it, cost = overhead(plain, recorded, options)
-        table.row(workload.name, without, with_it, cost, file.stat().st_size >> 10,
+        rounds = [(timed(plain).wall, timed(recorded).wall) for _ in range(options.repeats)]
+        wait = statistics.median(second / first - 1 for first, second in rounds)
+        table.row(workload.name, without, with_it, cost, f"{100 * wait:+.1f}%", file.stat().st_size >> 10,
                   timed([EMUSTUB, "run", file], options.repeats).cpu / without)
 
 

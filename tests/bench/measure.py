@@ -5,6 +5,7 @@ import os
 import subprocess
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from guests import BUILD
@@ -43,6 +44,13 @@ def timed_in_turn(commands, repeats):
     """The quickest run of each. They take turns, so that a busy spell of the machine slows them all."""
     rounds = [[timed(command) for command in commands] for _ in range(repeats)]
     return [min(runs, key=lambda run: run.cpu) for runs in zip(*rounds)]
+
+
+def timed_on_one_core(commands):
+    """A run of each, all at once on one core. They meet the same noise, so a difference of a few percent shows."""
+    pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    with ThreadPoolExecutor(len(commands)) as pool:
+        return list(pool.map(lambda command: timed([*pinned, *command]), commands))
 
 
 def geometric_mean(values):
