@@ -15,6 +15,7 @@ ROOT = GUESTS.parent.parent
 EMUSTUB = Path(os.environ.get("EMUSTUB", ROOT / "build" / "emustub")).resolve()
 BUILD = EMUSTUB.parent
 CACHE = ROOT / "build"  # of guests and downloads, which are the same for every build of emustub
+STRACE = ["strace", "-E", "ASAN_OPTIONS=detect_leaks=0"]  # a sanitized build's search for leaks needs ptrace for itself
 
 Word = Union[str, Path]
 

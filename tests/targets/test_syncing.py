@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from guests import EMUSTUB, GUESTS, compile_guest, run, run_emustub, run_oracle
+from guests import EMUSTUB, GUESTS, STRACE, compile_guest, run, run_emustub, run_oracle
 
 SHOW = f'#include "{GUESTS}/linux/show.h"'
 LINUX = SHOW + r"""
@@ -38,7 +38,7 @@ WINDOWS = """#include <windows.h>
 def host_calls(program, folder):
     """The calls that sync, each with the name of its file."""
     log = folder / "log"
-    result = run(["strace", "-y", "-o", log, "-e", "fsync,fdatasync,syncfs,openat2", "-e", "inject=syncfs:retval=0",
+    result = run([*STRACE, "-y", "-o", log, "-e", "fsync,fdatasync,syncfs,openat2", "-e", "inject=syncfs:retval=0",
                   EMUSTUB, "run", "--mount", f"{folder}:{folder}:rw", program], cwd=folder)
     assert result.returncode == 0, result.stderr
     calls = re.findall(r"^(\w*sync\w*)\(\d+<.*/(.*)>\) += 0", log.read_text(), re.M)

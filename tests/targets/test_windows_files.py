@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 import pytest
-from guests import EMUSTUB, GUESTS, WINDOWS, compile_guest, run, run_emustub
+from guests import EMUSTUB, GUESTS, STRACE, WINDOWS, compile_guest, run, run_emustub
 
 
 @pytest.mark.parametrize("windows", WINDOWS)
@@ -86,7 +86,7 @@ def test_names_match_in_either_case_as_a_folder_changes(count):
 
 
 def test_a_folder_is_not_listed_for_each_new_file(tmp_path):
-    result = run(["strace", "-e", "getdents64", EMUSTUB, "run", "--mount", f"{tmp_path}:{tmp_path}:rw",
+    result = run([*STRACE, "-e", "getdents64", EMUSTUB, "run", "--mount", f"{tmp_path}:{tmp_path}:rw",
                   compile_guest("win64", MANY_NAMES), "3000"], cwd=tmp_path)
     assert result.returncode == 7 and len(list((tmp_path / "Two").iterdir())) == 3000
     assert 3000 < sum(map(int, re.findall(r"(\d+) entries", result.stderr))) < 3000 * 100
