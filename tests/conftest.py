@@ -11,6 +11,8 @@ import pytest
 import guests
 
 os.environ["EMUSTUB_BLOCKS"] = "verify"
+# Tests send these signals, which a sanitized build would take for faults of its own.
+os.environ.setdefault("ASAN_OPTIONS", "handle_segv=0:handle_sigbus=0:handle_sigfpe=0")
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # many guests crash on purpose, natively too
 # nohup and a shell's & leave these ignored, and emustub would inherit that.
 for number in signal.SIGHUP, signal.SIGINT, signal.SIGQUIT:

@@ -43,7 +43,7 @@ def without_huge_pages():
     ctypes.CDLL(None).prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0)
 
 
-@pytest.mark.resident_memory
+@pytest.mark.unsanitized
 def test_memory_and_descriptors_stay_flat():
     no_quarantine = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"}
     with Server("example:callme", env=no_quarantine, preexec_fn=without_huge_pages) as server:

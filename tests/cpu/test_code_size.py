@@ -12,6 +12,8 @@ import pytest
 
 from guests import EMUSTUB, compile_guest
 
+pytestmark = pytest.mark.unsanitized  # ASan's heap lies where the linear window would
+
 SOURCE = """
 #define APART __attribute__((noipa))
 struct node { struct node* next; int value; } nodes[100];

@@ -251,7 +251,7 @@ def numbered_blocks(path, size):
 
 
 @pytest.mark.parametrize("scene", ["churn", "drink"])
-@pytest.mark.resident_memory
+@pytest.mark.unsanitized
 def test_history_stays_within_its_cap(scene, tmp_path):
     cap = 24 << 20
     blocks = numbered_blocks(tmp_path / "blocks", 20 * cap)
@@ -294,7 +294,7 @@ def test_equal_answers_are_kept_once(tmp_path):
 
 
 @pytest.mark.parametrize("table", [12, 96], ids=["half the cap", "four times the cap"])
-@pytest.mark.resident_memory
+@pytest.mark.unsanitized
 def test_history_gets_coarser_and_stays_whole_when_a_large_table_is_rewritten(table):
     cap = 24 << 20
     names = symbols(CPUS["x86-64"], program("x86-64"))
@@ -327,7 +327,7 @@ def test_history_gets_coarser_and_stays_whole_when_a_large_table_is_rewritten(ta
         assert with_history - peak_memory(server) <= cap
 
 
-@pytest.mark.resident_memory
+@pytest.mark.unsanitized
 def test_history_gets_shorter_when_a_large_table_is_older_than_it(tmp_path):
     cap = 24 << 20
     blocks = numbered_blocks(tmp_path / "blocks", 3 * cap)

@@ -231,6 +231,7 @@ def limited(which, amount):
 @pytest.mark.parametrize("which, amount", [(resource.RLIMIT_FSIZE, 0), (resource.RLIMIT_FSIZE, 100_000 << 10),
                                            (resource.RLIMIT_STACK, 64 << 10), (resource.RLIMIT_NOFILE, 16)])
 @pytest.mark.parametrize("command", ["run", "trace"])
+@pytest.mark.unsanitized
 def test_it_works_under_a_limit(which, amount, command):
     result = run([EMUSTUB, command, "/bin/echo", "hi"], env={}, **limited(which, amount))
     assert (result.returncode, result.stdout[:3], result.stderr) == (0, "hi\n", "")
@@ -239,6 +240,7 @@ def test_it_works_under_a_limit(which, amount, command):
 @pytest.mark.parametrize("which, amounts", [(resource.RLIMIT_AS, [size << 20 for size in (48, 96, 300, 4000)]),
                                             (resource.RLIMIT_DATA, [size << 20 for size in (4, 16, 64, 300)]),
                                             (resource.RLIMIT_NOFILE, range(4, 10))])
+@pytest.mark.unsanitized
 def test_a_limit_that_is_too_low_is_no_silent_death(which, amounts):
     for amount in amounts:
         result = run_emustub("/bin/echo", "hi", **limited(which, amount))
@@ -248,6 +250,7 @@ def test_a_limit_that_is_too_low_is_no_silent_death(which, amounts):
 @pytest.mark.parametrize("which, option, sizes", [(resource.RLIMIT_AS, "-v", [32, 48, 64, 96, 128, 300, 600]),
                                                   (resource.RLIMIT_DATA, "-d", [8, 16, 64, 300, 600])])
 @pytest.mark.parametrize("guest", ["x86-64", "win32", "bare"])
+@pytest.mark.unsanitized
 def test_a_limit_on_memory_is_named_and_a_higher_one_does_no_worse(which, option, sizes, guest):
     program = ["--arch", "i386", "hex:f4"] if guest == "bare" else [compile_guest(guest, "int main(void) {}")]
     statuses = []

@@ -24,6 +24,7 @@ def outcome(result):
     return result.stdout, result.stderr, result.returncode
 
 
+@pytest.mark.unsanitized
 def test_a_vast_reservation_costs_only_what_is_touched():
     assert outcome(greedy("sparse")) == as_natively("sparse")
 

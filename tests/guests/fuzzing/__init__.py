@@ -9,7 +9,7 @@ from guests import ALL_CPUS, EMUSTUB, Word, firmware, run
 PARSER = Path("fuzzing/parser.c")
 # So that it needs neither a terminal, a free core, nor changes to the host's settings.
 ENVIRONMENT = {"AFL_NO_UI": "1", "AFL_NO_AFFINITY": "1", "AFL_SKIP_CPUFREQ": "1", "PATH": os.environ["PATH"],
-               "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1"}
+               "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES": "1", "AFL_FORKSRV_INIT_TMOUT": "60000"}
 
 
 def magic(cpu: Any) -> bytes:
