@@ -73,7 +73,8 @@ bool host_has(const image::Elf& program, const std::string& library) {
     return holds(multiarch) || std::any_of(kSystemFolders.begin(), kSystemFolders.end(), holds);
 }
 
-// For programs of another CPU that the guest executes. Each loader looks in its multiarch folders first.
+// For programs that the guest executes, whose libraries are not its own. Each loader looks in its multiarch folders
+// first.
 void add_folders_for_exec(std::vector<Mount>& mounts, const Flavour& flavour, bool is_lib_replaced) {
     const std::string own = multiarch_folder(flavour), cross = cross_folder(flavour) + "/lib";
     // The folder alone proves nothing: binutils keeps its linker scripts there.
@@ -119,7 +120,8 @@ std::vector<Mount> library_folders(const image::Elf& program) {
         mounts.push_back({kX86_64Loader, kX86_64Loader});  // for its shell
     for (const Flavour& flavour : kFlavours) {
         const bool is_own = &flavour == &flavour_of(program);
-        if (!is_own) add_folders_for_exec(mounts, flavour, takes_cross && place == "/lib");
+        if (!is_own || program.interpreter.empty())
+            add_folders_for_exec(mounts, flavour, takes_cross && place == "/lib");
         if (is_own && takes_cross && files::is_folder(multiarch_folder(flavour)))
             mounts.push_back({cross, multiarch_folder(flavour)});
     }

@@ -193,6 +193,13 @@ def test_a_shell_runs_dynamic_programs_for_every_cpu(tmp_path):
     assert result.stdout.split() == ["mips", "mips", "i686", "x86_64"], result.stderr
 
 
+def test_a_static_program_runs_a_dynamic_one_for_its_own_cpu(cpu, tmp_path):
+    (tmp_path / "dynamic").write_bytes(compile_guest(cpu, "int main(void) { return 7; }").read_bytes())
+    (tmp_path / "dynamic").chmod(0o755)
+    source = '#include <unistd.h>\nint main(void) { return execl("dynamic", "dynamic", NULL); }'
+    assert run_emustub(compile_guest(cpu, source, "-static"), cwd=tmp_path).returncode == 7
+
+
 def test_the_systems_programs_cannot_be_changed():
     before = Path("/usr/bin/yes").read_bytes()
     assert run_emustub("--discard", "/bin/sh", "-c", "echo x > /usr/bin/yes; cat /usr/bin/yes").stdout == "x\n"
