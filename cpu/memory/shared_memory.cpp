@@ -111,15 +111,15 @@ void SharedMemory::add_pages(Address start, ByteView bytes) {
 
 void SharedMemory::overlay(FileId file, u64 offset, std::span<u8> bytes) const {
     const auto [start, end] = places_of(file, offset, bytes.size());
-    tracker_.for_each_present(start, end, [&, start = start](Address from, Address to) {
-        std::copy_n(host(from), to - from, &bytes[from - start]);
+    tracker_.for_each_present(start, end, [&, first = start](Address from, Address to) {
+        std::copy_n(host(from), to - from, &bytes[from - first]);
     });
 }
 
 void SharedMemory::update(FileId file, u64 offset, ByteView bytes) {
     const auto [start, end] = places_of(file, offset, bytes.size());
-    tracker_.for_each_present(start, end, [&, start = start](Address from, Address to) {
-        put(from, bytes.subspan(from - start, to - from));
+    tracker_.for_each_present(start, end, [&, first = start](Address from, Address to) {
+        put(from, bytes.subspan(from - first, to - from));
     });
 }
 

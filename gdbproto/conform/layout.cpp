@@ -68,6 +68,7 @@ std::string Element::operator[](std::string_view attribute) const {
     return "";
 }
 
+#pragma GCC diagnostic ignored "-Wdeprecated-declarations"  // Debian 12's Expat has no XML_GetCurrentLineNumber64
 std::vector<Element> parse_xml(std::string_view document) {
     std::vector<Element> elements;
     const std::unique_ptr<XML_ParserStruct, void (*)(XML_Parser)> parser(XML_ParserCreate(nullptr), XML_ParserFree);

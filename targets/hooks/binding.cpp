@@ -183,7 +183,7 @@ void Hooks::follow_loader(Machine& machine) {
     if (!machine.inspection().is_linux()) return;
     if (const Module* loader = find_loader(machine, loaded)) state_.loader = *loader;
     for (const auto& [start, old] : std::map(state_.table->searched)) {
-        const auto is_same = [&old = old](const Module& m) { return m.start == old.start && m.path == old.path; };
+        const auto is_same = [&was = old](const Module& m) { return m.start == was.start && m.path == was.path; };
         if (std::any_of(loaded.begin(), loaded.end(), is_same)) continue;
         Table& table = state_.table.edit();
         table.searched.erase(start);

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from debuggers import Client, Server
 from guests import compile_guest, run_emustub, run_oracle
 

@@ -123,8 +123,8 @@ u64 jump_after_unwinding(ImportContext& call, Address frame, Address pc, Address
 // On x86-64 a scope is a range of code, a filter or a __finally block, and for a filter its __except block.
 u64 handle_scopes(ImportContext& call, const std::array<u64, 4>& arguments, u64 index) {
     const auto [record, frame, context, dispatcher] = arguments;
-    const auto field = [&, dispatcher = dispatcher](DispatcherField which) {
-        return call.load_word(field_at(dispatcher, which));
+    const auto field = [&, start = dispatcher](DispatcherField which) {
+        return call.load_word(field_at(start, which));
     };
     const Address base = field(kImageBase), table = field(kHandlerData);
     const u32 flags = exception_flags(call, record);
