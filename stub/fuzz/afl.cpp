@@ -20,6 +20,7 @@ namespace {
 constexpr int kControl = 198, kStatus = 199;
 constexpr u32 kHasOptions = 0x8000'0001, kHasMapSize = 0x4000'0000, kSharesTestCases = 0x0100'0000,
               kHasNewComparisonLog = 0x0200'0000;
+constexpr u32 kNewVersion = 0x4146'4c01, kNewHasMapSize = 1, kNewSharesTestCases = 2;
 // afl-fuzz looks for this in the program's file.
 [[gnu::used, gnu::retain]] const char kPersistentMark[] = "##SIG_AFL_PERSISTENT##";
 
@@ -73,9 +74,15 @@ void ForkServer::send(std::initializer_list<u32> words) const {
     [[maybe_unused]] const ssize_t count = write(kStatus, words.begin(), words.size() * sizeof(u32));
 }
 
-void ForkServer::greet(size_t map_size, bool may_share) {
+void ForkServer::greet(Greeting greeting, size_t map_size, bool may_share) {
     std::signal(SIGTERM, SIG_DFL);  // which is how it is ended, with nothing to clear up
     if (may_share) test_cases_ = attach("__AFL_SHM_FUZZ_ID");
+    if (greeting == Greeting::New) {
+        send({kNewVersion});
+        receive();
+        return send({kNewHasMapSize | (test_cases_.empty() ? 0 : kNewSharesTestCases), static_cast<u32>(map_size),
+                     kNewVersion});
+    }
     send({kHasOptions | kHasMapSize | static_cast<u32>(map_size - 1) << 1 | kHasNewComparisonLog |
           (test_cases_.empty() ? 0 : kSharesTestCases)});
     if (!test_cases_.empty()) receive();

@@ -6,8 +6,7 @@
 
 #include "cpu/types.hpp"
 
-// The target's side of AFL++: its shared memory, and the older of its two fork server protocols, which all its versions
-// take.
+// The target's side of AFL++: its shared memory, and its fork server protocol.
 namespace stub::fuzz {
 
 // Each is empty where the tool that started this process has not given one.
@@ -18,6 +17,9 @@ std::span<u8> attach_comparison_map();
 // killed, which is how a time limit is enforced.
 class ForkServer {
 public:
+    // Every version takes the old one, except that from 4.20 on a server that logs comparisons must use the new.
+    enum class Greeting { Old, New };
+
     static bool is_wanted();
 
     ForkServer();  // best made before the guest, whose memory a fork would make slow to write
@@ -25,7 +27,7 @@ public:
     ~ForkServer();
 
     // Says that it is ready. It takes test cases in shared memory if it `may_share`, and the tool can.
-    void greet(size_t map_size, bool may_share);
+    void greet(Greeting greeting, size_t map_size, bool may_share);
     bool await_run();                           // false when the tool has gone
     std::optional<ByteView> test_case() const;  // if it is in shared memory
     bool is_timed_out();                        // to be asked now and then during a long run

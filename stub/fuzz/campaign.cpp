@@ -123,7 +123,9 @@ void serve_campaign(GuestOptions options, std::span<u8> edges) {
     page_in_files(machine.memory());
     Feedback feedback(machine, edges, attach_comparison_map(), takes_libraries(guest));
     Start start(machine);
-    server.greet(feedback.map_size(), is_for_call || input.is_in_use());
+    const bool needs_new = feedback.comparisons() && feedback.comparisons()->is_since_4_20();
+    server.greet(needs_new ? ForkServer::Greeting::New : ForkServer::Greeting::Old, feedback.map_size(),
+                 is_for_call || input.is_in_use());
     has_greeted = true;
     for (Bytes buffer; server.await_run(); start.restore()) {
         std::optional<ByteView> test_case = server.test_case();

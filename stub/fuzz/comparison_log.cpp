@@ -37,6 +37,8 @@ ComparisonLog::ComparisonLog(std::span<u8> map) : map_(map) {
         throw std::runtime_error("this version of AFL++ has a CmpLog map that emustub does not know; leave -c out");
 }
 
+bool ComparisonLog::is_since_4_20() const { return layout_->header_size == 2; }
+
 // A row is a ring. Once it is full the hits go round too, and stay above its length.
 u8* ComparisonLog::next_entry(u16 place, bool is_text, size_t size) {
     const Layout& layout = *layout_;

@@ -11,6 +11,7 @@ public:
 
     explicit ComparisonLog(std::span<u8> map);  // throws if it is of a version that this does not know
 
+    bool is_since_4_20() const;  // of AFL++'s versions
     void add_integers(u16 place, unsigned size, u64 a, u64 b);
     void add_texts(u16 place, ByteView a, ByteView b);  // of one length
 

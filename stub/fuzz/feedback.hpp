@@ -20,7 +20,8 @@ public:
     ~Feedback() override;
 
     size_t map_size() const { return edges_.size(); }  // of the part of `edges` that it uses
-    void begin_run() { edges_[0] = 1; }                // AFL++ takes an empty map for a failure
+    const std::optional<ComparisonLog>& comparisons() const { return comparisons_; }
+    void begin_run() { edges_[0] = 1; }  // AFL++ takes an empty map for a failure
 
 private:
     // What a helper needs to know of the instruction that calls it.
