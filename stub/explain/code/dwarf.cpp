@@ -61,6 +61,15 @@ std::span<const Dwarf_Op> expression_of(Dwarf_Die die, unsigned name, Address pc
     return {operations, found == 1 ? count : 0};
 }
 
+// gcc gives the CFA itself, and for i386 newer versions of clang add a constant.
+std::optional<i64> frame_base_from_cfa(const Dwarf_Die& function, Address pc) {
+    const auto base = expression_of(function, DW_AT_frame_base, pc);
+    if (base.empty() || base[0].atom != DW_OP_call_frame_cfa) return std::nullopt;
+    if (base.size() == 1) return 0;
+    const bool adds = base.size() == 3 && base[1].atom == DW_OP_consts && base[2].atom == DW_OP_plus;
+    return adds ? std::optional(static_cast<i64>(base[1].number)) : std::nullopt;
+}
+
 std::optional<Dwarf_Word> number_in(Dwarf_Die die, unsigned name) {
     Dwarf_Attribute attribute;
     Dwarf_Word number = 0;

@@ -23,6 +23,8 @@ u64 size_of(Dwarf_Die type);
 std::string name_of(Dwarf_Die die);
 std::optional<Dwarf_Word> number_in(Dwarf_Die die, unsigned name);
 std::span<const Dwarf_Op> expression_of(Dwarf_Die die, unsigned name, Address pc);
+// Where the function's frame base lies from the caller's stack pointer, if it is given that way.
+std::optional<i64> frame_base_from_cfa(const Dwarf_Die& function, Address pc);
 // As each psABI numbers them. MIPS's general registers have other names in each ABI, and stay numbers. Empty for the
 // rest.
 std::string register_named(unsigned machine, u64 number);

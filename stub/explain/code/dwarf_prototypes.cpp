@@ -18,10 +18,9 @@ bool has_location(const Dwarf_Die& die, Address pc) {
 // Nothing for what is computed, or lies partly in memory. Both halves of a MIPS double go by the first.
 EntryLocation location_at(const Dwarf_Die& parameter, const Dwarf_Die& function, Address entry, unsigned machine) {
     const auto operations = expression_of(parameter, DW_AT_location, entry);
-    const auto base = expression_of(function, DW_AT_frame_base, entry);
-    if (operations.size() == 1 && operations[0].atom == DW_OP_fbreg && base.size() == 1 &&
-        base[0].atom == DW_OP_call_frame_cfa)
-        return {.frame_offset = static_cast<i64>(operations[0].number)};
+    const auto base = frame_base_from_cfa(function, entry);
+    if (operations.size() == 1 && operations[0].atom == DW_OP_fbreg && base)
+        return {.frame_offset = static_cast<i64>(operations[0].number + *base)};
     EntryLocation location;
     for (size_t i = 0; i < operations.size(); ++i) {
         const Dwarf_Op& operation = operations[i];

@@ -42,6 +42,7 @@ struct VariableSearch {
     unsigned machine;
     Address pc;
     std::optional<Variable::Base> frame_base;
+    i64 frame_base_offset = 0;
     std::optional<i64> to_body;
     std::vector<Variable> found;
 
@@ -65,7 +66,7 @@ struct VariableSearch {
             variable.holder = register_named(machine, atom == DW_OP_regx ? location->number : atom - DW_OP_reg0);
         } else if (const auto base = atom == DW_OP_fbreg ? frame_base : base_named(machine, atom - DW_OP_breg0)) {
             variable.base = *base;
-            variable.offset = static_cast<i64>(location->number);
+            variable.offset = static_cast<i64>(location->number + (atom == DW_OP_fbreg ? frame_base_offset : 0));
             if (atom == DW_OP_fbreg || !has_location_list(die)) variable.to_body = to_body;
         }
         if (variable.base == Variable::Base::None && variable.holder.empty()) return;
@@ -82,10 +83,10 @@ std::vector<Variable> DebugInfo::variables_at(Address pc) const {
     const auto function = is_new ? function_at(dwarf_, pc) : std::nullopt;
     if (!function) return known->second;
     VariableSearch search{file_->header()->e_machine, pc};
-    const auto base = location_of(*function, DW_AT_frame_base, pc);
-    if (base && base->atom == DW_OP_call_frame_cfa) {
+    if (const auto offset = frame_base_from_cfa(*function, pc)) {
         search.frame_base = Variable::Base::CallersStackPointer;
-    } else if (base) {
+        search.frame_base_offset = *offset;
+    } else if (const auto base = location_of(*function, DW_AT_frame_base, pc)) {
         search.frame_base = base_named(search.machine, base->atom - DW_OP_reg0);
         if (const auto body = end_of_prologue(*function)) search.to_body = static_cast<i64>(*body - pc);
     }

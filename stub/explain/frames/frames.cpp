@@ -165,7 +165,8 @@ std::string title_of(const cpu::Interruption& by) {
 std::string called_name(Inspector& inspector, const Frame& frame) {
     const std::string name =
         frame.call && !frame.is_inferred() && !frame.interruption ? inspector.names.callee(frame.call->entry) : "";
-    return frame.function.find(name) == std::string::npos ? name : "";
+    const bool is_glibcs_jump = name == "__wrap_main" && frame.function == "main";  // in a static i386 program
+    return frame.function.find(name) == std::string::npos && !is_glibcs_jump ? name : "";
 }
 
 bool is_main(Inspector& inspector, const Frame& frame) {

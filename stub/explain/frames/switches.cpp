@@ -22,12 +22,17 @@ bool only_asks_for_address(Inspector& inspector, const cpu::CallFrame& call) {
            inspector.word_at(call.return_slot) != call.return_address;
 }
 
-// Also by way of a lone jump, as glibc 2.41's start-up code reaches `main` on i386.
+// Also by way of lone jumps, as glibc 2.41's start-up code reaches `main` on i386.
 bool has_entered(Inspector& inspector, const cpu::CallFrame& call, const Function& function) {
-    if (call.entry == function.start) return true;
-    const Effects first = inspector.decoder.at(call.entry);
-    return first.flow == Effects::Flow::Jump && !first.branch && first.puts.empty() &&
-           first.target.number == function.start;
+    constexpr int kMostJumps = 4;
+    Address pc = call.entry;
+    for (int jumps = 0; jumps < kMostJumps && pc != function.start; ++jumps) {
+        const Effects first = inspector.decoder.at(pc);
+        if (first.flow != Effects::Flow::Jump || first.branch || !first.puts.empty() || !first.target.number)
+            return false;
+        pc = *first.target.number;
+    }
+    return pc == function.start;
 }
 
 FrameAnalysis& analysis_from(Inspector& inspector, const Function& function) {
