@@ -59,6 +59,7 @@ std::string without_foreign_name(std::string text) {
         std::string_view rest = place == std::string_view::npos ? "" : text.substr(place + source.path.size() + 1);
         unsigned line = 0;
         rest.remove_prefix(std::from_chars(rest.begin(), rest.end(), line).ptr - rest.begin());
+        if (rest.starts_with(":(")) rest.remove_prefix(rest.find(')') + 1);  // newer linkers add the section
         if (line != 0 && take_prefix(rest, ": ")) {
             take_prefix(rest, "Error: ");
             const bool lacks_file = rest.starts_with("can't open") || rest.starts_with("file not found");
