@@ -69,6 +69,21 @@ bool is_comparable(const MipsCase& tried, const Stop& stop) {
            !fetched_badly && !(moves_many && (stop.access & (kRead | kWrite)) != 0);
 }
 
+// The manual has these raise an Address Error like any other access. qemu 7.2 does so, and qemu 10 does not.
+bool has_missed_misalignment(const MipsCase& tried, const Outcome& ours, const MipsRecord& qemu) {
+    const Stop& stop = ours.stop;
+    const Address pc = ours.state.pc;
+    constexpr std::pair<const char*, u64> kUnchecked[] = {
+        {" lhx ", 2}, {" ll lwx lwxc1 swxc1 ", 4}, {" lld ldx ldxc1 sdxc1 ", 8}};
+    const auto is_misaligned = [&](const mips::Decoded& decoded) {
+        return (decoded.pc == pc || stop.in_delay_slot) && std::ranges::any_of(kUnchecked, [&](const auto& row) {
+                   return is_one_of(*decoded.entry, row.first) && stop.address % row.second != 0;
+               });
+    };
+    return stop.is(Trap::Misaligned) && (qemu.signal != kSigbus || (qemu.pc | 1) != (pc | 1)) &&
+           std::ranges::any_of(tried.code, is_misaligned);
+}
+
 MipsRows those_of(const MipsRows& rows, auto takes) {
     MipsRows taken;
     std::ranges::copy_if(rows, std::back_inserter(taken), [&](const Entry* entry) { return takes(*entry); });
@@ -172,7 +187,9 @@ void MipsCampaign::judge_batch() {
         Outcome outcome = engines_.run(initial_state(record), record.code, record.data, problem);
         // A twin that reads the code page finds other bytes there.
         const bool reads_code = setting_.uses_twins && std::ranges::count(record.gpr, kCodePage + 256) != 0;
-        if (is_comparable(batch_[i], outcome.stop) && !reads_code) problem += compare(batch_[i], outcome, results[i]);
+        if (is_comparable(batch_[i], outcome.stop) && !reads_code &&
+            !has_missed_misalignment(batch_[i], outcome, results[i]))
+            problem += compare(batch_[i], outcome, results[i]);
         if (!problem.empty()) FAIL_CHECK((describe(batch_[i]) + problem));
     }
     batch_.clear();

@@ -4,7 +4,7 @@
 #include "records.h"
 
 enum { kReadWrite = 3, kReadExecute = 5 };
-enum { kSiginfo = 8, kOnStack = 0x08000000 };
+enum { kSiginfo = 8, kOnStack = 0x08000000, kNoDefer = 0x40000000 };
 
 // The start of the kernel's ucontext.
 #ifdef __mips64
@@ -20,7 +20,7 @@ enum { kExit = 4001, kRead = 4003, kWrite, kMunmap = 4091, kMprotect = 4125, kSi
 struct Context {
     unsigned header[8];
     unsigned long long pc, gpr[32], fpr[32];
-    unsigned other[4], dsp_control;
+    unsigned acx, fcsr, other[2], dsp_control;
     unsigned long long first_accumulator[2];
     unsigned accumulators[3][2];
 };
@@ -51,7 +51,7 @@ static void copy(volatile void* to, const void* from, unsigned size) {
     for (unsigned i = 0; i < size / 4; ++i) ((volatile unsigned*)to)[i] = ((const unsigned*)from)[i];
 }
 
-// qemu's signal frames leave FCSR alone.
+// qemu 7.2's signal frames leave FCSR alone.
 static unsigned exchange_fcsr(unsigned value) {
     unsigned old = 0;
 #ifndef __mips_soft_float
@@ -62,7 +62,9 @@ static unsigned exchange_fcsr(unsigned value) {
 
 static void report(int signal, struct Context* context) {
     for (int i = 0; i < 32; ++i) record.gpr[i] = context->gpr[i], record.fpr[i] = context->fpr[i];
+#if __mips_isa_rev < 6
     for (int i = 0; i < 4; ++i) record.hi[i] = HI(context, i), record.lo[i] = LO(context, i);
+#endif
     record.dsp_control = context->dsp_control;
     record.fcsr = exchange_fcsr(0);
     record.pc = context->pc;
@@ -84,13 +86,40 @@ static void prepare(struct Context* context) {
     for (int i = 0; i < 4; ++i) HI(context, i) = record.hi[i], LO(context, i) = record.lo[i];
     context->dsp_control = record.dsp_control;
     context->pc = record.pc;
+    context->fcsr = record.fcsr;
     exchange_fcsr(record.fcsr);
 }
+
+#ifdef __mips_nan2008
+// qemu 10 forgets the 2008 NaNs at a return from a handler, so these cases are entered by a jump. None has a DSP.
+#define EACH_BUT_AT "2,3,4,5,6,7,8,9,10,11,12,13,14,15,16,17,18,19,20,21,22,23,24,25,26,27,28,29,30,31"
+#ifdef __mips64
+#define LOAD_GPR(i) "ld $" i ", 8 * " i "($1)\n"
+#else
+#define LOAD_GPR(i) "lw $" i ", %[low] + 8 * " i "($1)\n"
+#endif
+static void enter(struct Context* context) {
+#if __mips_isa_rev < 6
+    __asm__ volatile("mthi %0; mtlo %1" : : "r"(HI(context, 0)), "r"(LO(context, 0)) : "hi", "lo");
+#endif
+    __asm__ volatile(".set push; .set noreorder; .set noat; move $1, %[record]\n"
+                     ".irp i, 0,1," EACH_BUT_AT "\n ldc1 $f\\i, 256 + 8 * \\i($1)\n .endr\n"
+                     ".irp i, " EACH_BUT_AT "\n" LOAD_GPR("\\i") ".endr\n"
+                     "j %[entry]\n" LOAD_GPR("1") ".set pop"
+                     :
+                     : [record] "r"(&record), [entry] "i"(kCodePage + kEntryOffset),
+                       [low] "i"(__BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ ? 4 : 0)
+                     : "memory");
+}
+#endif
 
 static void handle(int signal, void* info, struct Context* context) {
     static int has_begun;
     if (has_begun++) report(signal, context);
     prepare(context);
+#ifdef __mips_nan2008
+    enter(context);
+#endif
 }
 
 void __start(void) {
@@ -99,7 +128,7 @@ void __start(void) {
         int flags;
         void* handler;
         int mask[4];
-    } action = {kSiginfo | kOnStack, handle};
+    } action = {kSiginfo | kOnStack | kNoDefer, handle};
     call(kMunmap, kCodePage - 0x10000, 0x10000, 0);  // the ELF header
     call(kSigaltstack, (long)stack, 0, 0);
     for (int signal = 4; signal <= 11; ++signal) call(kSigaction, signal, (long)&action, 0);
