@@ -65,6 +65,16 @@ def test_digests_are_those_of_this_host(name, tmp_path, monkeypatch):
     assert theirs == states(guest, tmp_path) and len(set(theirs)) == len(theirs)
 
 
+@pytest.mark.parametrize("name", ["x87", "threads", "processes", "windows-math"])
+def test_a_recording_from_either_host_plays_on_the_other(name, tmp_path):
+    guest = GUESTS_BY_NAME[name]()
+    for maker, player in (EMUSTUB, NATIVE), (NATIVE, EMUSTUB):
+        made = run([maker, "run", "--record", "run.rec", "--limit", LIMIT, *guest], cwd=tmp_path)
+        played = run([player, "run", "run.rec"], cwd=tmp_path)
+        assert made.returncode in (0, 124), made.stderr
+        assert (played.returncode, played.stdout) == (made.returncode, made.stdout), played.stderr
+
+
 def test_a_long_double_is_shown_as_on_this_host():
     program = compile_guest("x86-64", """long double third(long double x) { return x / 3; }
         int main(void) { return third(0.1L) > third(1e300L); }""", "-g")
