@@ -13,9 +13,9 @@ TIMEOUT = 120
 HISTORY_START = "(?:No more reverse-execution history|Reached end of recorded history)"  # in gdb 13, and in gdb 16
 
 
-def debuggee(cpu, static=False):
-    """tests/guests/debuggee.c, as a dynamic PIE or a static program."""
-    linking = ["-static"] if static else ["-fPIE", "-pie"]
+def debuggee(cpu, static=False, pie=True):
+    """tests/guests/debuggee.c, as a dynamic or a static program."""
+    linking = ["-static"] if static else ["-fPIE", "-pie"] if pie else ["-no-pie"]
     return compile_guest(cpu, Path("debuggee.c"), "-g", "-O0", "-fno-stack-protector", *linking)
 
 

@@ -15,7 +15,8 @@ def in_order(*names):
 
 @pytest.mark.also_on("mips64el", "mipsn32", "mips16el", "mips-micro")
 def test_a_whole_session_on_a_dynamic_program(cpu):
-    with Server(debuggee(cpu)) as server:
+    loses_isa_bit = cpu.name in ("mips16el", "mips-micro") and gdb_version() >= 16  # see docs/mips.md
+    with Server(debuggee(cpu, pie=not loses_isa_bit)) as server:
         session = gdb(
             f"target remote {server.endpoint}",
             "break add",

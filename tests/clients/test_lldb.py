@@ -54,6 +54,7 @@ def test_shared_libraries(cpu):
     debug_lldb(
         [debuggee(cpu)],
         "process handle SIGUSR1 --stop false --pass true",
+        "settings set symbols.enable-external-lookup false",  # with libc6-dbg, lldb 19 loses a frame, natively too
         "breakpoint set -n puts",
         ("continue", "libc.so.6`\\w*puts"),
         ("bt", "puts.*tour.*main"),

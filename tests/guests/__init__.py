@@ -82,6 +82,8 @@ WINDOWS = by_name(Cpu("win32", "i686-w64-mingw32", "", 32), Cpu("win64", "x86_64
 # Many guests are careless on purpose, which gcc 14 and clang 16 take for errors.
 OLD_C = [f"-Wno-error={name}" for name in ("implicit-function-declaration", "implicit-int", "int-conversion",
                                            "incompatible-pointer-types")]
+# Guests pass libc's structures to raw system calls, and Debian 13 widens them by default for 32-bit MIPS.
+NARROW_TYPES = ["-U_TIME_BITS", "-U_FILE_OFFSET_BITS"]
 
 
 def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str = ".c", clang: bool = False) -> Path:
@@ -113,7 +115,7 @@ def compile_guest(cpu: Union[Cpu, str], source: Word, *flags: str, suffix: str =
             if path.suffix == ".c":
                 compiler += OLD_C
             partial = folder / f"partial{extension}"
-            subprocess.run([*compiler, *cpu.flags, path, "-o", partial, *flags], check=True)
+            subprocess.run([*compiler, *NARROW_TYPES, *cpu.flags, path, "-o", partial, *flags], check=True)
             partial.rename(program)
     return program
 

@@ -15,12 +15,20 @@ ENVIRONMENT = {"WINEPREFIX": str(PREFIX), "WINEDEBUG": "-all", "LANG": "C.UTF-8"
 LOADER = ["env", "--unset=TMPDIR", "/usr/lib/wine/wine64"]  # Debian 13's aborts if that is set
 
 
+def quietly(*command: Word) -> None:
+    run(list(command), env=ENVIRONMENT, capture_output=False, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,
+        timeout=300, check=True)
+
+
 def run_wine(program: Path, *arguments: Word, **options: Any) -> "subprocess.CompletedProcess[Any]":
     """Wine's servers outlive the program by some seconds, and would hold its pipes. So they are started first."""
     with open(CACHE / "wine.lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        run([*LOADER, "cmd", "/c", "exit"], env=ENVIRONMENT, capture_output=False, stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL, timeout=300, check=True)
+        if not (PREFIX / "needs-no-display").exists():
+            quietly(*LOADER, "reg", "add", r"HKCU\Software\Wine\Drivers", "/v", "Graphics", "/d", "null", "/f")
+            quietly("env", "--unset=TMPDIR", "/usr/lib/wine/wineserver", "--wait")  # the next one reads that
+            (PREFIX / "needs-no-display").touch()
+        quietly(*LOADER, "cmd", "/c", "exit")
     return run([*LOADER, program, *arguments], **{**options, "env": {**ENVIRONMENT, **options.get("env", {})}})
 
 

@@ -99,7 +99,8 @@ def test_debug_finds_libraries_quietly(cpu):
     commands = ["handle SIGUSR1 nostop", "tbreak main", "continue", "break puts", "continue", "print scale(1.5, 3, 1)"]
     result = run([EMUSTUB, "debug", "--batch", *(f"-x{command}" for command in commands), debuggee(cpu)])
     assert re.search(r"Breakpoint 2, .*puts.*= 5\.5\n", result.stdout, re.S)
-    assert "Reading" not in result.stdout + result.stderr and "warning" not in result.stderr
+    assert "Reading" not in result.stdout + result.stderr
+    assert not re.search(r"warning(?!: \d+\t\./libio/)", result.stderr)  # libc6-dbg names sources that are not there
 
 
 @pytest.mark.parametrize("debugger", [[], ["--lldb"]])

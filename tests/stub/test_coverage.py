@@ -1,6 +1,7 @@
 """--coverage: lcov against gcov, and drcov against qemu's log of each instruction."""
 
 import json
+import os
 import re
 import shutil
 import signal
@@ -111,7 +112,8 @@ def test_templates_and_exceptions_agree_with_gcov_and_genhtml_takes_the_file(tmp
     ours = lcov_of(tmp_path, compile_guest("x86-64", source, "-g"))["shapes.cpp"]
     assert_agrees(ours, gcov_of("x86-64", source, tmp_path), source)
     page = run(["genhtml", "-o", tmp_path / "html", tmp_path / "c.info"], check=True)
-    assert re.search(r"lines\.+: 100.0%", page.stdout) and page.stderr == ""
+    assert re.search(r"lines\.+: 100.0%", page.stdout)
+    assert re.fullmatch(r"(.*WARNING: \(unsupported\) Function begin/end.*\n.*\n)?", page.stderr)  # see the manual
 
 
 @pytest.mark.parametrize("system", WINDOWS)
@@ -142,7 +144,8 @@ def test_blocks_hold_just_the_instructions_that_qemu_runs(cpu, flags, tmp_path):
              'asm volatile("syscall; nop" :: "a"(60), "D"(sum))')
     program = compile_guest(cpu, BARE.replace("LEAVE", leave), "-O2", "-static", "-nostdlib", "-fno-pic", "-DENTRY=go",
                             "-Wl,-e,go", *["-mno-abicalls", "-G0"] * cpu.is_mips, *flags.split())
-    run([cpu.qemu, "-singlestep", "-d", "exec,nochain", "-D", tmp_path / "log", program])
+    single_steps = {"QEMU_SINGLESTEP": "1", "QEMU_ONE_INSN_PER_TB": "1"}  # its old name and its new
+    run([cpu.qemu, "-d", "exec,nochain", "-D", tmp_path / "log", program], env={**os.environ, **single_steps})
     ran = {int(pc, 16) for pc in re.findall(r"\[\w+/(\w+)/", (tmp_path / "log").read_text())}
     listing = run([f"{cpu.triplet}-objdump", "-dz", "--no-show-raw-insn", program]).stdout
     instructions = {int(address, 16) for address in re.findall(r"(?m)^ +(\w+):\t", listing)}

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from debuggers import TIMEOUT, Client, Server, debug, debug_lldb
+from debuggers import HISTORY_START, TIMEOUT, Client, Server, debug, debug_lldb
 from guests import ALL_CPUS, EMUSTUB, compile_guest, firmware, images, kernels, recordings, run, run_emustub
 
 GREETER = r"""
@@ -285,7 +285,7 @@ def test_what_a_debugger_did_is_part_of_it(places):
                  ("continue", "exited with code 051"), cwd=places.here)
     places.leave()
     played = debug([places.file], ("monitor mark", "first.*second"), "monitor goto second", "monitor digest",
-                   "break twice", ("reverse-continue", "No more reverse-execution history"), cwd=places.there)
+                   "break twice", ("reverse-continue", HISTORY_START), cwd=places.there)
     assert "gone" not in played.outputs[0] and played.outputs[2] == live.outputs[10]
     assert outcome(places.play()) == ("hi ann\nhi bob\n", "", 41)
 

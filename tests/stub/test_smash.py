@@ -25,8 +25,8 @@ def test_an_overflow_is_traced_to_its_writer(cpu, way, protector, level, linking
     assert result.returncode == run_oracle(cpu, program, way, input="D" * 80).returncode
     victim = "return address" if protector == "-fno-stack-protector" else "canary"
     writer, calls = {"loop": (r"`[^`]+` at by_loop\+", ""),
-                     "strcpy": ("`[^`]+` at ", r"(memcpy <- )?(\w+ \(called as )?\S*strcpy\S* <- "),
-                     "read": (r"the system call read\(0, 0x\w+, 80\)", r"(\S+ <- ){0,2}\S*read <- ")}[way]
+                     "strcpy": ("`[^`]+` at ", r"((memcpy|stpcpy) <- )?(\w+ \(called as )?\S*strcpy\S* <- "),
+                     "read": (r"the system call read\(0, 0x\w+, 80\)", r"(\S+ <- ){0,4}\S*read <- ")}[way]
     for pattern in (f"stack smashed: the {victim} of by_{way} was overwritten", f"writer +{writer}",
                     f"calls +{calls}by_{way} <- main\n", rf"overflow +80 bytes from 0x\w+ \(buffer of by_{way}\)"):
         assert re.search(pattern, result.stderr), result.stderr

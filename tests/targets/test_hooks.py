@@ -57,7 +57,7 @@ def test_a_router_with_musl(tmp_path):
     root = tmp_path / "root"
     musl = shutil.copytree(debian.unpack("musl", "mipsel"), root, symlinks=True) / "lib/mipsel-linux-musl"
     files = debian.unpack("musl-dev", "mipsel") / "usr"
-    gcc = ["mipsel-linux-gnu-gcc", "-nostdlib", "-nostdinc", "-fPIC",
+    gcc = ["mipsel-linux-gnu-gcc", "-nostdlib", "-nostdinc", "-fPIC", "-Wl,--hash-style=sysv",  # as musl needs
            f"-I{files}/include/mipsel-linux-musl", f"-L{musl}"]
     run([*gcc, "-shared", GUESTS / "calls/nvram.c", "-o", tmp_path / "libnvram.so"], check=True)
     run([*gcc, "-shared", GUESTS / "calls/library.c", "-lc", "-o", root / "lib/library.so"], check=True)

@@ -90,7 +90,7 @@ def test_gdb_with_no_file(windows):
 
 def test_lldb(windows):
     lldb("breakpoint set -n area", ("continue", r"Box::area\(this=0x\w+, height=7\)"),
-         ("bt", r"frame #1: .*scale(@12)?\(a=6, b=2, c=4\).*frame #2: .*main"), ("p width", "= 6"),
+         ("bt", r"frame #1: .*scale(@12)?\(a=6, b=2, c=4\).*frame #2: .*main"), ("expression width", "= 6"),
          "breakpoint set -n exit -s imports", ("continue", r"imports`\S*exit"), ("continue", "exited with status = 42"),
          launcher=(EMUSTUB, "debug", "--lldb", "--batch"), option="-x", operands=[shapes(windows)])
 

@@ -14,7 +14,6 @@ from guests import BUILD, EMUSTUB, GUESTS, WINDOWS, compile_guest, run, run_emus
 from guests.wine import run_wine
 
 WINEMINE = Path("/usr/lib/x86_64-linux-gnu/wine/x86_64-windows/winemine.exe")
-NO_DISPLAY = "/desktop=test,640x480,null"  # a desktop of Wine's whose graphics driver needs none
 SERIAL = f"S-{sum(b'Alice'):X}"
 DIALOG = """[Register]
   Name: ""  #100
@@ -42,7 +41,7 @@ def with_resources(system, name, *defines):
 
 @functools.cache
 def printed_by_wine():
-    return run_wine("explorer", NO_DISPLAY, with_resources("win64", "messages.c")).stdout
+    return run_wine(with_resources("win64", "messages.c")).stdout
 
 
 @each_system
@@ -187,6 +186,6 @@ OWN_CONTROLS = r"""#include <stdio.h>
 
 @each_system
 def test_what_delphis_forms_need_is_as_under_wine(system):
-    expected = run_wine("explorer", NO_DISPLAY, compile_guest("win64", OWN_CONTROLS, "-w")).stdout
+    expected = run_wine(compile_guest("win64", OWN_CONTROLS, "-w")).stdout
     result = run_emustub(compile_guest(system, OWN_CONTROLS, "-w"))
     assert expected.startswith("x ") and (result.stdout, result.returncode) == (expected, 0)

@@ -27,7 +27,8 @@ TYPED = "12 -0.5 rest\nshort\nmuch longer\tword\n"
 
 def streams(system):
     names = BUILD / "targets/windows/dlls" / WINDOWS[system].triplet.split("-")[0] / "msvcp140.lib"
-    return compile_as_msvc(system, Path("windows/streams.cpp"), "-std=c++17", "-O0", f"-I{ROOT}", str(names))
+    return compile_as_msvc(system, Path("windows/streams.cpp"), "-std=c++17", "-fno-sized-deallocation", "-O0",
+                           f"-I{ROOT}", str(names))
 
 
 def test_streams_do_what_wines_do(system):

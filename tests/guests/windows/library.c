@@ -67,7 +67,8 @@ static void heap(void) {
         const int i = rand() % 64, size = rand() % (turn % 9 == 0 ? 30000 : 300) + 1;
         if (turn % 3 == 0) free(blocks[i]), blocks[i] = calloc(sizes[i] = size, 1);
         blocks[i] = realloc(blocks[i], size);
-        mix_bytes(blocks[i], size < sizes[i] ? size : sizes[i]), mix(_msize(blocks[i]));
+        mix_bytes(blocks[i], size < sizes[i] ? size : sizes[i]);
+        mix(size < sizes[i] ? _msize(blocks[i]) >= size : _msize(blocks[i]));  /* Wine 10's may not shrink */
         memset(blocks[i], turn, sizes[i] = size);
     }
     report("heap");

@@ -87,6 +87,8 @@ main:   call wraps
         call time
         mov al, 0x10
         out 0xf4, al
+        cli  # qemu 10 runs on for a moment
+        hlt
 
 wraps:  push 0x2000
         pop ds
@@ -154,7 +156,7 @@ exceptions:
         faults "ud2", ud2
         faults "lldt", lldt ax
         faults "arpl", arpl ax, ax
-        faults "sysenter", sysenter
+        faults "[volume 2, SYSENTER|000D0000] sysenter", sysenter
         faults "overflow", .byte 0xb0, 0x7f, 0x04, 1, 0xce
         faults "trap flag", .byte 0x68, 0, 1, 0x9d, 0x90, 0x90
         mov bp, 0xffff

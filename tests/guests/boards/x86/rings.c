@@ -10,8 +10,8 @@ static void instructions(void) {
     ONLY_KERNEL("ltr ax");
     ONLY_KERNEL("lmsw ax");
     ONLY_KERNEL("clts");
-    ONLY_KERNEL("invd");
-    ONLY_KERNEL("wbinvd");
+    TRY("[volume 2, INVD|#GP(0)] invd", 1, 0, "invd");
+    TRY("[volume 2, WBINVD|#GP(0)] wbinvd", 1, 0, "wbinvd");
     ONLY_KERNEL("invlpg [eax]");
     ONLY_KERNEL("mov eax, cr0"), ONLY_KERNEL("mov cr2, eax"), ONLY_KERNEL("mov eax, dr7"), ONLY_KERNEL("mov dr0, eax");
     ONLY_KERNEL("rdmsr");
