@@ -55,6 +55,9 @@ constexpr u32 kMipsCode[] = {
     0x0000'000c,  //       syscall
 };
 
+// Not a member: on Arm hosts REQUIRE calls `raise`, which an environment hides.
+void require_syscall(const cpu::Stop& stop) { REQUIRE(stop.is(cpu::Trap::Syscall)); }
+
 // A system call ends a MIPS thread, and gives any other the time.
 class TinyKernel final : public Environment, private MappedFiles {
 public:
@@ -64,7 +67,7 @@ public:
     const MappedFiles* mapped_files() const override { return this; }
 
     std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override {
-        REQUIRE(stop.is(cpu::Trap::Syscall));
+        require_syscall(stop);
         ++calls_;
         if (machine.traits().address_bits == 32) {
             machine.end_thread();
