@@ -231,3 +231,16 @@ AS_OF_ZYDIS_4_1 = "aadd (RAO_INT)"
 def test_a_missing_instruction_is_named_with_its_extension(x86, code, name, tmp_path):
     result = run_emustub("--arch", x86, "--cpu", "x86-64-v2", *raw_code(tmp_path, code))
     assert result.returncode == 132 and f"not emulated: {name}" in result.stderr.replace(AS_OF_ZYDIS_4_1, "RAO-INT")
+
+
+@pytest.mark.parametrize("instruction", ["fxsave", "fxrstor"])
+def test_an_image_whose_unused_end_is_unmapped_faults(x86, engine, instruction):
+    program = compile_guest(x86, """#include <stdlib.h>
+        #include <sys/mman.h>
+        int main(int count, char** words) {
+            char* page = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            munmap(page + 4096, 4096);
+            __asm__ volatile("%s (%%0)" : : "r"(page + 4096 - atoi(words[1])) : "memory");
+        }""" % instruction, "-static")
+    theirs = [run_oracle(x86, program, room).returncode for room in ("512", "496")]
+    assert [run_emustub("--engine", engine, program, room).returncode for room in ("512", "496")] == theirs == [0, 139]

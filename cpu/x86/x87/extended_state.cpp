@@ -44,6 +44,8 @@ public:
     Value load(Type type, unsigned offset) { return ir_.load(type, base_ + offset, flags_); }
     void store(unsigned offset, Value value) { ir_.store(base_ + offset, value, flags_); }
 
+    void probe(unsigned offset) { ir_.probe(base_ + offset, flags_); }
+
     Value load_if(Value wanted, Type type, unsigned offset) { return ir_.load(type, place(wanted, offset), flags_); }
     void store_if(Value wanted, unsigned offset, Value value) {
         if (header_) value = choose(wanted, value, value.type == Type::V128 ? header_ : present_);
@@ -123,13 +125,18 @@ void restore(Lifter& lifter, Area& area, Value wanted, Value present, Value mxcs
         ir.helper(kHelper<set_register>, ir.constant(Type::I32, i), stack[i].first, stack[i].second);
 }
 
+// The operand has 512 bytes, and faults as a whole, although its end is never used.
+constexpr unsigned kLastOfImage = 511;
+
 void lift_fxsave(Lifter& lifter, u32) {
     Area area = fxsave_area(lifter);
+    area.probe(kLastOfImage);
     save(lifter, area, lifter.ir().constant(Type::I64, kX87 | kSse), lifter.ir().boolean(true));
 }
 
 void lift_fxrstor(Lifter& lifter, u32) {
     Area area = fxsave_area(lifter);
+    area.load(Type::I8, kLastOfImage);
     const Value both = lifter.ir().constant(Type::I64, kX87 | kSse);
     restore(lifter, area, both, both, area.load(Type::I32, fxsave::kMxcsr));
 }
