@@ -33,13 +33,11 @@ def test_rows_agree_with_gdb(cpu, level, clang):
     look = ["continue", "up", PLACES, "monitor stack 1 --json"]
     session = debug([program], "break look", *look, *look, "break *add8", "continue", "reverse-stepi",
                     "monitor stack --json", "stepi", "monitor stack --json")
+    # Before clang 17, offsets leave out the eight words that are pushed for the call, and gdb takes them as they are.
+    is_old = int(run(["clang", "-dumpversion"]).stdout.split(".")[0]) < 17
+    pushed = 32 if (cpu.name, level, clang, is_old) == ("i386", "-O2", True, True) else 0
     for at in 3, 7:
         places, rows = json.loads(session.outputs[at]), rows_of(session.outputs[at + 1])
-        pushed = 0
-        if (cpu.name, level, clang) == ("i386", "-O2", True):
-            # clang 14's offsets leave out the words that it has pushed for the call, and gdb takes them as they are.
-            passed = int(re.search(r"first=(0x\w+)", session.outputs[at - 2])[1], 16)
-            pushed = passed - places["tmp1" if at == 3 else "letter"][0]
         for name, (address, size) in places.items():
             own = [row for row in rows if row["variable"] == name]
             assert (own[-1]["address"], sum(row["size"] for row in own)) == (address + pushed, size), session.text
