@@ -89,6 +89,7 @@ bool X86Case::append(X86Instruction instruction) {
         (instruction.info.attributes & (ZYDIS_ATTRIB_HAS_REP | ZYDIS_ATTRIB_HAS_REPE | ZYDIS_ATTRIB_HAS_REPNE)) != 0
             ? gpr_bit(ZYDIS_REGISTER_ECX)
             : 0;
+    if (instruction.is({M(ENTER)})) needed |= gpr_bit(ZYDIS_REGISTER_EBP);  // see tame_operands
     u32 written = 0;
     for (const ZydisDecodedOperand& operand : instruction.all_operands()) {
         if (operand.type == ZYDIS_OPERAND_TYPE_MEMORY)
