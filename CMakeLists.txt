@@ -17,6 +17,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
 
 option(BUILD_TESTING "Build the tests" ON)
 option(EMUSTUB_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(EMUSTUB_FUZZ "Also build with libFuzzer's coverage, which makes everything much slower" OFF)
 string(COMPARE EQUAL "${CMAKE_SYSTEM_PROCESSOR}" x86_64 host_is_x86_64)
 option(EMUSTUB_JIT "Build the JIT, which needs an x86-64 host" ${host_is_x86_64})
 
@@ -35,11 +36,12 @@ if(EMUSTUB_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all)
   add_compile_definitions(EMUSTUB_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
-  string(COMPARE EQUAL ${CMAKE_CXX_COMPILER_ID} Clang has_libfuzzer)
-  if(has_libfuzzer)
-    # Generated code carries no signatures for `function` to check.
-    add_compile_options(-fsanitize=fuzzer-no-link -fno-sanitize=function)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    add_compile_options(-fno-sanitize=function) # generated code carries no signatures for it to check
   endif()
+endif()
+if(EMUSTUB_FUZZ)
+  add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
