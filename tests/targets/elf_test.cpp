@@ -20,6 +20,8 @@ Address address_of(const std::vector<Symbol>& symbols, std::string_view name) {
 
 }  // namespace
 
+// On other hosts this program is for a CPU whose files emustub refuses.
+#ifdef __x86_64__
 extern "C" int emustub_elf_test_marker() { return 0; }
 
 TEST_CASE("the symbols of this program lie where the host's loader put them") {
@@ -30,6 +32,7 @@ TEST_CASE("the symbols of this program lie where the host's loader put them") {
     CHECK(address_of(read_symbols(elf), "emustub_elf_test_marker") + bias ==
           reinterpret_cast<Address>(emustub_elf_test_marker));
 }
+#endif
 
 TEST_CASE("a library without its section table keeps the symbols that nm shows") {
     for (const std::string triplet : {"mips-linux-gnu", "mipsel-linux-gnu", "i686-linux-gnu"}) {
