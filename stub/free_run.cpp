@@ -156,7 +156,7 @@ bool FreeRun::run_to_followed() {
 }
 
 void FreeRun::close(bool failed) {
-    if (!std::exchange(is_closed_, true)) guest_.close_run(failed);
+    if (!std::exchange(is_closed_, true)) guest_.close_last_run(failed);
 }
 
 int FreeRun::close_after(const std::function<int()>& command) {

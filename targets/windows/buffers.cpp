@@ -1,7 +1,10 @@
 #include "targets/windows/buffers.hpp"
 
+#include <algorithm>
+
 #include "targets/hooks/wide_text.hpp"
 #include "targets/windows/files.hpp"
+#include "targets/windows/loans.hpp"
 
 namespace targets::windows {
 namespace {
@@ -9,28 +12,16 @@ namespace {
 using files::Error;
 using files::kOk;
 
-constexpr u64 kBufferSize = 4096;
-
-// Among the variables, after the FILEs.
-Address buffer_of(int descriptor) { return kVariables + (48 << 10) + descriptor * kBufferSize; }
-
-// The fields of a FILE that guest code uses; see dlls/crt/stdio.cpp.
-struct StreamFields {
-    StreamFields(const Machine& machine, int descriptor)
-        : word(machine.traits().word_size()),
-          next(address_of(CrtVariable::Files) + descriptor * stream_size(word)),
-          room(next + word),
-          locks(next + 3 * word + 8),
-          size(locks + 4) {}
-
-    unsigned word;
-    Address next, room, locks, size;
-};
+// Unlike `find_file`, it leaves a buffer lent.
+const OpenFile* look_at(const Process& process, u64 descriptor) {
+    const auto found = process.open_files.find(static_cast<int>(descriptor));
+    return found == process.open_files.end() ? nullptr : &found->second;
+}
 
 // 0 for any other file.
 int standard_output_of(ImportContext& call, const OpenFile* file) {
     if (file == nullptr || !file->stream || !file->writes) return 0;
-    return file == find_file(call, 1) ? 1 : file == find_file(call, 2) ? 2 : 0;
+    return file == look_at(call.process, 1) ? 1 : file == look_at(call.process, 2) ? 2 : 0;
 }
 
 bool is_buffered(ImportContext& call, const OpenFile* file) {
@@ -44,42 +35,32 @@ bool holds_output(ImportContext& call, const OpenFile* file) {
            (is_buffered(call, file) || call.process.runtime_locks.contains(kFirstStreamLock + descriptor));
 }
 
-// Guest code takes no real lock, so it must be the only thread.
-void lend_buffer(ImportContext& call, const OpenFile& file) {
-    if (call.process.threads.size() != 1) return;
-    const int descriptor = standard_output_of(call, &file);
-    const StreamFields fields(call.machine, descriptor);
-    call.store_word(fields.next, buffer_of(descriptor));
-    call.store(fields.room, 4, kBufferSize - file.held.size());
-    call.store(fields.size, 4, is_buffered(call, &file) ? kBufferSize : 0);
+// Every call that names a path takes the buffers back, so the guest cannot tell that the output has waited.
+bool may_lag(ImportContext& call, const OpenFile& file) {
+    if (!file.is_in_view() || !file.writes || file.is_unbuffered || file.has_error) return false;
+    return &file != look_at(call.process, 2) && std::ranges::none_of(call.process.open_files, [&](const auto& other) {
+        return &other.second != &file && other.second.handle.entry.path == file.handle.entry.path;
+    });
 }
 
 }  // namespace
 
 WaitKey lock_of(const ImportContext& call, Address stream) {
     const int descriptor = descriptor_of(call, stream);
-    return descriptor >= 0 && descriptor < kStandardFiles ? kFirstStreamLock + descriptor : stream;
+    return descriptor >= 0 && descriptor < kFirstStreams ? kFirstStreamLock + descriptor : stream;
 }
 
-void take_back_buffer(ImportContext& call, OpenFile* file) {
-    const int descriptor = standard_output_of(call, file);
-    if (descriptor == 0) return;
-    const StreamFields fields(call.machine, descriptor);
-    const u64 size = call.load_word(fields.next) - buffer_of(descriptor);
-    if (size > kBufferSize) return;
-    file->held += call.read(buffer_of(descriptor), size);
-    if (const u64 locks = call.load(fields.locks, 4); locks != 0) {
-        auto& [owner, count] = call.process.runtime_locks[kFirstStreamLock + descriptor];
-        owner = call.process.selected;
-        count += locks;
+void offer_room(ImportContext& call, const OpenFile* file) {
+    if (file == nullptr || file->unread() != 0) return;
+    if (is_buffered(call, file) || may_lag(call, *file)) {
+        call.offer = {file, Loan::Output};
+    } else if (holds_output(call, file)) {
+        call.offer = {file, Loan::OutputWhileLocked};
     }
-    call.fill(fields.next, fields.word + 4, 0);
-    call.store(fields.locks, 8, 0);
 }
 
 // What has gone leaves the buffer at once, since other threads may use that while this one waits.
 Error flush(ImportContext& call, OpenFile* file) {
-    take_back_buffer(call, file);
     if (file == nullptr || file->held.empty() || call.failed()) return kOk;
     const u64 printed = call.take_printed();
     const Error error = call.send(*file->stream, file->held);
@@ -90,8 +71,9 @@ Error flush(ImportContext& call, OpenFile* file) {
 
 void flush_stdout(ImportContext& call) { flush(call, find_file(call, 1)); }
 
-void flush_if_unbuffered(ImportContext& call, OpenFile* file) {
-    if (!is_buffered(call, file)) flush(call, file);
+void flush_if_unbuffered(ImportContext& call, u64 descriptor) {
+    const OpenFile* file = look_at(call.process, descriptor);
+    if (standard_output_of(call, file) != 0 && !is_buffered(call, file)) flush(call, find_file(call, descriptor));
 }
 
 void print_after_stdout(ImportContext& call, std::string_view text) {
@@ -100,15 +82,18 @@ void print_after_stdout(ImportContext& call, std::string_view text) {
 }
 
 Error write_stream(ImportContext& call, OpenFile* file, std::string_view bytes) {
-    take_back_buffer(call, file);
     const bool is_held = bytes.size() < kBufferSize && holds_output(call, file);
     if (!is_held || file->held.size() + bytes.size() > kBufferSize) {
         if (const Error error = flush(call, file); error != kOk) return error;
     }
-    if (!is_held || call.failed()) return write_file(call, file, bytes);
-    file->held += bytes;
-    lend_buffer(call, *file);
-    return kOk;
+    Error error = kOk;
+    if (is_held && !call.failed()) {
+        file->held += bytes;
+    } else {
+        error = write_file(call, file, bytes);
+    }
+    offer_room(call, file);
+    return error;
 }
 
 Error write_stream(ImportContext& call, OpenFile* file, Address start, u64 size) {
@@ -122,14 +107,8 @@ Error write_wide(ImportContext& call, OpenFile* file, std::string_view text) {
 }
 
 std::string peek_stdout_buffer(const Machine& machine, const Process& process) {
-    const auto file = process.open_files.find(1);
-    if (file == process.open_files.end()) return "";
-    const StreamFields fields(machine, 1);
-    Address next = 0;
-    machine.memory().peek(fields.next, {reinterpret_cast<u8*>(&next), fields.word});
-    Bytes lent(next - buffer_of(1) <= kBufferSize ? next - buffer_of(1) : 0);
-    machine.memory().peek(buffer_of(1), lent);
-    return file->second.held + std::string(lent.begin(), lent.end());
+    const OpenFile* file = look_at(process, 1);
+    return file != nullptr && file->stream ? file->held + peek_lent_output(machine, 1, *file) : "";
 }
 
 }  // namespace targets::windows

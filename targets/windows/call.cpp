@@ -8,6 +8,7 @@
 #include "targets/hooks/wide_text.hpp"
 #include "targets/time_units.hpp"
 #include "targets/windows/files.hpp"
+#include "targets/windows/loans.hpp"
 
 namespace targets::windows {
 
@@ -31,8 +32,7 @@ ImportContext::ImportContext(Machine& guest, Process& state)
     if (is_waiting_here(machine, thread())) waited_ = std::exchange(thread().waiting, std::nullopt);
 }
 
-// Past the end of Windows's own fields.
-Address ImportContext::errno_place() const { return thread().teb + 0x1f00; }
+Address ImportContext::errno_place() const { return thread().teb + kRuntimeData; }
 
 void ImportContext::store_if_asked(Address address, unsigned size, u64 value) {
     if (address != 0) store(address, size, value);
@@ -131,6 +131,7 @@ std::optional<Event> ImportContext::conclude(u64 result, u64 popped) {
     constexpr u64 kFrameRoom = 128;
     auto& registers = cpu::x86::registers(machine.state()).gpr;
     if (callback_.sequel) probe(registers[kRsp] - reserved_ - kFrameRoom, reserved_ + kFrameRoom, cpu::kWrite);
+    if (has_used_files) update_streams(*this);
     if (failed() || (!callback_.sequel && !destination_ && !ends_thread_)) {
         std::optional<Event> event = finish(result, popped);
         if (event && event->is_exit()) close_all_files(*this);

@@ -54,6 +54,13 @@ public:
 
     Process& process;
 
+    // For `update_streams`.
+    bool has_used_files = false;
+    struct {
+        const OpenFile* file = nullptr;
+        Loan loan = Loan::None;
+    } offer;
+
 private:
     Address callee_ = 0;
     std::vector<u64> callee_arguments_;

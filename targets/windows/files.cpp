@@ -4,7 +4,7 @@
 #include "targets/files/redirection.hpp"
 #include "targets/files/standard_streams.hpp"
 #include "targets/pause.hpp"
-#include "targets/windows/buffers.hpp"
+#include "targets/windows/loans.hpp"
 
 namespace targets::windows {
 namespace {
@@ -13,8 +13,13 @@ using files::Error;
 using files::kOk;
 using files::Result;
 
+// As in msvcrt.dll, a critical section follows each FILE after the first ones. mingw's programs enter it.
+u64 later_stream_size(unsigned word_size) { return stream_size(word_size) + u64{4} * word_size + 8; }
+
 void install(ImportContext& call, int descriptor, OpenFile file) {
     if (file.identity == 0) file.identity = ++call.process.files_opened;
+    file.shown_indicators.reset();
+    call.has_used_files = true;
     call.process.open_files[descriptor] = std::move(file);
     call.store(stream_of(call, descriptor) + (call.word_size() == 4 ? 16 : 28), 4, descriptor);  // FILE::_file
 }
@@ -121,9 +126,8 @@ Result<int> open_file(ImportContext& call, const std::string& windows_path, file
 }
 
 Error close_file(ImportContext& call, int descriptor) {
-    take_back_buffer(call, find_file(call, descriptor));
+    if (find_file(call, descriptor) == nullptr) return Error::bad_file_descriptor;
     auto closed = call.process.open_files.extract(descriptor);
-    if (!closed) return Error::bad_file_descriptor;
     OpenFile& file = closed.mapped();
     give_back_unread(call, file);
     if (!file.is_in_view()) return kOk;
@@ -155,7 +159,9 @@ void close_named_files(ImportContext& call) {
 
 OpenFile* find_file(ImportContext& call, u64 descriptor) {
     const auto found = call.process.open_files.find(static_cast<int>(descriptor));
-    return found == call.process.open_files.end() ? nullptr : &found->second;
+    if (found == call.process.open_files.end()) return nullptr;
+    take_back_buffer(call, found->first, found->second);
+    return &found->second;
 }
 
 bool is_read_only(ImportContext& call, const std::string& path) {
@@ -190,12 +196,16 @@ Error rename_file(ImportContext& call, const std::string& windows_from, const st
     return kOk;
 }
 
-Address stream_of(const ImportContext& call, int descriptor) {
-    return address_of(CrtVariable::Files) + descriptor * stream_size(call.word_size());
+Address stream_of(unsigned word_size, int descriptor) {
+    const int first = std::min(descriptor, kFirstStreams);
+    return address_of(CrtVariable::Files) + first * stream_size(word_size) +
+           (descriptor - first) * later_stream_size(word_size);
 }
 
 int descriptor_of(const ImportContext& call, Address stream) {
-    const u64 index = (stream - address_of(CrtVariable::Files)) / stream_size(call.word_size());
+    const Address later = stream_of(call, kFirstStreams);
+    const u64 index = stream < later ? (stream - stream_of(call, 0)) / stream_size(call.word_size())
+                                     : kFirstStreams + (stream - later) / later_stream_size(call.word_size());
     return index < Process::kMaxFiles ? static_cast<int>(index) : -1;
 }
 

@@ -16,6 +16,7 @@ std::string to_guest_path(ImportContext& call, std::string path);
 
 // ---- Opening and closing (files.cpp)
 constexpr int kStandardFiles = 3;
+constexpr int kFirstStreams = 20;  // the FILEs of _iob
 constexpr u32 kReadOnlyPermissions = 0444;
 constexpr files::Error kSharingViolation = files::Error::text_file_busy;
 
@@ -32,13 +33,17 @@ files::Error remove_file(ImportContext& call, const std::string& path);
 files::Error rename_file(ImportContext& call, const std::string& windows_from, const std::string& windows_to);
 
 constexpr u64 stream_size(unsigned word_size) { return word_size == 4 ? 32 : 48; }
-Address stream_of(const ImportContext& call, int descriptor);  // its FILE
+Address stream_of(unsigned word_size, int descriptor);  // its FILE
+inline Address stream_of(const ImportContext& call, int descriptor) { return stream_of(call.word_size(), descriptor); }
 int descriptor_of(const ImportContext& call, Address stream);
 inline OpenFile* take_stream(ImportContext& call) { return find_file(call, descriptor_of(call, call.word())); }
 constexpr u64 handle_of(int descriptor) { return u64{4} * (descriptor + 1); }
 constexpr int descriptor_of_handle(u64 handle) { return handle % 4 == 0 ? static_cast<int>(handle / 4) - 1 : -1; }
 
 // ---- Reading, writing and seeking (transfer.cpp). These writes pass by the buffer of a FILE.
+constexpr char kControlZ = 0x1a;
+
+files::Error write_to_view(ImportContext& call, OpenFile& file, std::string_view bytes);
 files::Error write_file(ImportContext& call, OpenFile* file, std::string_view bytes);
 files::Error write_file(ImportContext& call, OpenFile* file, Address start, u64 size);
 files::Error note_outcome(const ImportContext& call, OpenFile& file, files::Error error);  // of a write

@@ -49,6 +49,22 @@ Address find_guest_code(const Process& process, std::string_view name) {
     return found == crt.pe->exports.end() ? 0 : crt.base + found->place;
 }
 
+// In order. A recording brings its own, since each new import would change the export tables under its guest.
+std::vector<std::string> list_served_names() {
+    return files::host_fact("imports", [] {
+        std::vector<std::string> names;
+        for (const Import& import : all_imports()) names.emplace_back(import.name);
+        std::ranges::sort(names);
+        return names;
+    });
+}
+
+// The guest code differs between the CPUs, and a recording's may lack anything.
+bool is_served(const Process& process, const Import* import) {
+    return import != nullptr && std::ranges::binary_search(*process.served_names, import->name, std::less<>()) &&
+           (!import->is_only_guest_code() || find_guest_code(process, import->name) != 0);
+}
+
 // Wine's DLLs say so after their DOS header. They need Wine itself.
 bool is_from_wine(const Bytes& file) {
     constexpr size_t kOffset = 64;
@@ -102,11 +118,15 @@ size_t Linker::add_image(image::Pe pe, const std::string& path, std::optional<Ad
 
 // What it leaves to the rows of the table, it imports as emustub_NAME.
 void Linker::load_crt() {
+    process_.served_names.edit() = list_served_names();
     add_image(read_embedded(machine_, "crt.dll"), std::string(kCrtPath), {});
     const LoadedImage& crt = (*process_.images)[kCrtIndex];
     for (const image::Pe::Import& import : crt.pe->imports) {
-        const Import& row =
-            *std::ranges::find(all_imports(), import.name.substr(import.name.find('_') + 1), &Import::name);
+        const auto found =
+            std::ranges::find(all_imports(), import.name.substr(import.name.find('_') + 1), &Import::name);
+        if (found == all_imports().end() || found->is_only_guest_code())
+            throw std::runtime_error(fmt::format("{} needs {}, which is not served", kCrtPath, printable(import.name)));
+        const Import& row = *found;
         const bool pops = abi::callees_may_pop(machine_.traits().model.abi);
         put_word(crt.base + import.slot, row.variable
                                              ? address_of(*row.variable)
@@ -205,7 +225,7 @@ Address Linker::system_handle(const std::string& library) {
     const std::string name = host_of(library);
     std::map<std::string_view, Address> exports;
     for (const Import& import : all_imports()) {
-        if (is_export_of(name, import) && !import.name.starts_with('#'))
+        if (is_export_of(name, import) && !import.name.starts_with('#') && is_served(process_, &import))
             exports[import.name] = make_entry(name, std::string(import.name), false);
     }
     for (const std::string_view sought : kSoughtInKernel32) {
@@ -236,7 +256,7 @@ std::optional<Address> Linker::find_served(Address handle, const std::string& na
     const auto index = find_image(process_, handle);
     if (!index) {
         for (const auto& [library, base] : *process_.libraries) {
-            if (base == handle && find_import(library, name)) return entry_for(library, name);
+            if (base == handle && is_served(process_, find_import(library, name))) return entry_for(library, name);
         }
         return std::nullopt;
     }
@@ -273,6 +293,7 @@ Address Linker::entry_for(const std::string& library, const std::string& name) {
 Address Linker::make_entry(const std::string& library, const std::string& name, bool is_imported) {
     const auto family = find_library(library);
     const Import* import = find_import(library, name);
+    if (!is_served(process_, import)) import = nullptr;
     if (import != nullptr && import->variable) return address_of(*import->variable);
     const bool pops_nothing = !abi::callees_may_pop(machine_.traits().model.abi) || family == SystemDll::Msvcrt;
     const std::optional<unsigned> words = pops_nothing        ? 0

@@ -16,6 +16,7 @@
 #include "targets/windows/imports/table.hpp"
 #include "targets/windows/imports/text.hpp"
 #include "targets/windows/linker.hpp"
+#include "targets/windows/loans.hpp"
 #include "targets/windows/modules.hpp"
 #include "targets/windows/notices.hpp"
 #include "targets/windows/port.hpp"
@@ -26,7 +27,7 @@ namespace targets::windows {
 namespace {
 
 constexpr cpu::Access kData = cpu::kRead | cpu::kWrite;
-constexpr u64 kVariablesSize = 64 << 10;
+constexpr u64 kVariablesSize = kFirstBuffer + kFirstStreams * kBufferSize;
 
 u64 start(ImportContext& call) {
     return attach_images(call, [](ImportContext& attached, u64) {

@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "targets/windows/files.hpp"
+#include "targets/windows/loans.hpp"
 
 namespace targets::windows {
 namespace {
@@ -28,6 +29,7 @@ std::string full_windows_path(ImportContext& call, std::string path) {
 }
 
 std::string to_guest_path(ImportContext& call, std::string path) {
+    take_back_buffers(call);
     path = spell_whole(call, std::move(path));
     return path.empty() ? path : call.process.names.match_case(call.process.view, call.host(), path);
 }

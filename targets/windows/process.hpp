@@ -51,6 +51,10 @@ enum TebField : u8 {
     kLastError
 };
 
+// Past the end of Windows's own fields in the TEB; see dlls/crt/teb.hpp.
+constexpr u64 kFiberValues = 0x1b00, kRuntimeData = 0x1f00;
+constexpr u32 kFiberSlots = 128;
+
 // Each has 16 bytes, but the last two.
 enum class CrtVariable : u8 {
     Argc,
@@ -101,6 +105,9 @@ inline Address address_of(const ImportStub& entry, u64 index) {
 // What may be done to a file, numbered as the FILE_SHARE flags are.
 enum Right : u8 { kMayRead = 1, kMayWrite = 2, kMayDelete = 4 };
 
+// What a FILE's buffer is lent to guest code for; see loans.hpp.
+enum class Loan : u8 { None, Input, Output, OutputWhileLocked };
+
 // Handles, descriptors and FILEs are three names for these.
 struct OpenFile {
     bool is_in_view() const { return !handle.entry.path.empty(); }
@@ -130,6 +137,11 @@ struct OpenFile {
     size_t taken = 0;            // of `ahead`
     std::string held;            // in the buffer of its FILE
     bool is_unbuffered = false;  // by setvbuf
+
+    Loan loan = Loan::None;
+    u64 lent_size = 0;
+    u64 lately_read = 0;                  // since the last loan began
+    std::optional<u32> shown_indicators;  // in its FILE
 };
 
 struct Process {
@@ -142,6 +154,7 @@ struct Process {
     std::string folder;
     files::Shared<std::vector<LoadedImage>> images;  // the program first
     files::Shared<std::vector<ImportStub>> entries;
+    files::Shared<std::vector<std::string>> served_names;
     files::Shared<std::map<std::string, Address>> libraries;  // of the system, with their handles
     std::vector<size_t> to_attach;                            // images, each after those that it needs
     std::vector<size_t> attached;                             // likewise
@@ -172,7 +185,6 @@ struct Process {
     Address invalid_parameter_handler = 0;
     u32 error_mode = 0;
     HostTime start_time = 0;
-    Address next_token = 0;
 };
 
 }  // namespace targets::windows

@@ -17,6 +17,7 @@
 #include "targets/windows/exceptions/faults.hpp"
 #include "targets/windows/files.hpp"
 #include "targets/windows/imports/table.hpp"
+#include "targets/windows/loans.hpp"
 #include "targets/windows/unserved.hpp"
 
 namespace targets::windows {
@@ -80,6 +81,12 @@ Address Subsystem::first_stop(bool for_call) const {
 
 std::string Subsystem::buffered_output(const Machine& machine) const { return peek_stdout_buffer(machine, process_); }
 
+void Subsystem::write_file_buffers(Machine& machine) {
+    if (machine.journal().replaying() || machine.journal().playback()) return;
+    ImportContext call(machine, process_);
+    take_back_buffers(call);
+}
+
 u64 Subsystem::bytes_apart_from(const Environment& older) const {
     const Process& old = static_cast<const Subsystem&>(older).process_;
     u64 bytes = sizeof(Subsystem) + old.view.bytes_not_in(process_.view) + old.names.bytes_not_in(process_.names);
@@ -93,12 +100,12 @@ u64 Subsystem::bytes_apart_from(const Environment& older) const {
 void Subsystem::add_to(cpu::Digest& digest) const {
     process_.runtime.add_to(digest);
     digest.add(process_.folder, *process_.libraries, process_.to_attach, process_.at_exit, process_.signal_handlers,
-               *process_.constants, process_.allocations, process_.next_token, process_.attached, *process_.searches,
-               process_.tls_slots, process_.fiber_slots, process_.unnotified_images, process_.vectored_handlers,
-               process_.exception_filter, process_.function_tables);
+               *process_.constants, process_.allocations, process_.attached, *process_.searches, process_.tls_slots,
+               process_.fiber_slots, process_.unnotified_images, process_.vectored_handlers, process_.exception_filter,
+               process_.function_tables);
     for (const auto& [id, one] : process_.threads) {
         digest.add(id, one.teb, one.suspensions, one.waiting.has_value(), one.sleep, one.callbacks.size(),
-                   one.fiber_values, one.pending ? one.pending->signal.number : 0, one.catches.size());
+                   one.pending ? one.pending->signal.number : 0, one.catches.size());
     }
     for (const auto& [number, object] : process_.objects.all())
         digest.add(number, object.count, object.thread, object.exit_code, object.references);
@@ -110,7 +117,7 @@ void Subsystem::add_to(cpu::Digest& digest) const {
     digest.add(process_.registry->keys, process_.registry->handles);
     for (const auto& [number, file] : process_.open_files)
         digest.add(number, file.identity, file.handle.entry.path, file.offset, file.ahead, file.held, file.taken,
-                   file.at_end, file.is_text, file.console_mode, file.is_unbuffered);
+                   file.at_end, file.is_text, file.console_mode, file.is_unbuffered, file.loan, file.lent_size);
     for (const LoadedImage& image : *process_.images) digest.add(image.path, image.base, image.references);
     for (const ImportStub& entry : *process_.entries) digest.add(entry.library, entry.name);
 }

@@ -22,6 +22,7 @@ public:
     // if a DLL's function is to be called, to just after its DllMain.
     Address first_stop(bool for_call) const;
     std::string buffered_output(const Machine& machine) const;  // what stdout has not written yet
+    void write_file_buffers(Machine& machine);                  // once the machine and its history are done with
     const gui::Desktop& desktop() const { return *process_.desktop; }
 
     std::unique_ptr<Environment> clone() const override { return std::make_unique<Subsystem>(*this); }

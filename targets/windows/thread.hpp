@@ -1,7 +1,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 
 #include "targets/machine.hpp"
 
@@ -73,7 +72,6 @@ struct WindowsThread {
     Address condition = 0;
     Sleep sleep{};
     std::vector<Callback> callbacks;
-    std::map<u32, u64> fiber_values;
     std::optional<Fault> pending;
     std::optional<Fault> dispatched;  // the latest
     std::vector<Catch> catches;

@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "cpu/x86/state.hpp"
-#include "targets/windows/buffers.hpp"
-#include "targets/windows/files.hpp"
+#include "targets/windows/loans.hpp"
 #include "targets/windows/notices.hpp"
 #include "targets/windows/port.hpp"
 
@@ -69,12 +68,10 @@ u64 leave(ImportContext& call, u32 code) {
 }
 
 u64 destroy_fiber_values(ImportContext& call, u32 code) {
-    std::map<u32, u64>& values = call.thread().fiber_values;
-    while (!values.empty()) {
-        const auto entry = values.extract(values.begin());
-        const auto destructor = call.process.fiber_slots.find(entry.key());
-        if (entry.mapped() == 0 || destructor == call.process.fiber_slots.end() || destructor->second == 0) continue;
-        return call.call_back(destructor->second, {entry.mapped()},
+    for (const auto& [index, destructor] : call.process.fiber_slots) {
+        const u64 value = take_fiber_value(call, call.thread(), index);
+        if (value == 0 || destructor == 0) continue;
+        return call.call_back(destructor, {value},
                               [code](ImportContext& again, u64) { return destroy_fiber_values(again, code); });
     }
     return notify_images(call, Notice::ThreadDetach, [code](ImportContext& again, u64) { return leave(again, code); });
@@ -130,6 +127,13 @@ bool set_up_thread(Machine& machine, Process& process, ThreadId id, u64 stack_si
     return true;
 }
 
+u64 take_fiber_value(ImportContext& call, const WindowsThread& thread, u32 index) {
+    const Address place = thread.teb + kFiberValues + u64{index} * call.word_size();
+    const u64 value = call.load_word(place);
+    call.store_word(place, 0);
+    return value;
+}
+
 void map_stack_reserve(ImportContext& call) {
     WindowsThread& thread = call.thread();
     const cpu::Region* stack = call.machine.memory().find(thread.stack_start);
@@ -146,7 +150,7 @@ ThreadId start_thread(ImportContext& call, Address function, u64 argument, u64 s
     Machine& machine = call.machine;
     Process& process = call.process;
     if (process.threads.size() == kMostThreads) return 0;
-    for (const int descriptor : {1, 2}) take_back_buffer(call, find_file(call, descriptor));
+    take_back_buffers(call);
     const ThreadId id = process.last_thread += 4;
     Thread made{machine.core().space_id(), machine.architecture().initial_state()};
     if (!set_up_thread(machine, process, id, stack_size, made.state)) {

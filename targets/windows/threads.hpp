@@ -13,7 +13,8 @@ void map_stack_reserve(ImportContext& call);  // once it has overflowed, so that
 
 // Gives its id, or 0 if there is no room.
 ThreadId start_thread(ImportContext& call, Address function, u64 argument, u64 stack_size, bool is_suspended);
-u64 run_thread(ImportContext& call);  // serves kThreadEntry
+u64 run_thread(ImportContext& call);                                                // serves kThreadEntry
+u64 take_fiber_value(ImportContext& call, const WindowsThread& thread, u32 index);  // and leave 0
 u64 exit_thread(ImportContext& call, u32 code);
 
 }  // namespace targets::windows

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cstdio>
 
+#include "targets/config/text.hpp"
 #include "targets/pause.hpp"
 #include "targets/windows/buffers.hpp"
 #include "targets/windows/files.hpp"
@@ -15,7 +16,6 @@ using files::Result;
 constexpr u64 kReadAhead = 16 << 10;
 constexpr u64 kPieceSize = 1 << 20;
 constexpr u64 kLongestLine = 64 << 20;
-constexpr char kControlZ = 0x1a;
 
 void set_offset(ImportContext& call, const OpenFile& file, u64 offset) {
     for (auto& [descriptor, duplicate] : call.process.open_files) {
@@ -33,22 +33,21 @@ Error move_to(ImportContext& call, OpenFile& file, u64 place) {
     return kOk;
 }
 
+}  // namespace
+
 Error write_to_view(ImportContext& call, OpenFile& file, std::string_view bytes) {
-    Bytes out(bytes.begin(), file.is_text ? bytes.begin() : bytes.end());
-    for (const char c : bytes.substr(out.size())) {
-        if (c == '\n') out.push_back('\r');
-        out.push_back(c);
-    }
-    if (out.empty()) return kOk;
+    if (bytes.empty()) return kOk;
+    std::string out;
+    for (size_t end = 0; file.is_text && (end = bytes.find('\n')) != std::string::npos; bytes.remove_prefix(end + 1))
+        out.append(bytes.substr(0, end)).append("\r\n");
+    out += bytes;
     give_back_unread(call, file);
     const u64 offset = file.appends ? size_of_file(call, file) : file.offset;
     if (offset + out.size() > INT64_MAX) return Error::file_too_large;
-    const auto count = call.process.view.write(call.host(), file.handle, offset, out);
+    const auto count = call.process.view.write(call.host(), file.handle, offset, as_bytes(out));
     set_offset(call, file, offset + *count);
     return count && *count < out.size() ? Error::no_space_on_device : count.error();
 }
-
-}  // namespace
 
 // A FILE that holds input does not notice that it is written to.
 Error note_outcome(const ImportContext& call, OpenFile& file, Error error) {
@@ -199,10 +198,12 @@ std::string Input::read(u64 limit, int delimiter) {
 
 void Input::commit() {
     if (file_ == nullptr || call_.failed()) return;
+    file_->lately_read += position_;
     file_->taken += std::exchange(position_, 0);
     const bool is_drained = file_->unread() == 0 || (file_->is_text && file_->ahead[file_->taken] == kControlZ);
     file_->at_end |= met_end_ && is_drained && error_ == kOk;
     file_->has_error |= error_ != kOk;
+    if (is_buffered_ && !is_drained && !file_->at_end) call_.offer = {file_, Loan::Input};
     // Or each checkpoint would copy a large block that has been read.
     if (file_->taken > kBytesBetweenPauses) file_->ahead = file_->ahead.substr(std::exchange(file_->taken, 0));
 }

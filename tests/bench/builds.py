@@ -2,7 +2,7 @@
 
 from bench.measure import WORK, Table, geometric_mean, timed
 from bench.workloads import WORKLOADS
-from guests import EMUSTUB, compile_guest, oracle_command
+from guests import EMUSTUB, WINDOWS, compile_guest, oracle_command
 from guests.debian import unpack_source_package
 
 # Each has a CPU, and flags for its compiler.
@@ -17,7 +17,8 @@ def build(name, cpu, *flags):
     tree = unpack_source_package(package)
     rest = [str(path) for pattern in patterns for path in sorted(tree.glob(pattern))]
     (WORK / "lua5.4-deb-multiarch.h").write_text('#define DEB_HOST_MULTIARCH ""\n')  # which Debian's rules make
-    return compile_guest(cpu, tree / main, *rest, f"-I{WORK}", "-O2", "-w", "-DLUA_USE_POSIX", "-lm", *flags)
+    posix = [] if cpu in WINDOWS else ["-DLUA_USE_POSIX"]
+    return compile_guest(cpu, tree / main, *rest, f"-I{WORK}", "-O2", "-w", *posix, "-lm", *flags)
 
 
 def builds(options):

@@ -176,7 +176,7 @@ def test_a_fault_is_reported(windows):
     assert result.returncode == 139 and re.search(r"<strlen\S*>: read from unmapped address 0x1\b", result.stderr)
 
 
-def test_stdcall_imports_pop_what_mingws_import_libraries_say():
+def test_stdcall_imports_pop_what_mingws_import_libraries_say(tmp_path):
     libraries = ["kernel32", "user32", "gdi32", "advapi32", "comctl32", "shell32", "ole32", "oleaut32", "ws2_32"]
     table = run(["i686-w64-mingw32-nm", *(f"/usr/i686-w64-mingw32/lib/lib{name}.a" for name in libraries)]).stdout
     sizes = dict(re.findall(r" T _(\w+)@(\d+)", table))
@@ -184,7 +184,7 @@ def test_stdcall_imports_pop_what_mingws_import_libraries_say():
     counts = (ROOT / "targets/windows/imports/argument_counts.cpp").read_text()
     listed = " ".join(re.findall('"(.*) "', counts)).split()
     served = {name for name in served if not name.startswith("Interlocked")}  # these are inline in mingw-w64
-    not_in_them = r"wsprintf|lstr[a-z]+$|#|.*WndProc|Heap(Re)?Alloc|HeapFree|.etWindowLongPtr|Rtl"
+    not_in_them = r"wsprintf|lstr[a-z]+$|#|.*WndProc|.etWindowLongPtr|Rtl"
     served = {name for name in served if not re.match(not_in_them, name)}
     names = sorted(served | {name + form for name in listed for form in ("", "A", "W") if name + form in sizes})
     assert len(names) > 300
@@ -196,7 +196,12 @@ def test_stdcall_imports_pop_what_mingws_import_libraries_say():
         start = address_of(WINDOWS["win32"], program, "start")
         for index, name in enumerate(names):
             expected = "c3" if sizes[name] == "0" else f"c2{int(sizes[name]):02x}00"
-            assert client.read(pointer(pointer(start + 4 * index)), 3).startswith(expected), name
+            code = client.read(pointer(pointer(start + 4 * index)), 2048)
+            if not code.startswith(("c2", "c3")):  # guest code, whose first return counts
+                (tmp_path / "code").write_bytes(bytes.fromhex(code))
+                listing = run(["i686-w64-mingw32-objdump", "-D", "-bbinary", "-mi386", tmp_path / "code"]).stdout
+                code = re.search(r"\t(c[23][ \w]*)\tret", listing)[1].replace(" ", "")
+            assert code.startswith(expected), name
 
 
 def imports():

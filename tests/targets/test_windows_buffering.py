@@ -83,3 +83,29 @@ def test_a_console_is_not_buffered(printf):
     os.close(terminal)
     with open(screen, "rb", buffering=0) as shown:
         assert shown.read(100) == b"1234"
+
+
+@pytest.mark.parametrize("end", ["return 0", "ExitProcess(0)", "*(volatile int*)0 = 0", "SwapMouseButton(0)", "for (;;)"])
+@pytest.mark.parametrize("writable", [False, True], ids=["private", "rw"])
+def test_however_a_run_ends_a_file_has_all_that_was_written(end, writable, tmp_path):
+    program = compile_guest("win64", HEAD + f"""
+        int main(void) {{ FILE* log = fopen("log", "a"); for (int i = 0; i < 3; ++i) fprintf(log, "%d\\n", i); {end}; }}""")
+    options = ["--mount", f"{tmp_path}:{tmp_path}:rw"] if writable else []
+    run_emustub(*options, "--limit", "200000", "--keep", "kept", program, cwd=tmp_path)
+    assert [path.read_bytes() for path in tmp_path.rglob("log")] == [b"0\r\n1\r\n2\r\n"]
+
+
+@pytest.mark.parametrize("system", WINDOWS)
+def test_what_a_file_has_been_given_can_be_seen_at_once(system):
+    program = compile_guest(system, HEAD + r"""
+        static DWORD WINAPI add(void* file) { return fputs("t", file); }
+        int main(void) {
+            char text[16] = "";
+            FILE* out = fopen("file", "w");
+            fputc('a', out), fputc('b', out), _write(_fileno(out), "c", 1), fputc('d', out), fputc('e', out);
+            FILE* in = fopen("file", "r");
+            fputc('f', out), fputc('g', out), fread(text, 1, 15, in), fclose(in), fputc('h', out), fputc('i', out);
+            WaitForSingleObject(CreateThread(NULL, 0, add, out, 0, NULL), INFINITE), fputc('j', out), fputc('k', out);
+            printf("%s %ld ", text, ftell(out)), puts(fgets(text, 16, fopen("file", "r")));
+        }""", "-fno-builtin")
+    assert run_emustub("--discard", program).stdout == "abcdefg 12 abcdefghitjk\n"

@@ -1,10 +1,12 @@
 """Files, as kernel32 and the C runtime serve them."""
 
+import os
 import re
 from pathlib import Path
 
 import pytest
 from guests import EMUSTUB, GUESTS, STRACE, WINDOWS, compile_guest, run, run_emustub
+from guests.wine import expected_of
 
 
 @pytest.mark.parametrize("windows", WINDOWS)
@@ -90,3 +92,31 @@ def test_a_folder_is_not_listed_for_each_new_file(tmp_path):
                   compile_guest("win64", MANY_NAMES), "3000"], cwd=tmp_path)
     assert result.returncode == 7 and len(list((tmp_path / "Two").iterdir())) == 3000
     assert 3000 < sum(map(int, re.findall(r"(\d+) entries", result.stderr))) < 3000 * 100
+
+
+@pytest.mark.parametrize("windows", WINDOWS)
+def test_the_status_of_files_is_as_under_wine(windows, tmp_path):
+    source = r"""#include <errno.h>
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/stat.h>
+        #define SHOW(Type, function, file) { \
+            struct Type s = {0}; \
+            const int result = function(file, &s); \
+            printf("%d %d %o %d %lld %lld\n", result, result ? errno : 0, s.st_mode, s.st_nlink, (long long)s.st_size, \
+                   (long long)s.st_mtime); }
+        int main(void) {
+            SHOW(_stat, _stat, "Plain") SHOW(_stati64, _stati64, "tool.EXE") SHOW(_stat64, _stat64, "folder")
+            SHOW(_stat64, _wstat64, L"locked") SHOW(_stat64, _stat64, "absent")
+            SHOW(_stati64, _fstati64, open("plain", O_RDONLY)) SHOW(_stat, _fstat, 0)
+        }"""
+    (tmp_path / "folder").mkdir()
+    for size, name in enumerate(["plain", "tool.exe", "locked"]):
+        (tmp_path / name).write_text("12345"[size:])
+    (tmp_path / "locked").chmod(0o444)
+    for path in tmp_path.iterdir():
+        os.utime(path, (1_700_000_000, 1_600_000_000))
+    expected = expected_of(source, "-w", cwd=tmp_path, input="")
+    assert expected[1].startswith("0 0 100666 1 5 1600000000\n")
+    result = run_emustub(compile_guest(windows, source, "-w"), cwd=tmp_path, input="")
+    assert (result.returncode, result.stdout) == expected

@@ -42,3 +42,28 @@ def test_a_deadlock_names_the_holders(system):
     assert result.returncode == 124
     waits = r"the end of thread 4244.*main.*critical section at \w+, held by thread 4240.*other"
     assert re.search(waits, result.stderr, re.S), result.stderr
+
+
+@pytest.mark.parametrize("seed", ["1", "2", "3"])
+def test_locks_hold_wherever_a_turn_ends(system, seed):
+    program = compile_guest(system, """#include <windows.h>
+        enum { kThreads = 4, kTurns = 100000 };
+        CRITICAL_SECTION section;
+        SRWLOCK slim;
+        volatile int entered, first, second, torn;
+        DWORD WINAPI work(void* unused) {
+            for (int i = 0; i < kTurns; ++i) {
+                EnterCriticalSection(&section), EnterCriticalSection(&section), LeaveCriticalSection(&section);
+                ++entered, LeaveCriticalSection(&section);
+                AcquireSRWLockExclusive(&slim), ++first, ++second, ReleaseSRWLockExclusive(&slim);
+                AcquireSRWLockShared(&slim), torn |= first != second, ReleaseSRWLockShared(&slim);
+            }
+        }
+        int main(void) {
+            HANDLE threads[kThreads];
+            InitializeCriticalSection(&section);
+            for (int i = 0; i < kThreads; ++i) threads[i] = CreateThread(0, 0, work, 0, 0, 0);
+            WaitForMultipleObjects(kThreads, threads, TRUE, INFINITE);
+            return entered == kThreads * kTurns && first == entered && !torn && slim.Ptr == 0 ? 7 : 1;
+        }""", *FLAGS)
+    assert run_emustub("--schedule", "chaos", "--seed", seed, program).returncode == 7

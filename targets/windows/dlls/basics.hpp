@@ -19,3 +19,8 @@ using i64 = long long;
 #else
 #define PLAIN_NAME(name) __asm__("_" #name)
 #endif
+
+// Begins the definition of such a function.
+#define STDCALL(Result, name, ...)                              \
+    EXPORT Result __stdcall name(__VA_ARGS__) PLAIN_NAME(name); \
+    Result __stdcall name(__VA_ARGS__)

@@ -1,4 +1,5 @@
 // The locks that lie in the guest's own memory. Their addresses are the keys that threads wait for.
+// dlls/crt/kernel32.cpp takes and releases those that nobody waits for.
 #include <fmt/core.h>
 
 #include "targets/windows/error_codes.hpp"
@@ -9,27 +10,36 @@ namespace {
 
 // A CRITICAL_SECTION: a pointer, LockCount, RecursionCount, OwningThread, and two more words.
 struct Section {
+    static constexpr i32 kFree = -1, kHeld = -2, kAwaited = -6;  // values of LockCount
+
     Section(ImportContext& of, Address at) : call(of), start(at) {}
 
-    Address depth_field() const { return start + call.word_size() + 4; }
+    Address state_field() const { return start + call.word_size(); }
+    Address depth_field() const { return state_field() + 4; }
     u64 owner() const { return call.load_word(depth_field() + 4); }
     u32 depth() const { return call.load(depth_field(), 4); }
 
+    bool is_held() const {
+        const auto state = static_cast<i32>(call.load(state_field(), 4));
+        return state == kHeld || state == kAwaited;
+    }
+
     void set(u32 depth) const {
-        call.store(depth_field() - 4, 4, depth == 0 ? -1 : -2);
+        if (depth == 0 || !is_held()) call.store(state_field(), 4, depth == 0 ? kFree : kHeld);
         call.store(depth_field(), 4, depth);
         call.store_word(depth_field() + 4, depth == 0 ? 0 : call.process.selected);
         if (depth == 0) call.wake_all(start);
     }
 
     bool try_to_enter() const {
-        const bool is_free = depth() == 0 || owner() == static_cast<u64>(call.process.selected);
-        if (is_free) set(depth() + 1);
+        const bool is_free = !is_held() || owner() == static_cast<u64>(call.process.selected);
+        if (is_free) set(is_held() ? depth() + 1 : 1);
         return is_free;
     }
 
     bool enter() const {
         if (try_to_enter()) return true;
+        call.store(state_field(), 4, kAwaited);
         call.wait({start}, ImportContext::kForever,
                   fmt::format("the critical section at {:#x}, held by thread {}", start, owner()));
         return false;
@@ -52,24 +62,27 @@ u64 initialize_section(ImportContext& call) {
     return 1;
 }
 
-// An SRWLOCK is one word: 1 for a writer, and else twice the number of readers.
+// An SRWLOCK is one word: 1 for a writer, and else 4 for each reader. A thread that waits adds 2.
 struct SlimLock {
+    static constexpr u64 kWriter = 1, kAwaited = 2, kReader = 4;
+
     bool try_to_enter() const {
         const u64 held = call.load_word(start);
-        const bool is_free = is_shared ? held % 2 == 0 : held == 0;
-        if (is_free) call.store_word(start, held + (is_shared ? 2 : 1));
+        const bool is_free = is_shared ? (held & kWriter) == 0 : held == 0;
+        if (is_free) call.store_word(start, held + (is_shared ? kReader : kWriter));
         return is_free;
     }
 
     bool enter() const {
         if (try_to_enter()) return true;
+        call.store_word(start, call.load_word(start) | kAwaited);
         call.wait({start}, ImportContext::kForever, fmt::format("the SRW lock at {:#x}", start));
         return false;
     }
 
     void leave() const {
         const u64 held = call.load_word(start);
-        call.store_word(start, is_shared && held >= 2 ? held - 2 : 0);
+        call.store_word(start, is_shared && held >= kReader ? (held & ~kAwaited) - kReader : 0);
         call.wake_all(start);
     }
 

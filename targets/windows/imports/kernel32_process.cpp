@@ -20,30 +20,6 @@ u64 terminate_process(ImportContext& call) {
     return call.exit(call.words<2>()[1]);
 }
 
-// Gives the old value.
-template <class Change>
-u64 change_long(ImportContext& call, Address address, Change change) {
-    const u64 old = call.load(address, 4);
-    call.store(address, 4, change(old));
-    return old;
-}
-
-template <int kStep>
-u64 step_long(ImportContext& call) {
-    return change_long(call, call.word(), [](u64 old) { return old + kStep; }) + kStep;
-}
-
-u64 exchange_long(ImportContext& call) {
-    const Address address = call.word();
-    return change_long(call, address, [&](u64) { return call.word(); });
-}
-
-u64 compare_exchange_long(ImportContext& call) {
-    const auto arguments = call.words<3>();
-    return change_long(call, arguments[0],
-                       [&](u64 old) { return old == static_cast<u32>(arguments[2]) ? arguments[1] : old; });
-}
-
 u64 get_tick_count(ImportContext& call) {
     call.result_type = abi::Type::Long;
     return call.clock() / kMillisecond;
@@ -76,12 +52,6 @@ constexpr Import kRows[] = {
     {"GetCommandLineW", [](ImportContext& call) { return call.load_word(address_of(CrtVariable::WideCommandLine)); }},
     {"GetStartupInfoA", get_startup_info, 1},
     {"GetStartupInfoW", get_startup_info, 1},
-    {"GetLastError", [](ImportContext& call) { return call.load(call.teb(kLastError), 4); }},
-    {"SetLastError", [](ImportContext& call) { return call.fail(call.integer()); }, 1},
-    {"InterlockedIncrement", step_long<1>, 1},
-    {"InterlockedDecrement", step_long<-1>, 1},
-    {"InterlockedExchange", exchange_long, 2},
-    {"InterlockedCompareExchange", compare_exchange_long, 3},
     {"GetTickCount", [](ImportContext& call) -> u64 { return static_cast<u32>(call.clock() / kMillisecond); }},
     {"GetTickCount64", get_tick_count},
     {"QueryPerformanceCounter", [](ImportContext& call) { return store_count(call, call.clock() / 100); }, 1},

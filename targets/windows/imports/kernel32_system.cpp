@@ -44,9 +44,6 @@ u64 has_feature(ImportContext& call) {
     return std::ranges::count(kFeatures, call.integer());
 }
 
-// Windows's secret is random. A fixed one keeps runs alike.
-u64 encode_pointer(ImportContext& call) { return call.word() ^ 0x5ec2'e7a1; }
-
 u64 initialize_list(ImportContext& call) {
     call.fill(call.word(), u64{2} * call.word_size(), 0);
     return 0;
@@ -110,8 +107,6 @@ constexpr Import kRows[] = {
     {"SetErrorMode", [](ImportContext& call) -> u64 { return std::exchange(call.process.error_mode, call.integer()); },
      1},
     {"SetHandleCount", [](ImportContext& call) { return call.word(); }, 1},  // as since Windows NT
-    {"EncodePointer", encode_pointer, 1},
-    {"DecodePointer", encode_pointer, 1},
     {"InitializeSListHead", initialize_list, 1},
     {"InterlockedPushEntrySList", push_on_list, 2},
     {"InterlockedPopEntrySList", [](ImportContext& call) { return pop_from_list(call, false); }, 1},

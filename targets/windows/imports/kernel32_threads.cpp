@@ -9,7 +9,7 @@
 namespace targets::windows {
 namespace {
 
-constexpr u32 kTlsSlots = 64, kFlsSlots = 4080;
+constexpr u32 kTlsSlots = 64;
 constexpr u64 kFailed = UINT32_MAX;
 
 u64 open_new_thread(ImportContext& call, Address function, u64 argument, u64 stack_size, u64 flags, Address id_place) {
@@ -114,24 +114,12 @@ u64 free_tls(ImportContext& call) {
     return 1;
 }
 
-u64 get_tls(ImportContext& call) {
-    const u32 index = call.integer();
-    if (index >= kTlsSlots) return call.fail(kErrorInvalidParameter);
-    return call.fail(0, call.load_word(tls_slot(call, call.thread(), index)));
-}
-
-u64 set_tls(ImportContext& call) {
-    const u32 index = call.integer();
-    if (index >= kTlsSlots) return call.fail(kErrorInvalidParameter);
-    call.store_word(tls_slot(call, call.thread(), index), call.word());
-    return 1;
-}
-
 // There are no fibers, so these differ from thread-local slots only in having destructors. Slot 0 is never given.
 u64 allocate_fls(ImportContext& call) {
     u32 index = 1;
     while (call.process.fiber_slots.contains(index)) ++index;
-    if (index == kFlsSlots) return call.fail(kErrorNotEnoughMemory, kFailed);
+    if (index == kFiberSlots) return call.fail(kErrorNotEnoughMemory, kFailed);
+    for (const auto& [id, thread] : call.process.threads) take_fiber_value(call, thread, index);
     call.process.fiber_slots[index] = call.word();
     return index;
 }
@@ -140,26 +128,12 @@ u64 release_fls(ImportContext& call, u32 index) {
     const auto slot = call.process.fiber_slots.find(index);
     if (slot == call.process.fiber_slots.end()) return call.fail(kErrorInvalidParameter);
     for (auto& [id, thread] : call.process.threads) {
-        const auto entry = thread.fiber_values.extract(index);
-        if (!entry || entry.mapped() == 0 || slot->second == 0) continue;
-        return call.call_back(slot->second, {entry.mapped()},
+        const u64 value = take_fiber_value(call, thread, index);
+        if (value == 0 || slot->second == 0) continue;
+        return call.call_back(slot->second, {value},
                               [index](ImportContext& again, u64) { return release_fls(again, index); });
     }
     call.process.fiber_slots.erase(slot);
-    return 1;
-}
-
-u64 get_fls(ImportContext& call) {
-    const u32 index = call.integer();
-    if (!call.process.fiber_slots.contains(index)) return call.fail(kErrorInvalidParameter);
-    const auto found = call.thread().fiber_values.find(index);
-    return call.fail(0, found == call.thread().fiber_values.end() ? 0 : found->second);
-}
-
-u64 set_fls(ImportContext& call) {
-    const u32 index = call.integer();
-    if (!call.process.fiber_slots.contains(index)) return call.fail(kErrorInvalidParameter);
-    call.thread().fiber_values[index] = call.word();
     return 1;
 }
 
@@ -169,7 +143,6 @@ constexpr Import kKernelRows[] = {
     {"CreateThread", create_thread, 6},
     {"ExitThread", serve_exit, 1},
     {"GetCurrentThread", returns<kOwnThread>},
-    {"GetCurrentThreadId", [](ImportContext& call) -> u64 { return call.process.selected; }},
     {"GetExitCodeThread", get_exit_code, 2},
     {"GetThreadId", get_thread_id, 1},
     {"SuspendThread", suspend_thread, 1},
@@ -181,12 +154,8 @@ constexpr Import kKernelRows[] = {
     {"SleepEx", sleep, 2},
     {"TlsAlloc", allocate_tls},
     {"TlsFree", free_tls, 1},
-    {"TlsGetValue", get_tls, 1},
-    {"TlsSetValue", set_tls, 2},
     {"FlsAlloc", allocate_fls, 1},
     {"FlsFree", [](ImportContext& call) { return release_fls(call, call.integer()); }, 1},
-    {"FlsGetValue", get_fls, 1},
-    {"FlsSetValue", set_fls, 2},
 };
 
 constexpr Import kRuntimeRows[] = {

@@ -66,7 +66,7 @@ u64 lock(ImportContext& call, WaitKey key) {
 }
 
 u64 unlock(ImportContext& call, WaitKey key) {
-    if (key < kLocaleLock) flush_if_unbuffered(call, find_file(call, key - kFirstStreamLock));
+    if (key < kLocaleLock) flush_if_unbuffered(call, key - kFirstStreamLock);
     if (call.failed()) return 0;
     const auto held = call.process.runtime_locks.find(key);
     if (held == call.process.runtime_locks.end() || --held->second.second != 0) return 0;

@@ -40,8 +40,6 @@ constexpr Import kRows[] = {
     {"__vcrt_LoadLibraryExW", like_kernel32<kLoad>},
     {"_crt_debugger_hook", returns<0>},  // it is only a place for a breakpoint
     // These are guest code.
-    {"_malloc_dbg"},
-    {"_free_dbg"},
 };
 
 }  // namespace

@@ -97,7 +97,8 @@ u64 serve_fflush(ImportContext& call) {
     Error error = files::kOk;
     for (auto& [descriptor, file] : call.process.open_files) {
         if (stream != 0 && descriptor != descriptor_of(call, stream)) continue;
-        flush(call, &file);
+        flush(call, find_file(call, descriptor));
+        if (stream != 0 && !file.reads) offer_room(call, &file);
         if (!call.failed() && file.write_error != files::kOk) error = std::exchange(file.write_error, files::kOk);
     }
     return status_of(call, error);
@@ -251,12 +252,6 @@ u64 set_position(ImportContext& call) {
     return status_of(call, seek_file(call, file, static_cast<i64>(call.load(call.word(), 8)), SEEK_SET).error());
 }
 
-template <bool OpenFile::*kFlag>
-u64 get_flag(ImportContext& call) {
-    const OpenFile* file = take_stream(call);
-    return file != nullptr && file->*kFlag;
-}
-
 u64 set_mode(ImportContext& call) {
     OpenFile* file = find_file(call, call.word());
     if (file == nullptr) return call.fail_errno(Error::bad_file_descriptor);
@@ -360,8 +355,6 @@ constexpr Import kRows[] = {
     {"fclose", serve_fclose},
     {"_close", [](ImportContext& call) { return status_of(call, close_file(call, call.integer())); }},
     {"fputc", put_character},
-    {"putc"},
-    {"putchar"},
     {"fputs", serve_fputs},
     {"puts", [](ImportContext& call) { return put(call, find_file(call, 1), call.text() + '\n', 0); }},
     {"fwrite", serve_fwrite},
@@ -370,8 +363,6 @@ constexpr Import kRows[] = {
     {"fread", serve_fread},
     {"_read", serve_read},
     {"fgetc", get_character<true>},
-    {"getc", get_character<true>},
-    {"getchar", get_character<false>},
     {"_getch", get_key},
     {"_getche", get_key},
     {"fgets", get_line<true>},
@@ -386,15 +377,12 @@ constexpr Import kRows[] = {
     {"rewind", serve_rewind},
     {"fgetpos", get_position},
     {"fsetpos", set_position},
-    {"feof", get_flag<&OpenFile::at_end>},
-    {"ferror", get_flag<&OpenFile::has_error>},
     {"clearerr", [](ImportContext& call) { return clear_flags(take_stream(call)); }},
     {"fflush", serve_fflush},
     {"setbuf", serve_setbuf},
     {"setvbuf", serve_setvbuf},
     {"_fileno", [](ImportContext& call) -> u64 { return take_descriptor(call); }},
     {"_fdopen", serve_fdopen},
-    {"__acrt_iob_func"},
     {"_get_osfhandle", get_handle},
     {"_setmode", set_mode},
     {"_set_fmode", set_default_mode},

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <limits>
 
-#include "cpu/x86/state.hpp"
 #include "targets/windows/imports/table.hpp"
 
 namespace targets::windows {
@@ -103,45 +102,6 @@ u64 binary(ImportContext& call) {
     return give_double(call, apply<kFunction>(first, take_double(call)));
 }
 
-double take_float(ImportContext& call) { return std::bit_cast<float>(static_cast<u32>(call.next(abi::Type::Float))); }
-
-u64 give_float(ImportContext& call, double value) {
-    call.result_type = abi::Type::Float;
-    return std::bit_cast<u32>(static_cast<float>(value));
-}
-
-template <double (*kFunction)(double)>
-u64 of_floats(ImportContext& call) {
-    return give_float(call, apply<kFunction>(take_float(call)));
-}
-
-template <double (*kFunction)(double, double)>
-u64 of_floats(ImportContext& call) {
-    const double first = take_float(call);
-    return give_float(call, apply<kFunction>(first, take_float(call)));
-}
-
-// Microsoft's compiler calls these on i386, with the arguments in xmm0 and xmm1, and the result in xmm0.
-template <double (*kFunction)(double, double)>
-u64 in_registers(ImportContext& call) {
-    auto& xmm = cpu::x86::registers(call.machine.state()).xmm;
-    xmm[0] = {
-        std::bit_cast<u64>(apply<kFunction>(std::bit_cast<double>(xmm[0].low), std::bit_cast<double>(xmm[1].low))), 0};
-    return 0;
-}
-
-template <double (*kFunction)(double)>
-u64 in_registers(ImportContext& call) {
-    auto& xmm = cpu::x86::registers(call.machine.state()).xmm;
-    xmm[0] = {std::bit_cast<u64>(apply<kFunction>(std::bit_cast<double>(xmm[0].low))), 0};
-    return 0;
-}
-
-u64 serve_copysign(ImportContext& call) {
-    const double magnitude = take_double(call);
-    return give_double(call, std::copysign(magnitude, take_double(call)));
-}
-
 u64 serve_frexp(ImportContext& call) {
     int exponent = 0;
     const double fraction = std::frexp(take_double(call), &exponent);
@@ -154,67 +114,12 @@ u64 serve_ldexp(ImportContext& call) {
     return give_double(call, std::ldexp(fraction, call.integer()));
 }
 
-u64 serve_modf(ImportContext& call) {
-    double whole = 0;
-    const double fraction = std::modf(take_double(call), &whole);
-    call.store(call.word(), 8, std::bit_cast<u64>(whole));
-    return give_double(call, fraction);
-}
-
-// Microsoft's numbers for FP_INFINITE and its kin.
-u64 classify(ImportContext& call) {
-    const double value = take_double(call);
-    return std::isinf(value) ? 1 : std::isnan(value) ? 2 : value == 0 ? 0 : std::isnormal(value) ? -1 : -2;
-}
-
 constexpr Import kRows[] = {
-    {"acos", unary<kAcos>},
-    {"asin", unary<kAsin>},
-    {"atan", unary<kAtan>},
-    {"atan2", binary<kAtan2>},
-    {"ceil", unary<::ceil>},
-    {"cos", unary<kCos>},
-    {"cosh", unary<kCosh>},
-    {"exp", unary<kExp>},
-    {"fabs", [](ImportContext& call) { return give_double(call, std::fabs(take_double(call))); }},
-    {"floor", unary<::floor>},
-    {"fmod", binary<::fmod>},
-    {"frexp", serve_frexp},
-    {"ldexp", serve_ldexp},
-    {"log", unary<kLog>},
-    {"log10", unary<kLog10>},
-    {"pow", binary<kPow>},
-    {"sin", unary<kSin>},
-    {"sinh", unary<kSinh>},
-    {"sqrt", unary<::sqrt>},
-    {"tan", unary<kTan>},
-    {"tanh", unary<kTanh>},
-    {"_hypot", binary<kHypot>},
-    {"modf", serve_modf},
-    {"round", unary<::round>},
-    {"trunc", unary<::trunc>},
-    {"log2", unary<kLog2>},
-    {"copysign", serve_copysign},
-    {"ceilf", of_floats<::ceil>},
-    {"cosf", of_floats<kCos>},
-    {"expf", of_floats<kExp>},
-    {"floorf", of_floats<::floor>},
-    {"fmodf", of_floats<::fmod>},
-    {"logf", of_floats<kLog>},
-    {"powf", of_floats<kPow>},
-    {"roundf", of_floats<::round>},
-    {"sinf", of_floats<kSin>},
-    {"sqrtf", of_floats<::sqrt>},
-    {"_libm_sse2_cos_precise", in_registers<kCos>},
-    {"_libm_sse2_exp_precise", in_registers<kExp>},
-    {"_libm_sse2_log_precise", in_registers<kLog>},
-    {"_libm_sse2_log10_precise", in_registers<kLog10>},
-    {"_libm_sse2_pow_precise", in_registers<kPow>},
-    {"_libm_sse2_sin_precise", in_registers<kSin>},
-    {"_libm_sse2_sqrt_precise", in_registers<::sqrt>},
-    {"_libm_sse2_tan_precise", in_registers<kTan>},
-    {"_dclass", classify},
-    {"_dsign", [](ImportContext& call) -> u64 { return std::signbit(take_double(call)) ? 0x8000 : 0; }},
+    {"acos", unary<kAcos>}, {"asin", unary<kAsin>}, {"atan", unary<kAtan>},     {"atan2", binary<kAtan2>},
+    {"cos", unary<kCos>},   {"cosh", unary<kCosh>}, {"exp", unary<kExp>},       {"fmod", binary<::fmod>},
+    {"frexp", serve_frexp}, {"ldexp", serve_ldexp}, {"log", unary<kLog>},       {"log10", unary<kLog10>},
+    {"pow", binary<kPow>},  {"sin", unary<kSin>},   {"sinh", unary<kSinh>},     {"sqrt", unary<::sqrt>},
+    {"tan", unary<kTan>},   {"tanh", unary<kTanh>}, {"_hypot", binary<kHypot>}, {"log2", unary<kLog2>},
 };
 
 }  // namespace

@@ -116,14 +116,9 @@ u64 scan_text(ImportContext& call) {
 }
 
 constexpr Import kRows[] = {
-    {"printf"},
-    {"fprintf"},
     {"printf_s", print<kPlain, false>},
     {"fprintf_s", print<kPlain, true>},
-    {"sprintf"},
     {"_scprintf", measure<kPlain>},
-    {"_snprintf"},
-    {"sprintf_s", store_securely<kPlain, false>},
     {"_snprintf_s", store_securely<kPlain, true>},
     {"vprintf", print<kList, false>},
     {"vfprintf", print<kList, true>},
@@ -134,9 +129,6 @@ constexpr Import kRows[] = {
     {"_vsnprintf", store_bounded<kList>},
     {"vsprintf_s", store_securely<kList, false>},
     {"_vsnprintf_s", store_securely<kList, true>},
-    {"scanf", scan_file<kPlain, false>},
-    {"fscanf", scan_file<kPlain, true>},
-    {"sscanf", scan_text<kPlain>},
     {"scanf_s", scan_file<kSecure, false>},
     {"fscanf_s", scan_file<kSecure, true>},
     {"sscanf_s", scan_text<kSecure>},

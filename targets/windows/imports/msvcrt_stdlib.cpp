@@ -1,8 +1,5 @@
 // What hooks::libc_functions lacks of stdlib.h, string.h and locale.h. The locale is "C".
 #include <algorithm>
-#include <bitset>
-#include <cctype>
-#include <climits>
 
 #include "targets/config/text.hpp"
 #include "targets/hooks/wide_text.hpp"
@@ -12,32 +9,6 @@
 
 namespace targets::windows {
 namespace {
-
-u64 serve_strtok(ImportContext& call) {
-    const Address given = call.word();
-    const Address start = given != 0 ? given : call.process.next_token;
-    if (start == 0) return 0;
-    std::bitset<256> separators;
-    for (const char c : call.text()) separators.set(static_cast<u8>(c));
-    const auto is_separator = [&](Address at) { return separators.test(call.load(at, 1)); };
-    Address first = start;
-    while (is_separator(first)) ++first;
-    Address end = first;
-    while (call.load(end, 1) != 0 && !is_separator(end)) ++end;
-    const bool is_last = call.load(end, 1) == 0;
-    if (!is_last) call.store(end, 1, 0);
-    if (!call.failed()) call.process.next_token = is_last ? 0 : end + 1;
-    return first == end ? 0 : first;
-}
-
-template <class Change>
-u64 change_in_place(ImportContext& call, Change change) {
-    const Address start = call.word();
-    std::string text = call.read_text(start);
-    change(text);
-    call.write(start, text);
-    return start;
-}
 
 template <bool kToWide>
 u64 convert_text(ImportContext& call) {
@@ -50,21 +21,6 @@ u64 convert_text(ImportContext& call) {
     return std::min(capacity, bytes.size()) / unit;
 }
 
-// Ten strings, of which only the decimal point is not empty, and eight characters that are not available. The newer
-// runtimes add eight wide strings.
-u64 serve_localeconv(ImportContext& call) {
-    const auto pointers = [&](u64 count) {
-        Bytes record(count * call.word_size());
-        for (u64 i = 0; i < count; ++i) {
-            cpu::encode_integer(std::span(record).subspan(i * call.word_size(), call.word_size()), ByteOrder::Little,
-                                call.constant(i == 0 ? std::string{'.', 0} : ""));
-        }
-        return std::string(record.begin(), record.end());
-    };
-    const std::string narrow = pointers(10);
-    return call.constant(narrow + std::string(8, SCHAR_MAX) + pointers(8));
-}
-
 // Programs written for a console window use these two commands, which have nothing to do here.
 u64 serve_system(ImportContext& call) {
     const Address start = call.word();
@@ -72,12 +28,6 @@ u64 serve_system(ImportContext& call) {
     if (start == 0 || command == "pause" || command == "cls") return 0;
     call.machine.notify("system() runs no commands, and returns -1");
     return call.fail_errno(files::Error::no_such_file_or_directory);
-}
-
-u64 make_upper(ImportContext& call) {
-    return change_in_place(call, [](std::string& text) {
-        for (char& c : text) c = static_cast<char>(std::toupper(static_cast<u8>(c)));
-    });
 }
 
 u64 note_shortage(ImportContext& call, Address block) {
@@ -134,15 +84,6 @@ u64 full_path(ImportContext& call) {
 }
 
 constexpr Import kRows[] = {
-    // These are guest code.
-    {"qsort"},
-    {"bsearch"},
-    {"rand"},
-    {"srand"},
-    {"abs"},
-    {"labs"},
-    {"wcslen"},
-    {"_wcsdup"},
     {"rand_s",
      [](ImportContext& call) -> u64 {
          return call.store(call.word(), 4, cpu::decode_integer(call.machine.journal().random(4), ByteOrder::Little)), 0;
@@ -154,19 +95,8 @@ constexpr Import kRows[] = {
      }},
     {"_fullpath", full_path<false>},
     {"_wfullpath", full_path<true>},
-    {"strtok", serve_strtok},
-    {"_strlwr",
-     [](ImportContext& call) { return change_in_place(call, [](std::string& text) { text = lower_case(text); }); }},
-    {"_strupr", make_upper},
-    {"_strrev",
-     [](ImportContext& call) {
-         return change_in_place(call, [](std::string& s) { std::reverse(s.begin(), s.end()); });
-     }},
     {"mbstowcs", convert_text<true>},
     {"wcstombs", convert_text<false>},
-    {"localeconv", serve_localeconv},
-    {"___lc_codepage_func", returns<0>},
-    {"___mb_cur_max_func", returns<1>},
     {"strerror", [](ImportContext& call) { return call.constant(describe_errno(call.integer())); }},
     {"setlocale", serve_setlocale<false>},
     {"_wsetlocale", serve_setlocale<true>},

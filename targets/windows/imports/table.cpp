@@ -15,10 +15,6 @@ constexpr std::pair<std::string_view, SystemDll> kPrefixes[] = {
     {"ntdll.", Kernel32},        {"oleaut32.", Oleaut32},   {"ws2_32.", Ws2_32},
 };
 
-// Microsoft's names for functions that hooks can be like.
-constexpr std::pair<std::string_view, std::string_view> kRenamed[] = {
-    {"_strdup", "strdup"},      {"_stricmp", "strcasecmp"},  {"_strnicmp", "strncasecmp"},
-    {"_strcmpi", "strcasecmp"}, {"_stricoll", "strcasecmp"}, {"strcoll", "strcmp"}};
 constexpr std::string_view kNotInMsvcrt[] = {"bzero", "strdup", "strcasecmp", "strncasecmp", "snprintf", "vsnprintf"};
 
 auto key_of(const Import& import) { return std::pair(import.library, import.name); }
@@ -41,6 +37,7 @@ std::vector<Import> gather() {
         {Kernel32, kernel32_system()},
         {Kernel32, kernel32_time()},
         {Kernel32, kernel32_console()},
+        {Kernel32, kernel32_guest_code()},
         {User32, user32_functions()},
         {Kernel32, kernel32_resources()},
         {User32, user32_windows()},
@@ -63,6 +60,7 @@ std::vector<Import> gather() {
         {Msvcrt, msvcrt_cpp()},
         {Msvcrt, msvcrt_stdio()},
         {Msvcrt, msvcrt_files()},
+        {Msvcrt, msvcrt_status()},
         {Msvcrt, msvcrt_stdlib()},
         {Msvcrt, msvcrt_environment()},
         {Msvcrt, msvcrt_time()},
@@ -70,13 +68,13 @@ std::vector<Import> gather() {
         {Msvcrt, msvcrt_control()},
         {Msvcrt, msvcrt_lines()},
         {Msvcrt, msvcrt_math()},
+        {Msvcrt, msvcrt_guest_code()},
         // clang-format on
     };
     std::vector<Import> all;
     for (const auto& [library, rows] : families) {
         for (const Import& row : rows) all.emplace_back(row).library = library;
     }
-    for (const auto& [name, like] : kRenamed) all.push_back({.name = name, .shared = hooks::find_function(like)});
     for (const hooks::LibcFunction& function : hooks::libc_functions()) {
         if (std::count(std::begin(kNotInMsvcrt), std::end(kNotInMsvcrt), function.name) == 0) {
             all.push_back({.name = function.name, .shared = &function});

@@ -8,8 +8,10 @@ namespace targets::windows {
 
 enum class SystemDll : u8 { Kernel32, User32, Gdi32, Comctl32, Advapi32, Oleaut32, Ws2_32, Msvcrt };
 
-// Where dlls/crt/ has a function of this name, programs get that, and a row need not have one.
+// Where dlls/crt/ has a function of this name, programs get that, and the row's is for it to fall back on.
 struct Import {
+    bool is_only_guest_code() const { return serve == nullptr && shared == nullptr && !variable; }
+
     std::string_view name;
     u64 (*serve)(ImportContext&) = nullptr;
     unsigned words = 0;  // of arguments that it pops on i386
@@ -38,6 +40,7 @@ std::span<const Import> kernel32_environment();
 std::span<const Import> kernel32_system();
 std::span<const Import> kernel32_time();
 std::span<const Import> kernel32_console();
+std::span<const Import> kernel32_guest_code();
 std::span<const Import> user32_functions();
 std::span<const Import> kernel32_resources();
 std::span<const Import> user32_windows();
@@ -56,6 +59,7 @@ std::span<const Import> ws2_32_functions();
 std::span<const Import> msvcrt_start();
 std::span<const Import> msvcrt_stdio();
 std::span<const Import> msvcrt_files();
+std::span<const Import> msvcrt_status();
 std::span<const Import> msvcrt_stdlib();
 std::span<const Import> msvcrt_environment();
 std::span<const Import> msvcrt_time();
@@ -67,6 +71,7 @@ std::span<const Import> msvcrt_threads();
 std::span<const Import> msvcrt_debug();
 std::span<const Import> msvcrt_seh();
 std::span<const Import> msvcrt_cpp();
+std::span<const Import> msvcrt_guest_code();
 
 std::span<const Import> all_imports();  // by library, and then by name
 std::string_view file_name(SystemDll library);

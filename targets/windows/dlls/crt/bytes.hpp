@@ -89,12 +89,35 @@ INLINE const char* find_in_text(const char* text, char wanted = 0) {
     }
 }
 
-INLINE size_t length(const char* text) { return find_in_text(text) - text; }
+INLINE const wchar_t* find_in_text(const wchar_t* text, wchar_t wanted = 0) {
+    while (*text != 0 && *text != wanted) ++text;
+    return text;
+}
 
-INLINE size_t length(const wchar_t* text) {
+// `size` if it is not among the bytes.
+INLINE size_t distance_to(char wanted, const char* bytes, size_t size) {
+    for (size_t i = 0; i < size; ++i) {
+        if (size - i >= sizeof(Vector) && stays_in_page(bytes + i))
+            i += __builtin_ctz(equal_bytes(load<Vector>(bytes + i), Vector{} + wanted) | 0x8000);
+        if (bytes[i] == wanted) return i;
+    }
+    return size;
+}
+
+template <class Char>
+INLINE size_t length(const Char* text) {
+    return find_in_text(text) - text;
+}
+
+INLINE size_t length(const char* text, size_t limit) { return distance_to(0, text, limit); }
+
+INLINE size_t length(const wchar_t* text, size_t limit) {
     size_t count = 0;
-    while (text[count] != 0) ++count;
+    while (count < limit && text[count] != 0) ++count;
     return count;
 }
+
+INLINE int to_lower(int c) { return c >= 'A' && c <= 'Z' ? c + ('a' - 'A') : c; }
+INLINE int to_upper(int c) { return c >= 'a' && c <= 'z' ? c - ('a' - 'A') : c; }
 
 }  // namespace crt

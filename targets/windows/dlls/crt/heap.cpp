@@ -133,17 +133,13 @@ EXPORT void* realloc(void* block, size_t size) {
     return header != nullptr ? resize(header, size) : emustub_realloc(block, size);
 }
 
-EXPORT void* __stdcall HeapAlloc(void* heap, u32 flags, size_t size) PLAIN_NAME(HeapAlloc);
-EXPORT int __stdcall HeapFree(void* heap, u32 flags, void* block) PLAIN_NAME(HeapFree);
-EXPORT void* __stdcall HeapReAlloc(void* heap, u32 flags, void* block, size_t size) PLAIN_NAME(HeapReAlloc);
-
-void* __stdcall HeapAlloc(void* /*heap*/, u32 flags, size_t size) {
+STDCALL(void*, HeapAlloc, void* /*heap*/, u32 flags, size_t size) {
     return (flags & kZeroMemory) != 0 ? allocate_zeroed(size) : allocate(size);
 }
 
-int __stdcall HeapFree(void* /*heap*/, u32 /*flags*/, void* block) { return release(block), 1; }
+STDCALL(int, HeapFree, void* /*heap*/, u32 /*flags*/, void* block) { return release(block), 1; }
 
-void* __stdcall HeapReAlloc(void* heap, u32 flags, void* block, size_t size) {
+STDCALL(void*, HeapReAlloc, void* heap, u32 flags, void* block, size_t size) {
     Header* header = header_of(block);
     if (header == nullptr || (flags & kInPlaceOnly) != 0) return emustub_HeapReAlloc(heap, flags, block, size);
     const size_t old_size = header->size;

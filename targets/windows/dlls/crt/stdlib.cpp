@@ -1,5 +1,6 @@
 // Sorting, searching, random numbers and errno. Each is as in Microsoft's runtime, down to the order of equal elements.
 #include "targets/windows/dlls/crt/bytes.hpp"
+#include "targets/windows/dlls/crt/teb.hpp"
 
 namespace crt {
 namespace {
@@ -63,23 +64,6 @@ struct Sorter {
     size_t size;
     Compare compare;
 };
-
-// Past the end of Windows's own fields in the TEB, as ImportContext::errno_place has it.
-struct ThreadData {
-    int error;
-    u32 uncaught_exceptions;
-    u32 random_state;  // less 1, which is the first seed
-};
-
-INLINE ThreadData& thread_data() {
-    constexpr size_t kSelf = 6 * sizeof(void*), kPlace = 0x1f00;
-#ifdef _WIN64
-    using InTeb = char* __attribute__((address_space(256)));  // gs
-#else
-    using InTeb = char* __attribute__((address_space(257)));  // fs
-#endif
-    return *reinterpret_cast<ThreadData*>(*reinterpret_cast<InTeb*>(kSelf) + kPlace);
-}
 
 }  // namespace
 
