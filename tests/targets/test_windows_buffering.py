@@ -85,11 +85,16 @@ def test_a_console_is_not_buffered(printf):
         assert shown.read(100) == b"1234"
 
 
-@pytest.mark.parametrize("end", ["return 0", "ExitProcess(0)", "*(volatile int*)0 = 0", "SwapMouseButton(0)", "for (;;)"])
+@pytest.mark.parametrize("end", ["return 0", "ExitProcess(0)", "*(volatile int*)0 = 0", "SwapMouseButton(0)",
+                                 "for (;;)"])
 @pytest.mark.parametrize("writable", [False, True], ids=["private", "rw"])
 def test_however_a_run_ends_a_file_has_all_that_was_written(end, writable, tmp_path):
     program = compile_guest("win64", HEAD + f"""
-        int main(void) {{ FILE* log = fopen("log", "a"); for (int i = 0; i < 3; ++i) fprintf(log, "%d\\n", i); {end}; }}""")
+        int main(void) {{
+            FILE* log = fopen("log", "a");
+            for (int i = 0; i < 3; ++i) fprintf(log, "%d\\n", i);
+            {end};
+        }}""")
     options = ["--mount", f"{tmp_path}:{tmp_path}:rw"] if writable else []
     run_emustub(*options, "--limit", "200000", "--keep", "kept", program, cwd=tmp_path)
     assert [path.read_bytes() for path in tmp_path.rglob("log")] == [b"0\r\n1\r\n2\r\n"]

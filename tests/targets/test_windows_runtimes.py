@@ -83,7 +83,8 @@ def test_math_that_takes_its_arguments_in_registers(system):
             asm("call *%1" : "=t"(power), "+a"(function) : "0"(3.0), "u"(2.0) : "st(1)", "edx", SCRATCH);
             asm("call *%2" : "=A"(whole) : "t"(-5e10 - 0.9), "b"(FIND("_ftol")) : "st", SCRATCH);
             function = FIND("_libm_sse2_pow_precise");
-            asm("movsd %3, %%xmm1; call *%1" : "=Yz"(root), "+a"(function) : "0"(49.0), "m"((double){0.5}) : "edx", SCRATCH);
+            asm("movsd %3, %%xmm1; call *%1" : "=Yz"(root), "+a"(function) : "0"(49.0), "m"((double){0.5})
+                : "edx", SCRATCH);
             printf("%g %lld %g\n", power, whole, root);
         #endif
         }"""
