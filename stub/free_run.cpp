@@ -156,7 +156,15 @@ bool FreeRun::run_to_followed() {
 }
 
 void FreeRun::close(bool failed) {
-    if (!std::exchange(is_closed_, true)) guest_.close_last_run(failed);
+    if (std::exchange(is_closed_, true)) return;
+    // Windows would lose what these hold, but it may be emustub that stopped the program.
+    targets::Machine& machine = guest_.machine();
+    const auto* windows = dynamic_cast<const targets::windows::Subsystem*>(&machine.inspection());
+    if (windows != nullptr && !machine.journal().replaying() && !machine.journal().playback()) {
+        if (const auto error = windows->write_file_buffers(machine); error != targets::files::kOk)
+            say("the guest's last writes did not reach the host: " + std::make_error_code(error).message());
+    }
+    guest_.close_run(failed);
 }
 
 int FreeRun::close_after(const std::function<int()>& command) {

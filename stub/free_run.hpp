@@ -24,7 +24,7 @@ public:
     // How the run ended, once it has.
     const std::optional<targets::Event>& end() const { return end_; }
 
-    // Calls Guest::close_last_run, unless that has been done.
+    // Calls Guest::close_run, unless that has been done.
     void close(bool failed);
     // Gives the exit status that `command` gives, and closes the run afterwards, also if that throws.
     int close_after(const std::function<int()>& command);

@@ -15,7 +15,6 @@
 #include "targets/launch/begin.hpp"
 #include "targets/launch/launch.hpp"
 #include "targets/recording/reader.hpp"
-#include "targets/windows/system.hpp"
 
 namespace stub {
 namespace {
@@ -53,14 +52,6 @@ Guest::~Guest() {
 
 void Guest::close_run(bool failed) {
     record_replay_->end(*timeline_);
-    closing_.close_run(*machine_, failed);
-}
-
-// Windows would lose what the FILEs hold, but it may be emustub that stopped the program.
-void Guest::close_last_run(bool failed) {
-    record_replay_->end(*timeline_);
-    if (auto* windows = dynamic_cast<targets::windows::Subsystem*>(&machine_->system()))
-        windows->write_file_buffers(*machine_);
     closing_.close_run(*machine_, failed);
 }
 

@@ -67,7 +67,6 @@ public:
     const targets::LaunchOptions& launch() const { return launch_; }
     u64 loads() const { return loads_; }
     void close_run(bool failed);
-    void close_last_run(bool failed);  // after which nobody looks at the machine again
     bool is_recording_played() const { return options_.recording != nullptr; }
     // Call whenever a debugger is to get control. It brings a recording up to date, or checks one that is played.
     void note_stop();

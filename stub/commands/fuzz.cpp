@@ -86,7 +86,7 @@ int run_one_input(GuestOptions options) {
     if (!outcome) outcome = runner.run();
     if (const auto* windows = dynamic_cast<const targets::windows::Subsystem*>(&guest.machine().inspection()))
         print_output(windows->buffered_output(guest.machine()));
-    guest.close_last_run(outcome->kind != Outcome::Kind::Normal);
+    guest.close_run(outcome->kind != Outcome::Kind::Normal);
     if (outcome->kind == Outcome::Kind::Crash) {
         explain_crash(guest, outcome->event);
         return kKilledBySignal + outcome->number;

@@ -43,6 +43,8 @@ constexpr int descriptor_of_handle(u64 handle) { return handle % 4 == 0 ? static
 // ---- Reading, writing and seeking (transfer.cpp). These writes pass by the buffer of a FILE.
 constexpr char kControlZ = 0x1a;
 
+// Gives the offset after them, but leaves the file's own.
+files::Result<u64> write_at_offset(files::View& view, files::Host host, const OpenFile& file, std::string_view bytes);
 files::Error write_to_view(ImportContext& call, OpenFile& file, std::string_view bytes);
 files::Error write_file(ImportContext& call, OpenFile* file, std::string_view bytes);
 files::Error write_file(ImportContext& call, OpenFile* file, Address start, u64 size);

@@ -146,4 +146,16 @@ std::string peek_lent_output(const Machine& machine, int descriptor, const OpenF
     return peek_buffer(machine, descriptor, used_part(fields, descriptor, file));
 }
 
+files::Error write_lent_output(const Machine& machine, const Process& process, files::View& copy, bool on_host) {
+    Journal unkept(machine.state().tick);
+    files::Error error = files::kOk;
+    for (const auto& [descriptor, file] : process.open_files) {
+        if (!file.is_in_view() || (file.handle.entry.writes == files::Writes::Through) != on_host) continue;
+        const std::string bytes = peek_lent_output(machine, descriptor, file);
+        if (bytes.empty()) continue;
+        if (const auto end = write_at_offset(copy, files::Host(unkept), file, bytes); !end) error = end.error();
+    }
+    return error;
+}
+
 }  // namespace targets::windows

@@ -16,5 +16,8 @@ void take_back_buffers(ImportContext& call);
 // At the end of a call, lends what it has offered, and shows each file's indicators in its FILE.
 void update_streams(ImportContext& call);
 std::string peek_lent_output(const Machine& machine, int descriptor, const OpenFile& file);
+// Writes to a copy of the view what taking the buffers back would: for the files of the private layer, or else for the
+// host's. That is no part of history.
+files::Error write_lent_output(const Machine& machine, const Process& process, files::View& copy, bool on_host);
 
 }  // namespace targets::windows

@@ -81,10 +81,15 @@ Address Subsystem::first_stop(bool for_call) const {
 
 std::string Subsystem::buffered_output(const Machine& machine) const { return peek_stdout_buffer(machine, process_); }
 
-void Subsystem::write_file_buffers(Machine& machine) {
-    if (machine.journal().replaying() || machine.journal().playback()) return;
-    ImportContext call(machine, process_);
-    take_back_buffers(call);
+files::View Subsystem::view(const Machine& machine) const {
+    files::View copy = process_.view;
+    write_lent_output(machine, process_, copy, false);
+    return copy;
+}
+
+files::Error Subsystem::write_file_buffers(const Machine& machine) const {
+    files::View copy = process_.view;
+    return write_lent_output(machine, process_, copy, true);
 }
 
 u64 Subsystem::bytes_apart_from(const Environment& older) const {

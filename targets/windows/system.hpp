@@ -21,8 +21,8 @@ public:
     // The machine starts in code of emustub's that initialises the DLLs, and soon comes here: to the entry point or,
     // if a DLL's function is to be called, to just after its DllMain.
     Address first_stop(bool for_call) const;
-    std::string buffered_output(const Machine& machine) const;  // what stdout has not written yet
-    void write_file_buffers(Machine& machine);                  // once the machine and its history are done with
+    std::string buffered_output(const Machine& machine) const;      // what stdout has not written yet
+    files::Error write_file_buffers(const Machine& machine) const;  // of files on :rw mounts, once the run is over
     const gui::Desktop& desktop() const { return *process_.desktop; }
 
     std::unique_ptr<Environment> clone() const override { return std::make_unique<Subsystem>(*this); }
@@ -42,7 +42,7 @@ public:
     std::vector<Module> modules(const Machine& machine) const override;
     FileContents read_file(const Machine& machine, const std::string& path) const override;
     FileContents read_link(const Machine& machine, const std::string& path) const override;
-    files::View view(const Machine& /*machine*/) const override { return process_.view; }
+    files::View view(const Machine& machine) const override;
     std::vector<std::string> closing_notes(bool failed) const override;
 
 private:

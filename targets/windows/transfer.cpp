@@ -35,18 +35,24 @@ Error move_to(ImportContext& call, OpenFile& file, u64 place) {
 
 }  // namespace
 
-Error write_to_view(ImportContext& call, OpenFile& file, std::string_view bytes) {
-    if (bytes.empty()) return kOk;
+Result<u64> write_at_offset(files::View& view, files::Host host, const OpenFile& file, std::string_view bytes) {
     std::string out;
     for (size_t end = 0; file.is_text && (end = bytes.find('\n')) != std::string::npos; bytes.remove_prefix(end + 1))
         out.append(bytes.substr(0, end)).append("\r\n");
     out += bytes;
-    give_back_unread(call, file);
-    const u64 offset = file.appends ? size_of_file(call, file) : file.offset;
+    const u64 offset = file.appends ? view.status(host, file.handle)->size : file.offset;
     if (offset + out.size() > INT64_MAX) return Error::file_too_large;
-    const auto count = call.process.view.write(call.host(), file.handle, offset, as_bytes(out));
-    set_offset(call, file, offset + *count);
-    return count && *count < out.size() ? Error::no_space_on_device : count.error();
+    const auto count = view.write(host, file.handle, offset, as_bytes(out));
+    if (!count) return count;
+    return *count < out.size() ? Result<u64>(Error::no_space_on_device) : offset + *count;
+}
+
+Error write_to_view(ImportContext& call, OpenFile& file, std::string_view bytes) {
+    if (bytes.empty()) return kOk;
+    give_back_unread(call, file);
+    const Result<u64> end = write_at_offset(call.process.view, call.host(), file, bytes);
+    if (end) set_offset(call, file, *end);
+    return end.error();
 }
 
 // A FILE that holds input does not notice that it is written to.

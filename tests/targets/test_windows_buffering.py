@@ -2,9 +2,12 @@
 
 import os
 import pty
+import re
 import subprocess
+from pathlib import Path
 
 import pytest
+from debuggers import debug
 from guests import EMUSTUB, WINDOWS, compile_guest, run, run_emustub
 from guests.wine import expected_of
 
@@ -96,8 +99,10 @@ def test_however_a_run_ends_a_file_has_all_that_was_written(end, writable, tmp_p
             {end};
         }}""")
     options = ["--mount", f"{tmp_path}:{tmp_path}:rw"] if writable else []
-    run_emustub(*options, "--limit", "200000", "--keep", "kept", program, cwd=tmp_path)
+    run_emustub(*options, "--limit", "200000", "--keep", "kept", "--record", "run.rec", program, cwd=tmp_path)
     assert [path.read_bytes() for path in tmp_path.rglob("log")] == [b"0\r\n1\r\n2\r\n"]
+    assert "diverged" not in run_emustub("--keep", "again", "run.rec", cwd=tmp_path).stderr
+    assert [path.read_bytes() for path in tmp_path.rglob("log")] == [b"0\r\n1\r\n2\r\n"] * (1 if writable else 2)
 
 
 @pytest.mark.parametrize("system", WINDOWS)
@@ -114,3 +119,13 @@ def test_what_a_file_has_been_given_can_be_seen_at_once(system):
             printf("%s %ld ", text, ftell(out)), puts(fgets(text, 16, fopen("file", "r")));
         }""", "-fno-builtin")
     assert run_emustub("--discard", program).stdout == "abcdefg 12 abcdefghitjk\n"
+
+
+@pytest.mark.parametrize("system", WINDOWS)
+def test_history_repeats_what_the_buffers_of_files_hold(system, tmp_path):
+    program = compile_guest(system, Path("windows/buffers.c"), "-w", "-g", "-fno-builtin")
+    session = debug(["--discard", "--stdin", "/dev/null", program], "break read_all", "continue",
+                    "delete", "break read_some", "continue", "continue 999", "monitor mark here", "monitor digest",
+                    "delete", "break exit", "continue", "delete", "monitor goto here", "monitor digest", cwd=tmp_path)
+    first, again = re.findall(r"monitor digest\n(.*)", session.text)
+    assert first == again and "read_some" in session.text
