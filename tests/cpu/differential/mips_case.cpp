@@ -122,8 +122,9 @@ bool MipsCase::aim_access(Assembly& assembly) {
 bool MipsCase::aim_transfer(Assembly& assembly) {
     const Entry& entry = assembly.entry();
     if (entry.transfer == Transfer::None) return true;
-    const Address place =
-        random_.one_in(2) ? kEntry - 4 - 4 * random_.below(16) : kEntry + 280 + 4 * random_.below(100);
+    // In the other encoding the filler is no break. From before the code, jalx would run into that, and might loop.
+    const bool goes_back = random_.one_in(2) && !is_one_of(entry, " jalx ");
+    const Address place = goes_back ? kEntry - 4 - 4 * random_.below(16) : kEntry + 280 + 4 * random_.below(100);
     const Address target = place | (record.pc & 1);
     if (entry.count == 0 || is_one_of(entry, " jraddiusp ")) {
         set_register(mips::kRa, target);
