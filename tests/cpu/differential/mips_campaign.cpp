@@ -174,23 +174,31 @@ MipsRecord MipsCampaign::for_oracle(const MipsCase& tried) const {
     return record;
 }
 
+// qemu gets only the cases that can be compared. It aborts at some misaligned jumps.
 void MipsCampaign::judge_batch() {
-    if (batch_.empty()) return;
+    std::vector<std::pair<const MipsCase*, Outcome>> comparable;
     std::vector<MipsRecord> results;
-    for (const MipsCase& each : batch_) results.push_back(for_oracle(each));
-    consult_oracle(fmt::format("{} '{}/{}'", setting_.qemu, ORACLE_FOLDER, setting_.oracle), results.data(),
-                   results.size() * sizeof(MipsRecord));
-    if (setting_.order == ByteOrder::Big) std::ranges::for_each(results, swap_numbers);
-    for (size_t i = 0; i < batch_.size(); ++i) {
-        const MipsRecord& record = batch_[i].record;
+    for (const MipsCase& each : batch_) {
+        const MipsRecord& record = each.record;
         std::string problem;
-        Outcome outcome = engines_.run(initial_state(record), record.code, record.data, problem);
+        const Outcome outcome = engines_.run(initial_state(record), record.code, record.data, problem);
+        if (!problem.empty()) FAIL_CHECK((describe(each) + problem));
         // A twin that reads the code page finds other bytes there.
         const bool reads_code = setting_.uses_twins && std::ranges::count(record.gpr, kCodePage + 256) != 0;
-        if (is_comparable(batch_[i], outcome.stop) && !reads_code &&
-            !has_missed_misalignment(batch_[i], outcome, results[i]))
-            problem += compare(batch_[i], outcome, results[i]);
-        if (!problem.empty()) FAIL_CHECK((describe(batch_[i]) + problem));
+        if (!is_comparable(each, outcome.stop) || reads_code) continue;
+        comparable.emplace_back(&each, outcome);
+        results.push_back(for_oracle(each));
+    }
+    if (!results.empty()) {
+        consult_oracle(fmt::format("{} '{}/{}'", setting_.qemu, ORACLE_FOLDER, setting_.oracle), results.data(),
+                       results.size() * sizeof(MipsRecord));
+    }
+    if (setting_.order == ByteOrder::Big) std::ranges::for_each(results, swap_numbers);
+    for (size_t i = 0; i < results.size(); ++i) {
+        auto& [tried, outcome] = comparable[i];
+        if (has_missed_misalignment(*tried, outcome, results[i])) continue;
+        if (const std::string problem = compare(*tried, outcome, results[i]); !problem.empty())
+            FAIL_CHECK((describe(*tried) + problem));
     }
     batch_.clear();
 }
