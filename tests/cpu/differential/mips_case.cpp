@@ -151,6 +151,10 @@ bool MipsCase::suits_slot(const Decoded& d) const {
     if (before.transfer <= Transfer::Compact) return true;
     // qemu refuses the last there, and finds addiupc's address as if it were MIPS16e's.
     if (d.is_transfer() || is_one_of(*d.entry, " movep lwm swm lwp swp sc scd addiupc pause ")) return false;
+    // In a slot, a place is relative to the jump. qemu takes the second half of jal and jalx for that.
+    const auto is_relative = [](const OperandSpec& operand) { return operand.kind == OperandSpec::kData; };
+    if (before.size == 4 && (code.back().pc & 2) != 0 && std::ranges::any_of(d.entry->operands(), is_relative))
+        return false;
     const bool takes_either = !links(before) && !(before.size == 4 && before.mnemonic.starts_with("jr"));
     return before.transfer == Transfer::DelayedShort ? d.size == 2 : d.size == 4 || takes_either;
 }
