@@ -196,3 +196,9 @@ def test_a_jalx_that_only_changes_the_encoding_is_no_call():
     3:  bnez $s0, 1b
     4:  b 4b"""))
     assert result.stdout.startswith("halted") and "  in " not in result.stdout, result
+
+
+def test_mips16e_in_the_slot_of_jal_counts_from_its_first_half():
+    # move $s0, $ra; jal 1f; la $v0, 0x10010; 1: jr $s0; nop. That is objdump's reading; qemu gives 0x10014.
+    result = run_emustub("--arch", "mips", "--base", "0x10000", "--call", "0x10001()", "hex:671f180040020a04e8006500")
+    assert result.stdout == "= 65552 (0x10010)\n"
