@@ -16,9 +16,9 @@ add_layer(targets)
 list(FILTER sources EXCLUDE REGEX "^windows/dlls/")
 target_link_libraries(targets_dependencies INTERFACE cpu windows_dlls PkgConfig::Elf PkgConfig::Containers ${ARCHIVE_LIBRARY}
   ${IBERTY_LIBRARY} BZip2::BZip2 LibLZMA::LibLZMA ZLIB::ZLIB tomlplusplus::tomlplusplus)
-add_part(targets linux "^linux/"
-  HEADERS targets/linux/syscalls/table targets/linux/file_object targets/linux/net/network targets/config/launch_options)
-add_part(targets windows "^windows/" HEADERS targets/windows/call targets/windows/imports/table)
+add_part(targets net "^linux/net/" HEADERS targets/linux/syscalls/table targets/linux/net/ip_socket)
+add_part(targets linux "^linux/" HEADERS targets/linux/syscalls/table targets/linux/file_object targets/config/launch_options)
+add_part(targets windows "^windows/" HEADERS targets/windows/imports/rows)
 add_part(targets boards "^bare/boards/" HEADERS targets/bare/boards/hardware)
 add_part(targets files "^(config|container|files|image|analysis|assembly|spim|recording)/"
   HEADERS targets/files/view targets/machine targets/image/elf targets/config/launch_options)

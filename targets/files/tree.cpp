@@ -15,6 +15,8 @@ Tree::Tree(u64 byte_limit) : byte_limit_(byte_limit) {
     add({.status = {.type = FileType::Directory, .permissions = 0755}, .is_pinned = true, .names = 1});
 }
 
+Node& Tree::edit(NodeId id) { return nodes_.edit(id).edit(); }
+
 NodeId Tree::add(Node node) {
     if (node.status.inode == 0) {
         node.status.device = kDevice;

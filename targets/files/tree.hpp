@@ -54,7 +54,7 @@ public:
 
     const Node& operator[](NodeId id) const { return *nodes_.find(id)->second; }
     bool contains(NodeId id) const { return nodes_.contains(id); }
-    Node& edit(NodeId id) { return nodes_.edit(id).edit(); }
+    Node& edit(NodeId id);
 
     bool is_full() const { return nodes_.size() >= kMaxNodes || held_ >= byte_limit_; }
     NodeId add(Node node);

@@ -11,6 +11,8 @@ u64 size_of(const std::string& key, const std::string& value) { return key.size(
 
 }  // namespace
 
+bool Nvram::contains(const std::string& key) const { return values_.contains(key); }
+
 std::optional<std::string> Nvram::get(const std::string& key) {
     if (const auto found = values_.find(key); found != values_.end()) return found->second;
     const std::string miss = key.substr(0, kLongestMiss);

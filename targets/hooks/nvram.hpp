@@ -14,7 +14,7 @@ class Nvram {
 public:
     static constexpr u64 kCapacity = 1 << 20;  // of all entries, each as KEY=VALUE and a NUL
 
-    bool contains(const std::string& key) const { return values_.contains(key); }
+    bool contains(const std::string& key) const;
     std::optional<std::string> get(const std::string& key);      // remembers a miss
     bool set(const std::string& key, const std::string& value);  // false if there is no room
     void unset(const std::string& key);

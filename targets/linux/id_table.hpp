@@ -29,18 +29,12 @@ public:
         return known.is_own && known.id == id ? *known.value : own(id);
     }
 
-    Value& add(Id id, std::shared_ptr<Value> value) {
-        shortcuts_.of(id) = {};
-        return *(entries_.edit(id) = std::move(value));
-    }
+    Value& add(Id id, std::shared_ptr<Value> value);
     template <class Made>
     Made& add(Id id, Made value) {
         return static_cast<Made&>(add(id, std::shared_ptr<Value>(std::make_shared<Made>(std::move(value)))));
     }
-    void erase(Id id) {
-        shortcuts_.of(id) = {};
-        entries_.erase(id);
-    }
+    void erase(Id id);
 
     // Calls visit(id, const Value&), which must not change the table.
     void for_each(const auto& visit) const {
@@ -85,28 +79,47 @@ private:
         mutable std::array<Slot, 4> slots_{};
     };
 
-    [[gnu::noinline]] const Value* search(Id id) const {
-        const auto place = entries_.find(id);
-        if (place == entries_.end()) return nullptr;
-        shortcuts_.of(id) = {place->second.get(), id, false};
-        return place->second.get();
-    }
-
-    [[gnu::noinline]] Value& own(Id id) {
-        std::shared_ptr<Value>& entry = entries_.edit(id);
-        if (entry.use_count() != 1) {
-            if constexpr (std::is_abstract_v<Value>) {
-                entry = entry->clone();
-            } else {
-                entry = std::make_shared<Value>(*entry);
-            }
-        }
-        shortcuts_.of(id) = {entry.get(), id, true};
-        return *entry;
-    }
+    [[gnu::noinline]] const Value* search(Id id) const;
+    [[gnu::noinline]] Value& own(Id id);
 
     files::SharedMap<Id, std::shared_ptr<Value>> entries_;
     Shortcuts shortcuts_;
 };
+
+// These are not inline, so that `extern template` keeps them out of the many files that use the kernel's tables.
+
+template <class Id, class Value>
+Value& IdTable<Id, Value>::add(Id id, std::shared_ptr<Value> value) {
+    shortcuts_.of(id) = {};
+    return *(entries_.edit(id) = std::move(value));
+}
+
+template <class Id, class Value>
+void IdTable<Id, Value>::erase(Id id) {
+    shortcuts_.of(id) = {};
+    entries_.erase(id);
+}
+
+template <class Id, class Value>
+const Value* IdTable<Id, Value>::search(Id id) const {
+    const auto place = entries_.find(id);
+    if (place == entries_.end()) return nullptr;
+    shortcuts_.of(id) = {place->second.get(), id, false};
+    return place->second.get();
+}
+
+template <class Id, class Value>
+Value& IdTable<Id, Value>::own(Id id) {
+    std::shared_ptr<Value>& entry = entries_.edit(id);
+    if (entry.use_count() != 1) {
+        if constexpr (std::is_abstract_v<Value>) {
+            entry = entry->clone();
+        } else {
+            entry = std::make_shared<Value>(*entry);
+        }
+    }
+    shortcuts_.of(id) = {entry.get(), id, true};
+    return *entry;
+}
 
 }  // namespace targets::linux

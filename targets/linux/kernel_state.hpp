@@ -51,6 +51,14 @@ struct KernelSettings {
     const NamedCpu* cpu = nullptr;        // for each program that it can run
 };
 
+extern template class IdTable<ThreadId, Task>;
+extern template class IdTable<ProcessId, Process>;
+extern template class IdTable<cpu::SpaceId, AddressSpace>;
+extern template class IdTable<TableId, Descriptors>;
+extern template class IdTable<TableId, FileSystemContext>;
+extern template class IdTable<TableId, SignalActions>;
+extern template class IdTable<OpenFileId, OpenFile>;
+
 // Everything that system calls read and change, apart from the CPU and memory. A value.
 struct KernelState {
     const Program& program_of(const Task& task) const { return *spaces[task.space].program; }

@@ -60,6 +60,8 @@ public:
     }
 };
 
+extern template class IdTable<ObjectId, KernelObject>;
+
 class Objects : public IdTable<ObjectId, KernelObject> {
 public:
     template <class Object>

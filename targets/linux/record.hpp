@@ -1,6 +1,5 @@
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <bit>
 #include <cstring>
@@ -15,18 +14,11 @@ namespace targets::linux {
 // A structure as the guest lays it out: filled or read field by field in order, or at known offsets.
 class Record {
 public:
-    Record(ByteOrder order, unsigned word_size, Bytes bytes = {})
-        : order_(order), word_size_(word_size), size_(bytes.size()), large_(std::move(bytes)) {
-        if (!is_large()) std::copy(large_.begin(), large_.end(), small_.begin());
-    }
+    Record(ByteOrder order, unsigned word_size, Bytes bytes = {});
 
     Record& add(unsigned size, u64 value) { return set(size_, size, value); }
     Record& add_word(u64 value) { return add(word_size_, value); }
-    Record& add_bytes(ByteView bytes) {
-        pad_to(size_ + bytes.size());
-        std::copy(bytes.begin(), bytes.end(), edit().last(bytes.size()).begin());
-        return *this;
-    }
+    Record& add_bytes(ByteView bytes);
     Record& pad_to(size_t size) {
         if (size <= size_) return *this;
         if (size > small_.size()) grow(size);
@@ -63,10 +55,7 @@ private:
     bool is_large() const { return size_ > small_.size(); }
     bool is_swapped() const { return (order_ == ByteOrder::Big) != (std::endian::native == std::endian::big); }
     static void put(std::span<u8> field, auto value) { std::memcpy(field.data(), &value, sizeof(value)); }
-    [[gnu::noinline]] void grow(size_t size) {
-        if (!is_large()) large_.assign(small_.begin(), small_.begin() + size_);
-        large_.resize(size);
-    }
+    void grow(size_t size);
 
     ByteOrder order_;
     unsigned word_size_;

@@ -92,6 +92,8 @@ files::Error Subsystem::write_file_buffers(const Machine& machine) const {
     return write_lent_output(machine, process_, copy, true);
 }
 
+std::unique_ptr<Environment> Subsystem::clone() const { return std::make_unique<Subsystem>(*this); }
+
 u64 Subsystem::bytes_apart_from(const Environment& older) const {
     const Process& old = static_cast<const Subsystem&>(older).process_;
     u64 bytes = sizeof(Subsystem) + old.view.bytes_not_in(process_.view) + old.names.bytes_not_in(process_.names);

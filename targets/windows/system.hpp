@@ -25,7 +25,7 @@ public:
     files::Error write_file_buffers(const Machine& machine) const;  // of files on :rw mounts, once the run is over
     const gui::Desktop& desktop() const { return *process_.desktop; }
 
-    std::unique_ptr<Environment> clone() const override { return std::make_unique<Subsystem>(*this); }
+    std::unique_ptr<Environment> clone() const override;
     u64 bytes_apart_from(const Environment& older) const override;
     void add_to(cpu::Digest& digest) const override;
     std::optional<Event> handle(Machine& machine, const cpu::Stop& stop) override;

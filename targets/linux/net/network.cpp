@@ -18,6 +18,9 @@ std::vector<ObjectId> Network::bound_to(u32 protocol, u16 port) const {
 }
 
 // There are more of these than sockets.
+void Network::bind(u32 protocol, u16 port, ObjectId socket) { ports.edit({protocol << 16 | port, socket}); }
+void Network::unbind(u32 protocol, u16 port, ObjectId socket) { ports.erase({protocol << 16 | port, socket}); }
+
 u16 Network::free_port(u32 protocol) {
     while (true) {
         const auto port = static_cast<u16>(kFirstSparePort + turn++ % (kLastSparePort + 1 - kFirstSparePort));
@@ -34,6 +37,8 @@ void Network::add_to(cpu::Digest& digest) const {
 
 // Copies share most pages of its tables.
 u64 Network::bytes() const { return sizeof(*this) + 16 * sockets + visitors->size() * sizeof(Visitor); }
+
+Network& network_of(SyscallContext& call) { return call.kernel.objects.service<Network>(); }
 
 const Interface* find_interface(SyscallContext& call, std::string_view name) {
     const Interface* found = interfaces_of(call).find(name);

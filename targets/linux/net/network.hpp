@@ -25,8 +25,8 @@ struct Network final : Cloned<Network> {
     };
 
     std::vector<ObjectId> bound_to(u32 protocol, u16 port) const;
-    void bind(u32 protocol, u16 port, ObjectId socket) { ports.edit({protocol << 16 | port, socket}); }
-    void unbind(u32 protocol, u16 port, ObjectId socket) { ports.erase({protocol << 16 | port, socket}); }
+    void bind(u32 protocol, u16 port, ObjectId socket);
+    void unbind(u32 protocol, u16 port, ObjectId socket);
     u16 free_port(u32 protocol);
 
     void add_to(cpu::Digest& digest) const override;
@@ -49,7 +49,7 @@ struct Network final : Cloned<Network> {
     u64 visits = 0;
 };
 
-inline Network& network_of(SyscallContext& call) { return call.kernel.objects.service<Network>(); }
+Network& network_of(SyscallContext& call);
 inline const Interfaces& interfaces_of(SyscallContext& call) { return *network_of(call).interfaces; }
 const Interface* find_interface(SyscallContext& call, std::string_view name);  // says so if there is none
 

@@ -95,6 +95,8 @@ std::pair<Timer*, Message> first_timer(ImportContext& call, const Filter& filter
 
 }  // namespace
 
+Desktop& desktop_of(ImportContext& call) { return call.process.desktop.edit(); }
+
 Window* find_window(ImportContext& call, u64 handle) {
     auto& windows = desktop_of(call).windows;
     const auto found = windows.find(static_cast<Handle>(handle));

@@ -55,7 +55,7 @@ inline Sequel giving(u64 value) {
     return [value](ImportContext& /*call*/, u64 /*result*/) { return value; };
 }
 
-inline Desktop& desktop_of(ImportContext& call) { return call.process.desktop.edit(); }
+Desktop& desktop_of(ImportContext& call);
 Window* find_window(ImportContext& call, u64 handle);  // null if the call has failed, too
 // For a function whose first argument is a window, and that gives 0 if it is none.
 template <u64 (*kServe)(ImportContext&, Handle, Window&)>

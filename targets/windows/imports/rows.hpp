@@ -13,13 +13,7 @@ public:
 
     explicit Rows(void (*fill)(Rows&)) { fill(*this); }
 
-    Rows& add(std::string_view names, unsigned words, Serve serve, std::string_view suffix = "") {
-        for (size_t start = 0, end = 0; start < names.size(); start = end + 1) {
-            end = std::min(names.find(' ', start), names.size());
-            rows_.push_back({names_.emplace_back(names.substr(start, end - start)).append(suffix), serve, words});
-        }
-        return *this;
-    }
+    Rows& add(std::string_view names, unsigned words, Serve serve, std::string_view suffix = "");
 
     // The A and the W form of each.
     Rows& add_both(std::string_view names, unsigned words, Serve serve) {
