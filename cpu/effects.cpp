@@ -26,7 +26,7 @@ public:
         effects_.next = flow_.next;
         for (size_t index = 1; index < block_.insts.size() && !is_over_; ++index) {
             const Inst& inst = block_.insts[index];
-            if (inst.op == Op::Nop || inst.op == Op::Begin || inst.op == Op::DelaySlot) continue;
+            if (inst.op == Op::Begin || inst.op == Op::DelaySlot) continue;
             data_[index] = evaluate(inst);
             if (inst.op != Op::Load) data_[index].made_from |= data_[inst.a].made_from | data_[inst.b].made_from;
         }

@@ -17,17 +17,19 @@
 namespace {
 
 // History and the JIT fill megabytes of fresh heap, and a fault for each small page of it is a tenth of a short run.
-// So the heap grows once, untouched, asks for huge pages beyond what a small run needs, and does not shrink again.
-// Under a limit, the guest needs that room more.
+// So the heap grows once, untouched, asks for huge pages, and does not shrink again. Under a limit, the guest needs
+// that room more.
 void prepare_heap() {
     if (!cpu::host_memory_limit().empty()) return;
-    constexpr int kSize = 256 << 20, kSmallPart = 4 << 20, kLargestPiece = 32 << 20, kUsualMappings = 65536;
+    constexpr int kSize = 256 << 20, kHugePage = 2 << 20, kLargestPiece = 32 << 20, kUsualMappings = 65536;
     mallopt(M_TRIM_THRESHOLD, 2 * kSize);
     mallopt(M_MMAP_THRESHOLD, kLargestPiece);
     mallopt(M_MMAP_MAX, 0);
     if (void* heap = valloc(kSize)) {
-        madvise(static_cast<char*>(heap) + kSmallPart, kSize - kSmallPart, MADV_HUGEPAGE);
-        free(heap);
+        madvise(heap, kSize, MADV_HUGEPAGE);
+        // What lies before the first huge page is kept, and so never used.
+        [[maybe_unused]] static void* const volatile unused =
+            realloc(heap, kHugePage - reinterpret_cast<uintptr_t>(heap) % kHugePage);
     }
     mallopt(M_MMAP_MAX, kUsualMappings);
 }

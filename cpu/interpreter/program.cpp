@@ -39,7 +39,6 @@ private:
     // Gives the word of its value.
     u16 add(const ir::Inst& inst) {
         switch (inst.op) {
-            case Op::Nop: return 0;
             case Op::Forget: std::erase_if(latest_, [&](size_t put) { return is_to(put, inst.imm); }); return 0;
             case Op::Begin:
                 made_.pcs_.push_back(inst.imm);

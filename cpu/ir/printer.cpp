@@ -71,7 +71,7 @@ std::string print(const Block& block, const Legend& legend) {
     std::string text;
     for (size_t i = 1; i < block.insts.size(); ++i) {
         const Inst& inst = block.insts[i];
-        if (inst.op == Op::Nop || inst.op == Op::Const) continue;
+        if (inst.op == Op::Const) continue;
         if (inst.op == Op::Begin) {
             text += fmt::format("{:#x}: {}\n", inst.imm, legend.instruction(inst.imm));
             continue;

@@ -19,7 +19,7 @@ constexpr size_t kTierSize = size_t{48} << 20, kHotSize = 2 * kTierSize, kColdSi
 constexpr size_t kDataSize = size_t{32} << 20;
 constexpr u32 kFirstRegionSite = u32{1} << 30;
 constexpr size_t kMaxCounted = size_t{1} << 20;
-constexpr size_t kFewBlocks = 512;
+constexpr size_t kFewBlocks = 4096;
 constexpr size_t kLargestRegion = size_t{4} << 20;
 // Checks for watches stay in for this long after the last watch, since debuggers remove them to step over a hit.
 constexpr u64 kTicksBeforeUnwatching = 50'000'000;
@@ -214,7 +214,7 @@ private:
         BlockLink::Kind kind;
     };
 
-    // Untouched room costs next to nothing, and growing would copy everything into fresh pages.
+    // Growing would copy everything into fresh pages. Each of these starts a huge page, which a short run is spared.
     void reserve_for_many() {
         counted_compiler_.sites().reserve(kMaxCounted);
         region_compiler_.sites().reserve(kMaxCounted);

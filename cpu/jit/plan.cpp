@@ -27,9 +27,7 @@ void BlockPlan::make(const ir::Block& block, const Layout& entry, const Destinat
     stack_sums_.clear();
 
     bind_entry(entry);
-    for (size_t i = 1; i < block.insts.size(); ++i) {
-        if (block.insts[i].op != Op::Nop) find_root(static_cast<Index>(i));
-    }
+    for (size_t i = 1; i < block.insts.size(); ++i) find_root(static_cast<Index>(i));
     defer_stack_sums();
     keep_final_values();
     find_uses();
@@ -221,7 +219,7 @@ std::optional<i32> BlockPlan::slot_offset(Index call) const {
 bool BlockPlan::jumps_to_target(Index index) const {
     const ir::Inst& last = block_->insts.back();
     const auto keeps_rax = [](const ir::Inst& later) {
-        return later.op == Op::Put || later.op == Op::Nop || later.op == Op::Count || later.op == Op::Const;
+        return later.op == Op::Put || later.op == Op::Count || later.op == Op::Const;
     };
     return last.a == inst(index).a &&
            std::all_of(block_->insts.begin() + index + 1, block_->insts.end() - 1, keeps_rax);

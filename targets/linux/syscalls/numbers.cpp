@@ -1,7 +1,8 @@
 #include "targets/linux/syscalls/numbers.hpp"
 
-#include <cctype>
-#include <sstream>
+#include <algorithm>
+#include <charconv>
+#include <map>
 
 // Linux 6.1's tables. Each name has the number after the one before it, unless a number precedes it.
 namespace targets::linux {
@@ -214,15 +215,13 @@ const char* table_of(cpu::Abi abi) {
     __builtin_unreachable();
 }
 
-SyscallNumbers read_table(const char* table) {
-    SyscallNumbers numbers;
-    std::istringstream words(table);
+SyscallNumbers read_table(std::string_view table) {
+    SyscallNumbers numbers(512);
     int next = 0;
-    for (std::string word; words >> word;) {
-        if (std::isdigit(word.front()) != 0)
-            next = std::stoi(word);
-        else
-            numbers[word] = next++;
+    while (!table.empty()) {
+        const std::string_view word(table.begin(), std::ranges::find_if(table, [](char c) { return c <= ' '; }));
+        table.remove_prefix(std::min(word.size() + 1, table.size()));
+        if (!word.empty() && std::from_chars(word.begin(), word.end(), next).ec != std::errc{}) numbers[word] = next++;
     }
     return numbers;
 }
