@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "gdbproto/session.hpp"
+#include "gdbproto/transport/busy_wait.hpp"
 #include "gdbproto/transport/quittable.hpp"
 
 namespace gdbproto {
@@ -50,7 +51,8 @@ void Server::run_to_stop() {
 void Server::talk(const Client& client) {
     const FileView view = client.trusted ? FileView::Guest : FileView::ProgramOnly;
     QuittableStream inner(*client.stream, quit_);
-    QuittableStream stream(inner, launch_requests_);
+    QuittableStream outer(inner, launch_requests_);
+    BusyWaitingStream stream(outer);
     const auto awkward = quirks_.any() ? with_quirks(stream, quirks_) : nullptr;
     Session session(awkward ? *awkward : stream, target_, {view, packet_log_});
     eventfd_t requests = 0;
