@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "cpu/append.hpp"
 #include "cpu/block_log.hpp"
 #include "cpu/instrument.hpp"
 
@@ -118,7 +119,7 @@ void BlockFormer::note_code(Address start, unsigned size) {
     if (!block_.code.empty() && block_.code.back().start + block_.code.back().size == start) {
         block_.code.back().size += size;
     } else {
-        block_.code.push_back({start, size});
+        append(block_.code, {start, size});
     }
 }
 

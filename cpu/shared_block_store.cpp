@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "cpu/append.hpp"
 #include "cpu/instrument.hpp"
 
 namespace cpu {
@@ -211,9 +212,9 @@ bool SharedBlockStore::add(const ir::CodeRegion& region) {
     const auto index = static_cast<u32>(own.all.size()), first_page = static_cast<u32>(own.pages.size());
     for_each_page([&](Address page, const ir::CodeRange& range) {
         own.pages.push_back(page);
-        own.uses[page].push_back({range.start, range.size, index});
+        append(own.uses[page], {range.start, range.size, index});
     });
-    own.all.push_back({region.entry().start, first_page, static_cast<u16>(own.pages.size() - first_page), 0, true});
+    append(own.all, {region.entry().start, first_page, static_cast<u16>(own.pages.size() - first_page), 0, true});
     return true;
 }
 

@@ -59,10 +59,10 @@ public:
 
 private:
     struct Page {
-        std::array<u8, kPageSize> bytes;
-        u64 origin = 0;  // as an Instrument sees it
+        bool is_enabled = false;  // first, so that it shares a cache line with the page's key
+        u64 origin = 0;           // as an Instrument sees it
         u64 version = 0;
-        bool is_enabled = false;
+        std::array<u8, kPageSize> bytes;
     };
 
     struct Block {

@@ -164,9 +164,10 @@ void form_counted(const TranslationInput& input, ir::CodeRegion& region) {
     block.code.clear();
     block = {.start = input.state.pc, .counted = true, .insts = std::move(block.insts), .code = std::move(block.code)};
     BlockFormer former(input, block);
-    Flow flow = former.add_instruction();
-    while (flow.kind == Flow::Kind::Next && !flow.ends_block && former.can_go_on()) flow = former.add_instruction();
-    former.finish_after(flow);
+    while (true) {
+        const Flow flow = former.add_instruction();
+        if (flow.kind != Flow::Kind::Next || flow.ends_block || !former.can_go_on()) return former.finish_after(flow);
+    }
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "cpu/append.hpp"
+
 namespace cpu::ir {
 namespace {
 
@@ -52,7 +54,7 @@ void Builder::stage_put(Slot slot, Index index) {
             return;
         }
     }
-    pending_.push_back({slot, index, before});
+    append(pending_, {slot, index, before});
 }
 
 void Builder::commit_puts() {

@@ -1,4 +1,5 @@
 #include <bitset>
+#include <tuple>
 #include <utility>
 
 #include "cpu/ir/block.hpp"
@@ -32,8 +33,9 @@ void remove_dead_code(Block& block) {
     numbers[0] = 0;
     Index count = 1;
     for (size_t i = 1; i < insts.size(); ++i) {
-        Inst& inst = insts[count] = insts[i];
-        for (Index* operand : {&inst.a, &inst.b, &inst.c}) *operand = numbers[*operand];
+        const Index a = numbers[insts[i].a], b = numbers[insts[i].b], c = numbers[insts[i].c];
+        Inst& moved = insts[count] = insts[i];
+        std::tie(moved.a, moved.b, moved.c) = std::tie(a, b, c);
         count += std::exchange(numbers[i], count);
     }
     insts.resize(count);

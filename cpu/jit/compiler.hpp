@@ -1,5 +1,6 @@
 #pragma once
 
+#include "cpu/append.hpp"
 #include "cpu/jit/allocator.hpp"
 #include "cpu/jit/region_plan.hpp"
 
@@ -256,18 +257,18 @@ u32 Compiler::add_site(Address pc, u32 refund, auto for_each_dirty) {
         if (pin != nullptr && pin->reg == binding.reg && binding.addend == 0) {
             pins |= only(binding.reg);
         } else {
-            all.push_back(
-                {binding.slot.offset, static_cast<u8>(size_of(binding.slot.type)), binding.reg, binding.addend});
+            append(all,
+                   {binding.slot.offset, static_cast<u8>(size_of(binding.slot.type)), binding.reg, binding.addend});
         }
     });
-    for (const OpenCall& call : lazy_calls_) all.push_back({0, 0, kNoRegister, static_cast<i32>(call.frame)});
+    for (const OpenCall& call : lazy_calls_) append(all, {0, 0, kNoRegister, static_cast<i32>(call.frame)});
     const auto count = static_cast<u32>(all.size()) - first;
     if (first >= count && std::equal(all.begin() + first, all.end(), all.begin() + (first - count))) {
         all.resize(first);
         first -= count;
     }
-    sites_.push_back({pc, context_.memory.offset_of(hot_.here()), pins, first, static_cast<u16>(count),
-                      static_cast<u16>(refund), slot_is_ahead_});
+    append(sites_, {pc, context_.memory.offset_of(hot_.here()), pins, first, static_cast<u16>(count),
+                    static_cast<u16>(refund), slot_is_ahead_});
     return first_site_ + static_cast<u32>(sites_.size() - 1);
 }
 

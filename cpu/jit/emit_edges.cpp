@@ -4,6 +4,7 @@
 // run. An edge takes more if its block needs that, or gives back what is too much, so a loop subtracts once a turn.
 #include <algorithm>
 
+#include "cpu/append.hpp"
 #include "cpu/jit/compiler.hpp"
 #include "cpu/jit/thunks.hpp"
 
@@ -29,7 +30,7 @@ void Compiler::describe_edge(const Inst& exit, Address target) {
     edge_.layout.clear();
     allocator_.for_each_binding([&](Binding binding, Index value) {
         binding.in_range = edge_.block && (binding.reg == kNoRegister || is_in_range(value));
-        edge_.layout.push_back(binding);
+        append(edge_.layout, binding);
     });
 }
 
@@ -125,7 +126,7 @@ void Compiler::link(CodeBuffer& code, std::optional<Cond> condition, Address tar
     constexpr size_t kJumpSize = 5;
     const u8* detour = cold_.here() + (&code == &cold_ ? kJumpSize : 0);
     condition ? code.jump_if(*condition, detour) : code.jump(detour);
-    links_->push_back({target, code.here(), detour, BlockLink::Kind::Jump});
+    append(*links_, {target, code.here(), detour, BlockLink::Kind::Jump});
     cold_.mov(x64::rax, target);
     cold_.jump(context_.thunks.missing);
 }

@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "cpu/address_map.hpp"
+#include "cpu/append.hpp"
 #include "cpu/block_log.hpp"
 #include "cpu/jit/compiler.hpp"
 #include "cpu/jit/host_faults.hpp"
@@ -123,8 +124,8 @@ public:
         relink(target);
         for (const BlockLink& link : new_links_) {
             Target& destination = targets_[link.target];
-            incoming_.push_back({memory_.offset_of(link.place), memory_.offset_of(link.detour), serial,
-                                 destination.first_incoming, link.kind});
+            append(incoming_, {memory_.offset_of(link.place), memory_.offset_of(link.detour), serial,
+                               destination.first_incoming, link.kind});
             destination.first_incoming = static_cast<u32>(incoming_.size() - 1);
             if (destination.can_run()) point(incoming_.back(), memory_.start() + destination.code);
         }

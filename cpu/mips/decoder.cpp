@@ -34,21 +34,29 @@ public:
                 entries_.emplace_back(row).sets = static_cast<Sets>(row.sets | (is_fpu ? kFpu : 0));
         }
         for (const Entry& entry : entries_) {
-            for (u32 opcode = 0; opcode < by_opcode_.size(); ++opcode) {
-                if (((opcode << kOpcodeShift ^ entry.value) & entry.mask) >> kOpcodeShift == 0)
-                    by_opcode_[opcode].push_back({entry.mask, entry.value, &entry});
-            }
+            const auto file_under = [&](auto& lists, unsigned shift) {
+                for (u32 field = 0; field < lists.size(); ++field) {
+                    if ((((field << shift ^ entry.value) & entry.mask) >> shift) % lists.size() == 0)
+                        lists[field].push_back({entry.mask, entry.value, &entry});
+                }
+            };
+            file_under(by_opcode_, kOpcodeShift);
+            if (entry.value >> kOpcodeShift == 0) file_under(by_function_, 0);
         }
     }
 
     std::span<const Entry> entries() const { return entries_; }
-    std::span<const Candidate> candidates(u32 bits) const { return by_opcode_[bits >> kOpcodeShift]; }
+    std::span<const Candidate> candidates(u32 bits) const {
+        const u32 opcode = bits >> kOpcodeShift;
+        return opcode != 0 ? by_opcode_[opcode] : by_function_[bits % by_function_.size()];
+    }
 
 private:
     static Row row_of(const Form& form);
 
     std::vector<Entry> entries_;
     std::array<std::vector<Candidate>, 64> by_opcode_;
+    std::array<std::vector<Candidate>, 64> by_function_;  // for opcode 0, which has many of the commonest
 };
 
 const Table& table(Encoding encoding) {
@@ -113,8 +121,9 @@ void fetch(Decoded& decoded, const Traits& traits, const CodeSource& code, Encod
 }
 
 bool passes_guard(const Entry& entry, u32 bits) {
+    if (entry.guard == Entry::Guard::None) return true;
     const u32 s = entry.field('s').of(bits), t = entry.field('t').of(bits);
-    return entry.guard == Entry::Guard::None || s == t || (entry.guard == Entry::Guard::NotBelow && s > t);
+    return s == t || (entry.guard == Entry::Guard::NotBelow && s > t);
 }
 
 // False if one is reserved.
