@@ -89,6 +89,8 @@ bool BlockFormer::is_long() const {
     return is_at_cut_ || block_.ticks >= kMaxTicks || block_.insts.size() >= kMaxInsts;
 }
 
+bool BlockFormer::has_room_for(u32 ticks) const { return block_.ticks + ticks <= kMaxTicks; }
+
 bool BlockFormer::can_go_on() {
     // The check on entry says nothing of what a store in the block has changed since.
     if (checks_own_bytes_ ? ir_.stored() : input_.rules->is_unprotected(pc_)) return false;

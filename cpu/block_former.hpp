@@ -25,6 +25,7 @@ public:
 
     ir::Flow add_instruction();  // and moves pc() past it
     bool can_go_on();            // at pc()
+    bool has_room_for(u32 ticks) const;
     // Ends the block where the last instruction leads, or else at pc(). A branch must have been dealt with.
     void finish(ir::Value computed_target = {});
     void finish_after(const ir::Flow& flow);  // likewise, with a side exit for a branch

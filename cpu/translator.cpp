@@ -86,7 +86,9 @@ private:
             const bool is_computed = !follow(former, block, flow, *node->profile);
             node = is_computed || flow.ends_block || !context_ ? nullptr : graph_.find(former.pc(), *context_);
             const bool unrolls = node == first && may_unroll_ && block.ticks <= kMaxUnrolledTicks / 2;
-            if (node != nullptr && (node->ways_in == 1 || unrolls) && former.can_go_on()) continue;
+            // To end within a node would start a second row of counted blocks and regions through long code.
+            const bool fits = node != nullptr && former.has_room_for(node->profile->ticks);
+            if (fits && (node->ways_in == 1 || unrolls) && former.can_go_on()) continue;
 
             std::vector<ir::KnownSlot> known = former.ir().known_slots();
             former.finish(is_computed ? flow.target : ir::Value{});

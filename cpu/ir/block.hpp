@@ -141,7 +141,7 @@ inline u8 effects_of(const Inst& inst) {
     return effect == Helper::Effect::Reads ? kPure : effect == Helper::Effect::Scratch ? kKept : kChanges;
 }
 
-// Turns into Nop each Put that is overwritten before anything can see it, and each unused value.
+// Removes each Put that is overwritten before anything can see it, and each unused value. The rest get new indices.
 void remove_dead_code(Block& block);
 
 // What is wrong with the block's types, or with its order of faults and changes. Empty if nothing is.

@@ -84,3 +84,21 @@ def test_a_loop_is_compiled_tightly(guest_cpu, name):
     for guest, turns, code in found:
         assert len(code) <= most * turns, "\n".join([guest, *code])
         assert sum("[rbp" in line for line in code) <= most_in_state * turns, "\n".join([guest, *code])
+
+
+def test_regions_of_long_straight_code_end_where_counted_blocks_do():
+    """One that ended elsewhere would have the rest of the code counted and compiled again, from another start."""
+    rounds = "x += x >> 7 ^ y; y += x << 3;" * 300
+    program = compile_guest("mipsel", f"""
+        int main(int count, char** words) {{
+            unsigned x = count, y = (unsigned)words;
+            for (int i = 0; i < 100000; i++) {{ {rounds} }}
+            return x == y;
+        }}""", "-O2", "-static")
+    printed = subprocess.run([EMUSTUB, "run", program], text=True, capture_output=True, check=True,
+                             env={**os.environ, "EMUSTUB_BLOCKS": "verify,print"}).stderr
+    before, _, after = printed.partition("\nregion\nblock 0 of 1")
+    counted = r"(?m)^counted block.*\n(0x\w+):"
+    regions = re.findall(r"(?m)^region\n.*\n(0x\w+):", after)
+    assert len(regions) >= 4
+    assert set(regions) <= set(re.findall(counted, before))
