@@ -4,7 +4,7 @@ pkg_check_modules(Dwarf REQUIRED IMPORTED_TARGET libdw libelf)
 add_subdirectory(${PROJECT_SOURCE_DIR}/examples ${PROJECT_BINARY_DIR}/examples)
 
 add_layer(stub)
-list(REMOVE_ITEM sources main.cpp)
+list(REMOVE_ITEM sources main.cpp linked_in.cpp)
 target_link_libraries(stub_dependencies INTERFACE targets gdbproto examples CLI11::CLI11 nlohmann_json::nlohmann_json
   PkgConfig::Dwarf)
 # These run once for a command, and take far longer to optimise than that.
@@ -19,6 +19,11 @@ set_source_files_properties(commands/command_line.cpp PROPERTIES
 add_executable(emustub main.cpp)
 target_link_libraries(emustub PRIVATE stub)
 target_link_options(emustub PRIVATE LINKER:-z,relro,-z,now)
+# Relocating the shared libstdc++ takes a tenth of a short run. So it is linked in, with the two libraries that need it.
+if(NOT EMUSTUB_SANITIZE AND fmt_VERSION VERSION_LESS 11)
+  target_sources(emustub PRIVATE linked_in.cpp)
+  target_link_options(emustub PRIVATE -static-libstdc++ -static-libgcc LINKER:--as-needed)
+endif()
 
 install(TARGETS emustub)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs/ TYPE DOC)
@@ -50,7 +55,9 @@ add_custom_command(TARGET emustub POST_BUILD
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/emustub.1.gz DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/emustub.bash RENAME emustub
         DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
-# libarchive, libiberty and Capstone are linked in, and their licences ask for their notices to go with them.
+# These are linked in, and their licences ask for their notices to go with them.
 install(FILES /usr/share/doc/libarchive-dev/copyright RENAME libarchive-copyright TYPE DOC OPTIONAL)
 install(FILES /usr/share/doc/libiberty-dev/copyright RENAME libiberty-copyright TYPE DOC OPTIONAL)
 install(FILES /usr/share/doc/libcapstone-dev/copyright RENAME capstone-copyright TYPE DOC OPTIONAL)
+install(FILES /usr/share/doc/libfmt-dev/copyright RENAME fmt-copyright TYPE DOC OPTIONAL)
+install(FILES /usr/share/doc/libtomlplusplus-dev/copyright RENAME tomlplusplus-copyright TYPE DOC OPTIONAL)

@@ -1,6 +1,6 @@
 """Speed under a debugger, against gdbserver on the real CPU."""
 
-from bench.measure import WORK, Table, timed
+from bench.measure import WORK, Table, timed, timed_in_turn
 from bench.sessions import TO_THE_END, Clocked, emustub, gdbserver, in_loop, program, session
 from bench.workloads import PROGRAMS
 from guests import CPUS, EMUSTUB, compile_guest
@@ -86,10 +86,10 @@ def start(options):
     table = Table("Start, in milliseconds", "", "qemu", "ours", "speed", "our resident MiB")
     for cpu in options.cpus:
         guest = compile_guest(cpu, '#include <stdio.h>\nint main(void) { puts("hello"); }', "-g", "-O2", "-static")
-        qemu = timed([CPUS[cpu].qemu, guest], 10 * options.repeats)
-        ours = timed([EMUSTUB, "run", guest], 10 * options.repeats)
+        qemu, ours = timed_in_turn([[CPUS[cpu].qemu, guest], [EMUSTUB, "run", guest]], 30 * options.repeats)
         assert ours.output == qemu.output == b"hello\n"
         table.row(f"hello on {cpu}", qemu.cpu * 1e3, ours.cpu * 1e3, qemu.cpu / ours.cpu, ours.resident / 2**20)
-        waits = [min(gdb_to_main(guest, server) for _ in range(3 * options.repeats))
-                 for server in (CPUS[cpu].qemu + " -g {socket}", f"{EMUSTUB} serve --listen unix:{{socket}}")]
+        servers = [CPUS[cpu].qemu + " -g {socket}", f"{EMUSTUB} serve --listen unix:{{socket}}"]
+        rounds = [[gdb_to_main(guest, server) for server in servers] for _ in range(10 * options.repeats)]
+        waits = list(map(min, zip(*rounds)))
         table.row(f"gdb at main on {cpu}", waits[0] * 1e3, waits[1] * 1e3, waits[0] / waits[1], "")

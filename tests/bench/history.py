@@ -11,6 +11,8 @@ from bench.workloads import PROGRAMS, WORKLOADS
 from guests import CPUS, EMUSTUB, compile_guest, run
 
 BILLION_TICKS = 50_000_000  # iterations of loop.c, at more than 20 instructions each
+# A step back costs what has run since the last checkpoint, so one length of run would be lucky or unlucky every time.
+LENGTHS = [0.7, 0.8, 0.9, 1, 1.1, 1.2, 1.3]
 BACK_TO_THE_WRITE = ["delete", "watch early", Clocked("reverse-continue", r"Old value = 1\nNew value = 0")]
 REWRITE = ["rewrite", "256", "40"]
 
@@ -68,18 +70,25 @@ def reverse(options):
     loops, rewrites = [], []
     for cpu in options.cpus:
         stub = emustub(program(cpu, "loop.c"))
-        loops.append(session(stub, *in_loop(BILLION_TICKS), TO_THE_END, *steps, *BACK_TO_THE_WRITE))
-        rewrites.append(session(emustub(program(cpu, "memory.c", "-O2"), *REWRITE), "break done", "continue", *steps))
-    table.row("slowest `reverse-stepi` after a billion instructions, ms", *(max(one[1:-1]) * 1e3 for one in loops))
-    table.row("first `reverse-stepi` after rewriting 256 MiB, ms", *(one[0] * 1e3 for one in rewrites))
-    table.row("slowest later one, ms", *(max(one[1:]) * 1e3 for one in rewrites))
-    table.row("`reverse-continue` to the start, over the forward run", *(one[-1] / one[0] for one in loops))
+        rewriter = program(cpu, "memory.c", "-O2")
+        loops.append([session(stub, *in_loop(round(BILLION_TICKS * length)), TO_THE_END, *steps, *BACK_TO_THE_WRITE)
+                      for length in LENGTHS])
+        rewrites.append([session(emustub(rewriter, *REWRITE[:-1], round(int(REWRITE[-1]) * length)), "break done",
+                                 "continue", *steps) for length in LENGTHS])
+
+    def row(name, sessions, figure):
+        table.row(name, *(statistics.median(map(figure, runs, LENGTHS)) for runs in sessions))
+
+    row("slowest `reverse-stepi` after a billion instructions, ms", loops, lambda one, _: max(one[1:-1]) * 1e3)
+    row("first `reverse-stepi` after rewriting 256 MiB, ms", rewrites, lambda one, _: one[0] * 1e3)
+    row("slowest later one, ms", rewrites, lambda one, _: max(one[1:]) * 1e3)
+    row("`reverse-continue` to the start, over the forward run", loops, lambda one, _: one[-1] / one[0])
 
     count = 300
     recorded = session(gdbserver(program("x86-64", "loop.c")), *in_loop(count), "set can-use-hw-watchpoints 0",
                        "record full", TO_THE_END, *BACK_TO_THE_WRITE)
-    table.row("forward and back, speed over `record full` on gdbserver",
-              *(BILLION_TICKS / (one[0] + one[-1]) / (count / sum(recorded)) for one in loops))
+    row("forward and back, speed over `record full` on gdbserver", loops,
+        lambda one, length: BILLION_TICKS * length / (one[0] + one[-1]) / (count / sum(recorded)))
 
 
 # The same transfers as plain jumps, which the shadow stack does not see: (pattern, replacement with a fresh label).
