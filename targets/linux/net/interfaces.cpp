@@ -1,5 +1,7 @@
 #include "targets/linux/net/interfaces.hpp"
 
+#include <algorithm>
+
 #include "cpu/digest.hpp"
 
 namespace targets::linux {
